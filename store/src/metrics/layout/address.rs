@@ -1,0 +1,102 @@
+//! Document ids. All of a site's begin with its key, and nothing else in a document names the site.
+
+use std::{fmt, ops::Range, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::Split;
+use crate::{Database, metrics::calendar::Month};
+
+/// `<site key>@<database>@<metric key>@`, which begins the id of every split and parcel of a metric.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct MetricPrefix(Arc<str>);
+
+impl MetricPrefix {
+    pub(crate) fn new(site_key: &str, database: Database, metric_key: u32) -> Self {
+        Self(format!("{site_key}@{database}@{metric_key}@").into())
+    }
+
+    pub(crate) fn of_id(id: &str) -> Option<Self> {
+        Some(Self(id[..=id.rfind('@')?].into()))
+    }
+
+    pub(crate) fn site_key(&self) -> &str {
+        self.0.split('@').next().unwrap_or_default()
+    }
+
+    pub(crate) fn metric_key(&self) -> Option<u32> {
+        self.0.split('@').nth(2)?.parse().ok()
+    }
+
+    /// Every id that goes on with `rest`.
+    pub(crate) fn ids(&self, rest: impl fmt::Display) -> Range<String> {
+        // Ids are ASCII, and DEL sorts after all of it.
+        format!("{self}{rest}")..format!("{self}{rest}\x7f")
+    }
+}
+
+impl fmt::Display for MetricPrefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A metric's number for a set of segments, never given to another set.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct SetKey(pub u32);
+
+impl SetKey {
+    pub const EMPTY: Self = Self(0);
+}
+
+/// What a month's 64 documents are about: the tallies of a segment set's values, or their users.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+pub enum Sheet {
+    Counters(SetKey),
+    Users(SetKey),
+}
+
+impl Sheet {
+    /// Its one document is the month's head, which every fold of the month rewrites.
+    pub const TOTALS: Self = Self::Counters(SetKey::EMPTY);
+}
+
+impl fmt::Display for Sheet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Counters(set) => write!(f, "{}", set.0),
+            Self::Users(set) => write!(f, "u{}", set.0),
+        }
+    }
+}
+
+/// The (prefix, month) that names 64 documents.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub struct MonthKey {
+    pub(crate) metric: MetricPrefix,
+    pub(crate) sheet: Sheet,
+    pub(crate) month: Month,
+}
+
+impl MonthKey {
+    pub(crate) fn id(&self, split: Split) -> String {
+        format!("{}{}_{}_{split}", self.metric, self.sheet, self.month)
+    }
+
+    pub(crate) fn ids(&self) -> Range<String> {
+        self.metric.ids(format_args!("{}_{}_", self.sheet, self.month))
+    }
+
+    pub(crate) fn head(metric: &MetricPrefix, month: Month) -> String {
+        Self { metric: metric.clone(), sheet: Sheet::TOTALS, month }.id(Split::TOTALS)
+    }
+
+    /// The ids of the heads of all of a metric's months.
+    pub(crate) fn heads(metric: &MetricPrefix) -> Range<String> {
+        metric.ids(format_args!("{}_", Sheet::TOTALS))
+    }
+
+    pub(crate) fn month_of(id: &str) -> Option<Month> {
+        Month::parse(id.rsplit('_').nth(1)?)
+    }
+}

@@ -1,0 +1,202 @@
+//! A split document: one shape for totals, segments, combinations and users.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use bson::{
+    Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, raw::CString, rawdoc,
+    spec::BinarySubtype,
+};
+
+use super::{
+    Capacity, Presence, Users, ValueHash,
+    counters::{Counters, NewTallies, NewValue},
+    names::Names,
+    notes::DayNotes,
+};
+use crate::{
+    Error, Result,
+    metrics::{
+        calendar::{Day, Days},
+        tally::Tally,
+    },
+};
+
+/// Which fold last wrote a document. The stamp of a month's head is that of the whole month.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Stamp {
+    /// Random, and new each time the month starts from nothing. A document with another is a leftover.
+    pub born: i64,
+    pub version: i64,
+}
+
+impl Stamp {
+    pub fn read(document: &RawDocument) -> Result<Self> {
+        Ok(Self { born: document.get_i64("born")?, version: document.get_i64("version")? })
+    }
+
+    pub fn after(last: Option<Self>) -> Self {
+        match last {
+            Some(Self { born, version }) => Self { born, version: version + 1 },
+            None => Self { born: rand::random(), version: 1 },
+        }
+    }
+}
+
+/// What some events add to one split.
+#[derive(Debug, Default)]
+pub struct Addition {
+    tallies: NewTallies,
+    pub(super) users: Vec<Presence>,
+    pub(super) notes: BTreeMap<Day, DayNotes>,
+}
+
+impl Addition {
+    pub(super) fn count(&mut self, name: Cow<'_, str>, day: Day, tally: Tally) {
+        let new = self.tallies.entry(ValueHash::of(&name));
+        let days = &mut new.or_insert_with(|| NewValue { name: name.into(), days: Vec::with_capacity(1) }).days;
+        match days.iter_mut().find(|(known, _)| *known == day) {
+            Some((_, sum)) => *sum += tally,
+            None => days.push((day, tally)),
+        }
+    }
+
+    /// The days whose tallies change.
+    pub fn days(&self) -> Days {
+        self.tallies.values().flat_map(|value| &value.days).map(|(day, _)| *day).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    pub counters: Counters,
+    pub names: Names,
+    pub users: Users,
+    pub notes: BTreeMap<Day, Arc<DayNotes>>,
+    /// The days on which a value or a user found no room.
+    pub full: Days,
+}
+
+/// What an [`Addition`] changed.
+struct Change {
+    names: Vec<String>,
+    days: Days,
+    parts: Vec<u8>,
+    full: bool,
+}
+
+impl Contents {
+    pub fn read(document: &RawDocument) -> Result<Self> {
+        let mut contents = Self::default();
+        for element in document {
+            let (key, value) = element?;
+            match (key.as_str(), value) {
+                ("full", RawBsonRef::Int64(days)) => contents.full = Days(days as u32),
+                ("nameBytes", RawBsonRef::Int64(bytes)) => contents.counters.name_bytes = bytes as usize,
+                ("names", RawBsonRef::Array(names)) => {
+                    for name in names {
+                        contents.names.push(name?.as_str().unwrap_or_default());
+                    }
+                }
+                (key, RawBsonRef::Binary(binary)) => contents.unpack(key, binary.bytes)?,
+                _ => {}
+            }
+        }
+        Ok(contents)
+    }
+
+    fn unpack(&mut self, key: &str, bytes: &[u8]) -> Result<()> {
+        match key.split_at_checked(1).and_then(|(kind, number)| Some((kind, number.parse().ok()?))) {
+            Some(("d", day)) => drop(self.counters.days.insert(day, Arc::new(postcard::from_bytes(bytes)?))),
+            Some(("n", day)) => drop(self.notes.insert(day, Arc::new(postcard::from_bytes(bytes)?))),
+            Some(("u", part)) => self.users.unpack(part, bytes),
+            None if key == "hashes" => {
+                let hashes = bytes.as_chunks().0.iter();
+                self.counters.hashes = hashes.map(|hash| ValueHash(u64::from_be_bytes(*hash))).collect();
+            }
+            _ => return Err(Error::internal(format!("a split has the unknown field {key}"))),
+        }
+        Ok(())
+    }
+
+    /// The split as it will be once the addition is folded.
+    pub fn plus(&self, addition: Addition, capacity: Capacity) -> Self {
+        let mut sum = self.clone();
+        for name in sum.add(addition, capacity).names {
+            sum.names.push(&name);
+        }
+        sum
+    }
+
+    /// The projection for [`Contents::fold`]: it needs no names, and no days but those that change.
+    pub fn needed_for(days: Days) -> Document {
+        let others = (1..=31).filter(|day| !days.contains(*day));
+        let unneeded = others.flat_map(|day| [format!("d{day}"), format!("n{day}")]);
+        unneeded.chain(["names".into()]).map(|field| (field, false.into())).collect()
+    }
+
+    /// The update that adds to a stored split, or the document that replaces a missing one.
+    /// `None` if the split stays as it is.
+    pub fn fold(
+        stored: Option<&RawDocument>,
+        addition: Addition,
+        stamp: Stamp,
+        capacity: Capacity,
+    ) -> Result<Option<RawDocumentBuf>> {
+        let mut contents = stored.map(Self::read).transpose()?.unwrap_or_default();
+        let change = contents.add(addition, capacity);
+        if change.days.is_empty() && change.parts.is_empty() && !change.full {
+            return Ok(None);
+        }
+        let mut fields = contents.changed_fields(&change, stamp)?;
+        let names: RawArrayBuf = change.names.iter().map(String::as_str).collect();
+        Ok(Some(match (stored, names.is_empty()) {
+            (Some(_), true) => rawdoc! { "$set": fields },
+            (Some(_), false) => rawdoc! { "$set": fields, "$push": { "names": { "$each": names } } },
+            (None, true) => fields,
+            (None, false) => {
+                fields.append(bson::raw::cstr!("names"), names);
+                fields
+            }
+        }))
+    }
+
+    fn add(&mut self, addition: Addition, capacity: Capacity) -> Change {
+        let (days, was_full) = (addition.days(), self.full);
+        for (day, notes) in addition.notes {
+            Arc::make_mut(self.notes.entry(day).or_default()).add(notes);
+        }
+        let names = self.counters.add(addition.tallies, capacity, &mut self.full);
+        let parts = self.users.add(addition.users, &mut self.full);
+        Change { names, days, parts, full: self.full != was_full }
+    }
+
+    fn changed_fields(&self, change: &Change, stamp: Stamp) -> Result<RawDocumentBuf> {
+        let mut fields = rawdoc! { "born": stamp.born, "version": stamp.version };
+        if change.full {
+            fields.append(bson::raw::cstr!("full"), i64::from(self.full.0));
+        }
+        let mut packed = Vec::new();
+        if !change.names.is_empty() {
+            fields.append(bson::raw::cstr!("nameBytes"), self.counters.name_bytes as i64);
+            let hashes = self.counters.hashes.iter().flat_map(|hash| hash.0.to_be_bytes());
+            packed.push(("hashes".to_owned(), hashes.collect()));
+        }
+        for (day, tallies) in self.counters.days(change.days) {
+            packed.push((format!("d{day}"), postcard::to_stdvec(tallies)?));
+        }
+        for (day, notes) in self.notes.iter().filter(|(day, _)| change.days.contains(**day)) {
+            packed.push((format!("n{day}"), postcard::to_stdvec(notes)?));
+        }
+        packed.extend(change.parts.iter().map(|part| (format!("u{part}"), self.users.pack(*part))));
+        for (key, bytes) in packed {
+            fields.append(CString::try_from(key)?, RawBinaryRef { subtype: BinarySubtype::Generic, bytes: &bytes });
+        }
+        Ok(fields)
+    }
+
+    /// Roughly how many bytes this takes in a cache.
+    pub fn memory(&self) -> usize {
+        let notes: usize = self.notes.values().map(|notes| notes.memory()).sum();
+        size_of::<Self>() + self.counters.memory() + self.names.memory() + self.users.memory() + notes
+    }
+}

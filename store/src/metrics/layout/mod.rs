@@ -1,0 +1,22 @@
+//! The stored form of metrics, and how events are added to it. Nothing here does I/O.
+//!
+//! docs/metric-storage.md describes the format.
+
+mod address;
+mod contents;
+mod counters;
+mod names;
+mod notes;
+mod parcel;
+mod split;
+mod unfolded;
+mod users;
+
+pub use address::{MetricPrefix, MonthKey, SetKey, Sheet};
+pub use contents::{Addition, Contents, Stamp};
+pub use counters::{Capacity, Slot};
+pub use names::{combination_name, combination_values};
+pub use parcel::{Event, Parcel, SegmentSet};
+pub use split::{Split, UserHash, UserHasher, ValueHash};
+pub use unfolded::Unfolded;
+pub use users::{Presence, Users};

@@ -1,0 +1,68 @@
+//! The text of values.
+
+use std::fmt::Write;
+
+use super::Slot;
+
+/// A split's values as text, by slot, in one allocation so that a copy is cheap.
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    text: String,
+    ends: Vec<u32>,
+}
+
+impl Names {
+    pub fn push(&mut self, name: &str) {
+        self.text.push_str(name);
+        self.ends.push(self.text.len() as u32);
+    }
+
+    pub fn get(&self, slot: Slot) -> &str {
+        let slot = usize::from(slot);
+        let start = slot.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start as usize..self.ends[slot] as usize]
+    }
+
+    pub fn memory(&self) -> usize {
+        self.text.capacity() + size_of_val(self.ends.as_slice())
+    }
+}
+
+/// Several segments' values as one: `2:DE-7:Verizon`, where `-` is a segment that the event lacks.
+pub fn combination_name<'a>(values: impl IntoIterator<Item = Option<&'a str>>) -> String {
+    let mut name = String::new();
+    for value in values {
+        match value {
+            Some(value) => write!(name, "{}:{value}", value.len()).expect("a string takes any text"),
+            None => name.push('-'),
+        }
+    }
+    name
+}
+
+/// The reverse of [`combination_name`].
+pub fn combination_values(mut name: &str) -> impl Iterator<Item = Option<&str>> {
+    std::iter::from_fn(move || {
+        if let Some(rest) = name.strip_prefix('-') {
+            name = rest;
+            return Some(None);
+        }
+        let (length, rest) = name.split_once(':')?;
+        let value;
+        (value, name) = rest.split_at_checked(length.parse().ok()?)?;
+        Some(Some(value))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_that_look_like_the_encoding_come_back_whole() {
+        let values = [Some("-"), None, Some(""), Some("2:é"), None];
+
+        assert_eq!(combination_name(values), "1:--0:4:2:é-");
+        assert_eq!(combination_values("1:--0:4:2:é-").collect::<Vec<_>>(), values);
+    }
+}

@@ -1,0 +1,80 @@
+//! The one function that turns events into tallies, for the fold and the read alike.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Addition, Event, Parcel, Presence, SegmentSet, Sheet, Split, ValueHash};
+use crate::metrics::calendar::{Days, Month};
+
+/// One metric's events that no split holds yet.
+#[derive(Debug, Default)]
+pub struct Unfolded {
+    months: BTreeMap<Month, Vec<Run>>,
+}
+
+/// Events that arrived under the same segment sets, in the order of their parcels.
+#[derive(Debug)]
+struct Run {
+    sets: Arc<[SegmentSet]>,
+    events: Vec<Event>,
+}
+
+impl Unfolded {
+    pub fn push(&mut self, parcel: Parcel) {
+        let sets: Arc<[SegmentSet]> = parcel.sets.into();
+        for event in parcel.events {
+            let runs = self.months.entry(event.moment.month).or_default();
+            match runs.last_mut() {
+                Some(run) if run.sets == sets => run.events.push(event),
+                _ => runs.push(Run { sets: sets.clone(), events: vec![event] }),
+            }
+        }
+    }
+
+    pub fn months(&self) -> impl Iterator<Item = Month> {
+        self.months.keys().copied()
+    }
+
+    /// Every sheet that may gain something, some more than once.
+    pub fn sheets(&self, month: Month) -> impl Iterator<Item = Sheet> {
+        self.runs(month).iter().flat_map(|run| run.sets.iter().flat_map(SegmentSet::sheets))
+    }
+
+    /// At most how many documents the events touch.
+    pub fn reach(&self) -> usize {
+        let of_month = |runs: &Vec<Run>| {
+            let events: usize = runs.iter().map(|run| run.events.len()).sum();
+            let sheets = runs.iter().map(|run| run.sets.iter().flat_map(SegmentSet::sheets).count()).max();
+            events.min(64) * sheets.unwrap_or(0)
+        };
+        self.months.values().map(of_month).sum()
+    }
+
+    /// What each split of a sheet gains.
+    pub fn additions(&self, sheet: Sheet, month: Month) -> BTreeMap<Split, Addition> {
+        let mut additions = BTreeMap::<Split, Addition>::new();
+        for Run { sets, events } in self.runs(month) {
+            let Some(set) = sets.iter().find(|set| set.sheets().any(|own| own == sheet)) else { continue };
+            for event in events {
+                let (Some(name), day) = (set.name(event), event.moment.day) else { continue };
+                match (sheet, event.user) {
+                    (Sheet::Counters(_), _) => {
+                        additions.entry(Split::of(&name)).or_default().count(name, day, event.tally());
+                    }
+                    (Sheet::Users(_), Some(user)) => {
+                        let presence = Presence { value: ValueHash::of(&name), user, days: Days::only(day) };
+                        additions.entry(user.split()).or_default().users.push(presence);
+                    }
+                    (Sheet::Users(_), None) => {}
+                }
+                if sheet == Sheet::TOTALS {
+                    additions.entry(Split::TOTALS).or_default().notes.entry(day).or_default().note(event, sets);
+                }
+            }
+        }
+        additions
+    }
+
+    fn runs(&self, month: Month) -> &[Run] {
+        self.months.get(&month).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,84 @@
+//! What is added up for a group of events.
+
+use std::{iter::Sum, ops::AddAssign};
+
+use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
+use serde::{Deserialize, Serialize};
+
+use crate::Decimal;
+
+/// An event's value, or a sum of them, in billionths: 10^14 of the largest values add up exactly.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct Amount(pub(super) i128);
+
+impl Amount {
+    const PLACES: i64 = 9;
+
+    /// Rounds half to even. `None` if the value is 10^15 or more in size.
+    pub fn of(value: &Decimal) -> Option<Self> {
+        let rounded = value.as_big().with_scale_round(Self::PLACES, RoundingMode::HalfEven);
+        let billionths = rounded.into_bigint_and_scale().0.to_i128()?;
+        (billionths.unsigned_abs() < 10u128.pow(24)).then_some(Self(billionths))
+    }
+}
+
+impl From<Amount> for Decimal {
+    fn from(amount: Amount) -> Self {
+        BigDecimal::new(amount.0.into(), Amount::PLACES).into()
+    }
+}
+
+/// The values of one or more events.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Values {
+    pub observations: u64,
+    pub sum: Amount,
+    pub min: Amount,
+    pub max: Amount,
+}
+
+impl From<Amount> for Values {
+    fn from(value: Amount) -> Self {
+        Self { observations: 1, sum: value, min: value, max: value }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Tally {
+    pub count: u64,
+    pub values: Option<Values>,
+}
+
+impl Tally {
+    pub fn sum(&self) -> Amount {
+        self.values.map_or_else(Amount::default, |values| values.sum)
+    }
+
+    pub fn average(&self) -> Option<f64> {
+        self.values.map(|values| values.sum.0 as f64 / (values.observations as f64 * 1e9))
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.count += other.count;
+        self.values = match (self.values, other.values) {
+            (Some(a), Some(b)) => Some(Values {
+                observations: a.observations + b.observations,
+                sum: Amount(a.sum.0 + b.sum.0),
+                min: a.min.min(b.min),
+                max: a.max.max(b.max),
+            }),
+            (a, b) => a.or(b),
+        };
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), |mut total, tally| {
+            total += tally;
+            total
+        })
+    }
+}
