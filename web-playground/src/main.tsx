@@ -1,0 +1,20 @@
+import "graphiql/setup-workers/vite";
+import "graphiql/style.css";
+import "./page.css";
+import { createRoot } from "react-dom/client";
+import { SignIn } from "./session/SignIn.tsx";
+import { SessionContext, useSignIn } from "./session/session.ts";
+import { Workbench } from "./Workbench.tsx";
+
+function Playground() {
+  const { state, actions } = useSignIn();
+  if (!state) return null;
+  if (!state.session) return <SignIn problem={state.problem} onToken={actions.takeToken} />;
+  return (
+    <SessionContext value={{ ...state.session, ...actions }}>
+      <Workbench key={state.session.site.id} />
+    </SessionContext>
+  );
+}
+
+createRoot(document.getElementById("root") as HTMLElement).render(<Playground />);

@@ -1,0 +1,38 @@
+import { useEffect, useState } from "react";
+
+const UNITS = [
+  ["year", 365 * 86_400],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+] as const;
+
+/** The server has accepted the token, so it is a JWT and has an `exp`. */
+function expiryOf(token: string): Date {
+  const payload = (token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
+  return new Date(JSON.parse(atob(payload)).exp * 1000);
+}
+
+function describe(seconds: number): string {
+  const found = UNITS.find(([, length]) => seconds >= length);
+  if (!found) return "expired";
+  const [unit, length] = found;
+  return `expires ${new Intl.RelativeTimeFormat("en").format(Math.round(seconds / length), unit)}`;
+}
+
+export function Expiry({ token }: { token: string }) {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now), 1000);
+    return () => clearInterval(timer);
+  }, []);
+
+  const expiry = expiryOf(token);
+  const seconds = (expiry.getTime() - now) / 1000;
+  return (
+    <span className={seconds < 60 ? "expiry urgent" : "expiry"} title={expiry.toLocaleString()}>
+      {describe(seconds)}
+    </span>
+  );
+}
