@@ -1,0 +1,63 @@
+//! The command line. Apart from the servers, every command is a client of the HTTP API.
+
+mod client;
+mod connection;
+mod dev_file;
+mod progress;
+mod schema;
+mod site;
+mod token;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// A GraphQL data service for platforms that host very many websites.
+#[derive(Parser)]
+#[command(name = "allot", version, max_term_width = 110, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  allot dev                                                    Run everything, with a demo site
+  allot site create shop --time-zone Europe/London             Make a site
+  allot import products.csv --site shop --collection products  Fill a collection from a spreadsheet
+  allot token --site shop --role visitor --ttl 1y              Sign a token for the site's pages";
+
+#[derive(Subcommand)]
+enum Command {
+    Token(token::Token),
+    Site(site::Site),
+    Schema(schema::Schema),
+    /// Print a script that completes allot's commands in a shell
+    #[command(
+        after_help = "Examples:\n  source <(allot completions bash)\n  allot completions fish | source"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<()> {
+        match self.command {
+            Command::Token(token) => token.run(),
+            Command::Site(site) => site.run().await,
+            Command::Schema(schema) => schema.run().await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "allot", &mut script);
+                Ok(io::stdout().write_all(&script)?)
+            }
+        }
+    }
+}
+
+/// Writes a result to standard output. Unlike `println!`, it does not panic when the reader has gone.
+fn print(result: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{result}")?)
+}

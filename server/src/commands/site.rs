@@ -1,0 +1,187 @@
+//! `allot site`: the operator API, from a shell.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::{Args, Subcommand, ValueEnum};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::client::{Client, Failure};
+use super::connection::Connection;
+use super::{print, progress};
+
+/// Create, inspect, move and remove sites
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  allot site create shop --time-zone Europe/London
+  allot site create bakery --template shop --template-items categories
+  allot site list
+  allot site move shop --storage dedicated --cluster large")]
+pub struct Site {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Create a site
+    Create(SiteInput),
+    /// List the sites, one on each line: id, storage, cluster, pool and time zone
+    List(Place),
+    /// Print a site's placement, limits and usage as JSON
+    Show { id: String },
+    /// Move a site to other storage while it serves, and wait until it is there
+    Move {
+        id: String,
+        /// A pool shared with other sites, or collections of its own
+        #[arg(long, visible_alias = "to", ignore_case = true)]
+        storage: Storage,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Remove a site and erase all that it stored
+    Remove { id: String },
+}
+
+#[derive(Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SiteInput {
+    /// 1 to 64 letters, digits, hyphens and underscores
+    id: String,
+    /// An IANA name. It fixes where the site's days begin, and cannot change
+    #[arg(long, env = "ALLOT_TIME_ZONE", default_value = "UTC", value_name = "ZONE")]
+    time_zone: String,
+    /// A site whose collection and metric definitions the new one starts with
+    #[arg(long, value_name = "SITE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<String>,
+    /// A collection of the template whose live items are copied too; repeat it for more
+    #[arg(long, requires = "template", value_name = "COLLECTION")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    template_items: Vec<String>,
+    /// The cluster to place it on
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
+}
+
+#[derive(Args)]
+struct Place {
+    /// A cluster's name
+    #[arg(long)]
+    cluster: Option<String>,
+    /// A pool's name
+    #[arg(long)]
+    pool: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize, ValueEnum)]
+#[serde(rename_all = "UPPERCASE")]
+enum Storage {
+    Shared,
+    Dedicated,
+}
+
+impl Site {
+    pub async fn run(self) -> Result<()> {
+        let client = self.connection.operator()?;
+        match self.action {
+            Action::Create(input) => {
+                let create = "mutation($input: SiteInput!) { createSite(input: $input) { id } }";
+                client.graphql::<Value>(create, json!({ "input": input })).await?;
+                print(format_args!("Created the site {} in the time zone {}.", input.id, input.time_zone))
+            }
+            Action::List(place) => list(&client, place).await,
+            Action::Show { id } => show(&client, &id).await,
+            Action::Move { id, storage, place } => relocate(&client, &id, storage, place).await,
+            Action::Remove { id } => {
+                let remove = "mutation($id: ID!) { removeSite(id: $id) }";
+                if client.graphql::<Option<bool>>(remove, json!({ "id": id })).await? != Some(true) {
+                    return Err(no_such_site(&id));
+                }
+                print(format_args!("Removed the site {id}."))
+            }
+        }
+    }
+}
+
+async fn list(client: &Client, Place { cluster, pool }: Place) -> Result<()> {
+    const PAGE: &str = "query($cluster: String, $pool: String, $after: String) {
+        sites(cluster: $cluster, pool: $pool, first: 1000, after: $after) {
+            nodes { id timeZone placement { storage cluster pool } }
+            pageInfo { hasNextPage endCursor }
+        }
+    }";
+    let mut after = Value::Null;
+    loop {
+        let page: Value =
+            client.graphql(PAGE, json!({ "cluster": cluster, "pool": pool, "after": after })).await?;
+        for site in page["nodes"].as_array().into_iter().flatten() {
+            let place = &site["placement"];
+            let cells =
+                [&site["id"], &place["storage"], &place["cluster"], &place["pool"], &site["timeZone"]];
+            print(cells.map(|cell| cell.as_str().unwrap_or("-")).join("\t"))?;
+        }
+        if page["pageInfo"]["hasNextPage"] != true {
+            return Ok(());
+        }
+        after = page["pageInfo"]["endCursor"].clone();
+    }
+}
+
+async fn show(client: &Client, id: &str) -> Result<()> {
+    const SITE: &str = "query($id: ID!) { site(id: $id) {
+        id timeZone createdAt suspended
+        placement { storage cluster pool }
+        limits { requestsPerSecond visitorWritesPerMinute items bytes }
+        usage { items bytes }
+        indexes { name collection keys { field direction } unique }
+        relocation { id to { storage cluster pool } state copied total }
+    } }";
+    let site: Option<Value> = client.graphql(SITE, json!({ "id": id })).await?;
+    print(format_args!("{:#}", site.ok_or_else(|| no_such_site(id))?))
+}
+
+async fn relocate(client: &Client, id: &str, storage: Storage, Place { cluster, pool }: Place) -> Result<()> {
+    const START: &str = "mutation($id: ID!, $to: Destination!) { relocateSite(id: $id, to: $to) { id } }";
+    const WATCH: &str = "query($id: ID!) { relocation(id: $id) { state copied total pauseMs error } }";
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Relocation {
+        state: String,
+        copied: u64,
+        total: u64,
+        pause_ms: Option<u64>,
+        error: Option<String>,
+    }
+
+    let to = json!({ "storage": storage, "cluster": cluster, "pool": pool });
+    let started: Value = client.graphql(START, json!({ "id": id, "to": to })).await?;
+    let bar = progress::bar("Moving", 1);
+    let ended = loop {
+        let relocation: Relocation = client.graphql(WATCH, &started).await.map_err(|error| {
+            error.context(format!("the move goes on, and `allot site show {id}` tells how far it is"))
+        })?;
+        if matches!(relocation.state.as_str(), "DONE" | "CANCELLED" | "FAILED") {
+            break relocation;
+        }
+        bar.set_message(relocation.state.to_lowercase().replace('_', " "));
+        bar.set_length(relocation.total);
+        bar.set_position(relocation.copied);
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    };
+    drop(bar);
+    if ended.state != "DONE" {
+        bail!("{id} stays where it was: {}", ended.error.as_deref().unwrap_or("the move was cancelled"));
+    }
+    print(format_args!("Moved the site {id}. Its writes waited for {} ms.", ended.pause_ms.unwrap_or(0)))
+}
+
+fn no_such_site(id: &str) -> anyhow::Error {
+    Failure::new("SITE_NOT_FOUND", format!("There is no site {id:?}. `allot site list` names the sites."))
+        .into()
+}
