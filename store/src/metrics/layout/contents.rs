@@ -118,13 +118,11 @@ impl Contents {
         Ok(())
     }
 
-    /// The split as it will be once the addition is folded.
-    pub fn plus(&self, addition: Addition, capacity: Capacity) -> Self {
-        let mut sum = self.clone();
-        for name in sum.add(addition, capacity).names {
-            sum.names.push(&name);
+    /// Does in memory what [`Contents::fold`] does in MongoDB.
+    pub(super) fn overlay(&mut self, addition: Addition, capacity: Capacity) {
+        for name in self.add(addition, capacity).names {
+            self.names.push(&name);
         }
-        sum
     }
 
     /// The projection for [`Contents::fold`]: it needs no names, and no days but those that change.

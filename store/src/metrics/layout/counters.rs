@@ -58,6 +58,10 @@ impl Counters {
         &self.hashes
     }
 
+    pub fn slot(&self, value: ValueHash) -> Option<Slot> {
+        self.hashes.iter().position(|hash| *hash == value).map(|slot| slot as Slot)
+    }
+
     pub fn days(&self, days: Days) -> impl Iterator<Item = (Day, &DayTallies)> {
         self.days.iter().filter(move |(day, _)| days.contains(**day)).map(|(day, tallies)| (*day, &**tallies))
     }

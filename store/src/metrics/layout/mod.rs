@@ -9,6 +9,7 @@ mod names;
 mod notes;
 mod parcel;
 mod split;
+mod splits;
 mod unfolded;
 mod users;
 
@@ -18,5 +19,6 @@ pub use counters::{Capacity, Slot};
 pub use names::{combination_name, combination_values};
 pub use parcel::{Event, Parcel, SegmentSet};
 pub use split::{Split, UserHash, UserHasher, ValueHash};
+pub use splits::Splits;
 pub use unfolded::Unfolded;
 pub use users::{Presence, Users};

@@ -17,10 +17,11 @@ impl Names {
         self.ends.push(self.text.len() as u32);
     }
 
-    pub fn get(&self, slot: Slot) -> &str {
-        let slot = usize::from(slot);
-        let start = slot.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.text[start as usize..self.ends[slot] as usize]
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &str)> {
+        let mut start = 0;
+        (0..).zip(&self.ends).map(move |(slot, &end)| {
+            (slot, &self.text[std::mem::replace(&mut start, end) as usize..end as usize])
+        })
     }
 
     pub fn memory(&self) -> usize {

@@ -25,6 +25,11 @@ impl Split {
     pub fn all() -> impl Iterator<Item = Self> {
         (0..64).map(Self)
     }
+
+    /// The split whose character ends a document's id.
+    pub fn of_id(id: &str) -> Option<Self> {
+        Self::all().find(|split| id.as_bytes().last() == Some(&BASE64[usize::from(split.0)]))
+    }
 }
 
 impl fmt::Display for Split {

@@ -18,7 +18,7 @@ pub struct Presence {
 impl Presence {
     const BYTES: usize = 24;
 
-    fn key(&self) -> (ValueHash, UserHash) {
+    pub fn key(&self) -> (ValueHash, UserHash) {
         (self.value, self.user)
     }
 
@@ -53,6 +53,12 @@ impl Users {
     /// A user is in the same part of the same split in every month.
     pub fn part(&self, part: u8) -> &[Presence] {
         self.parts.get(&part).map_or(&[], |presences| presences)
+    }
+
+    pub fn of_value(&self, part: u8, value: ValueHash) -> &[Presence] {
+        let presences = self.part(part);
+        let rest = &presences[presences.partition_point(|presence| presence.value < value)..];
+        &rest[..rest.partition_point(|presence| presence.value == value)]
     }
 
     /// Returns the parts that changed, and adds to `full` the days of the users that found no room.

@@ -1,0 +1,86 @@
+//! Which of a segment set's values a question is about.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use crate::{
+    Error, MetricDefinition, Result,
+    metrics::layout::{SetKey, Sheet, Split, ValueHash, combination_name, combination_values},
+};
+
+/// Segment names and the values that they must have.
+pub type Conditions = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
+pub struct Lens {
+    set: SetKey,
+    /// For each of the set's segments, the value that it must have, if any.
+    wanted: Vec<Option<String>>,
+    /// The position of the segment that is broken down.
+    by: Option<usize>,
+    keeps_users: bool,
+}
+
+impl Lens {
+    /// Uses the smallest segment set that has every segment of the question.
+    pub fn new(metric: &MetricDefinition, conditions: &Conditions, by: Option<&str>) -> Result<Self> {
+        let asked = conditions.keys().map(String::as_str).chain(by).sorted().dedup().collect_vec();
+        if let Some(unknown) = asked.iter().find(|segment| metric.position(segment).is_none()) {
+            return Err(metric.lacks(unknown));
+        }
+        let sets = metric.segment_sets();
+        let names = |positions: &[usize]| positions.iter().map(|at| metric.segments[*at].as_str()).collect_vec();
+        let fitting = sets.iter().filter(|set| asked.iter().all(|name| names(&set.segments).contains(name)));
+        let set = fitting.min_by_key(|set| (set.segments.len(), set.key)).ok_or_else(|| {
+            Error::bad_input(format!(
+                "The metric {:?} does not count {asked:?} together. Add them to its `combinations`.",
+                metric.name
+            ))
+        })?;
+        let names = names(&set.segments);
+        Ok(Self {
+            set: set.key,
+            wanted: names.iter().map(|name| conditions.get(*name).cloned()).collect(),
+            by: names.iter().position(|name| Some(*name) == by),
+            keeps_users: set.users,
+        })
+    }
+
+    pub fn counters(&self) -> Sheet {
+        Sheet::Counters(self.set)
+    }
+
+    pub fn users(&self) -> Option<Sheet> {
+        self.keeps_users.then_some(Sheet::Users(self.set))
+    }
+
+    /// Whether each row is one stored value, and so lies in one split.
+    pub fn is_plain(&self) -> bool {
+        self.wanted.len() <= 1
+    }
+
+    /// The one stored value that matches, if there can be no other.
+    pub fn only(&self) -> Option<(Split, ValueHash)> {
+        let name = match &self.wanted[..] {
+            [] => String::new(),
+            [value] => value.clone()?,
+            values if values.contains(&None) => return None,
+            values => combination_name(values.iter().map(Option::as_deref)),
+        };
+        Some((Split::of(&name), ValueHash::of(&name)))
+    }
+
+    /// The row in which a stored value counts, if it matches. With no breakdown there is one row, `""`.
+    pub fn row_of<'a>(&self, name: &'a str) -> Option<&'a str> {
+        match &self.wanted[..] {
+            [] | [None] => Some(name),
+            [Some(wanted)] => (wanted == name).then_some(if self.by.is_some() { name } else { "" }),
+            wanted => {
+                let mut pairs = wanted.iter().zip(combination_values(name));
+                pairs.all(|(wanted, value)| wanted.is_none() || wanted.as_deref() == value).then_some(())?;
+                self.by.map_or(Some(""), |by| combination_values(name).nth(by)?)
+            }
+        }
+    }
+}
