@@ -1,6 +1,6 @@
 //! What is added up for a group of events.
 
-use std::{iter::Sum, ops::AddAssign};
+use std::{iter::Sum, ops::{AddAssign, Sub}};
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,14 @@ impl Amount {
         let rounded = value.as_big().with_scale_round(Self::PLACES, RoundingMode::HalfEven);
         let billionths = rounded.into_bigint_and_scale().0.to_i128()?;
         (billionths.unsigned_abs() < 10u128.pow(24)).then_some(Self(billionths))
+    }
+}
+
+impl Sub for Amount {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
     }
 }
 

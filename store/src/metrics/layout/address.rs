@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
+use bson::{Document, doc};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Split;
@@ -96,7 +98,18 @@ impl MonthKey {
         metric.ids(format_args!("{}_", Sheet::TOTALS))
     }
 
-    pub(crate) fn month_of(id: &str) -> Option<Month> {
-        Month::parse(id.rsplit('_').nth(1)?)
+    /// `None` for an id that is no split's.
+    pub(crate) fn of_id(id: &str) -> Option<Self> {
+        let (sheet, month, _split) = id.rsplit('@').next()?.split('_').collect_tuple()?;
+        let sheet = match sheet.strip_prefix('u') {
+            Some(set) => Sheet::Users(SetKey(set.parse().ok()?)),
+            None => Sheet::Counters(SetKey(sheet.parse().ok()?)),
+        };
+        Some(Self { metric: MetricPrefix::of_id(id)?, sheet, month: Month::parse(month)? })
     }
+}
+
+/// The condition that an id is in a range.
+pub fn within(ids: Range<String>) -> Document {
+    doc! { "$gte": ids.start, "$lt": ids.end }
 }

@@ -34,6 +34,11 @@ impl Stamp {
         Ok(Self { born: document.get_i64("born")?, version: document.get_i64("version")? })
     }
 
+    /// Whether `later` is the same month after more folds.
+    pub fn precedes(self, later: Self) -> bool {
+        self.born == later.born && self.version < later.version
+    }
+
     pub fn after(last: Option<Self>) -> Self {
         match last {
             Some(Self { born, version }) => Self { born, version: version + 1 },

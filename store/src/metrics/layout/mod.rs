@@ -13,7 +13,7 @@ mod splits;
 mod unfolded;
 mod users;
 
-pub use address::{MetricPrefix, MonthKey, SetKey, Sheet};
+pub use address::{MetricPrefix, MonthKey, SetKey, Sheet, within};
 pub use contents::{Addition, Contents, Stamp};
 pub use counters::{Capacity, Slot};
 pub use names::{combination_name, combination_values};

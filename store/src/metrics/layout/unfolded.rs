@@ -34,6 +34,10 @@ impl Unfolded {
         self.months.keys().copied()
     }
 
+    pub fn has(&self, month: Month) -> bool {
+        self.months.contains_key(&month)
+    }
+
     /// Every sheet that may gain something, some more than once.
     pub fn sheets(&self, month: Month) -> impl Iterator<Item = Sheet> {
         self.runs(month).iter().flat_map(|run| run.sets.iter().flat_map(SegmentSet::sheets))

@@ -3,21 +3,21 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::months::Page;
+use super::selection::Page;
 use crate::metrics::{
     calendar::{Days, Moment},
     layout::{Presence, Sheet, Split, Users, ValueHash},
 };
 
 /// A sheet of users over a range.
-pub struct Audience {
-    pages: Vec<Page>,
+pub struct Audience<'a> {
+    pages: &'a [Page],
     /// For each page, the days on which some users were not kept.
     gaps: Vec<Days>,
 }
 
-impl Audience {
-    pub fn new(sheet: Sheet, pages: Vec<Page>, totals: &[Page]) -> Self {
+impl<'a> Audience<'a> {
+    pub fn new(sheet: Sheet, pages: &'a [Page], totals: &[Page]) -> Self {
         let gaps = pages.iter().zip(totals).map(|(page, totals)| {
             let mut gaps = totals.days_missed_by(sheet);
             page.splits.iter().for_each(|(_, contents)| gaps |= contents.full.within(page.days));

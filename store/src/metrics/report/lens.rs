@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::CountUsers;
 use crate::{
     Error, MetricDefinition, Result,
     metrics::layout::{SetKey, Sheet, Split, ValueHash, combination_name, combination_values},
@@ -53,6 +54,12 @@ impl Lens {
 
     pub fn users(&self) -> Option<Sheet> {
         self.keeps_users.then_some(Sheet::Users(self.set))
+    }
+
+    /// The sheets that its figures come from. The totals say whether users were kept throughout.
+    pub fn sheets(&self, users: CountUsers) -> impl Iterator<Item = Sheet> + use<> {
+        let users = self.users().filter(|_| users == CountUsers::Yes);
+        users.into_iter().flat_map(|users| [users, Sheet::TOTALS]).chain([self.counters()])
     }
 
     /// Whether each row is one stored value, and so lies in one split.

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use foldhash::HashMap;
 
-use super::{lens::Lens, months::Page};
+use super::{lens::Lens, selection::Page};
 use crate::metrics::{
     calendar::Days,
     layout::{Contents, Split, ValueHash},

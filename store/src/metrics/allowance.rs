@@ -1,0 +1,30 @@
+//! A limit that all parts of one request draw on.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::{Error, Result};
+
+pub struct Allowance {
+    limit: usize,
+    spent: AtomicUsize,
+    unit: &'static str,
+    advice: &'static str,
+}
+
+impl Allowance {
+    pub fn new(limit: usize, unit: &'static str, advice: &'static str) -> Self {
+        Self { limit, spent: AtomicUsize::new(0), unit, advice }
+    }
+
+    pub fn left(&self) -> usize {
+        self.limit.saturating_sub(self.spent.load(Relaxed))
+    }
+
+    pub fn spend(&self, amount: usize) -> Result<()> {
+        let Self { limit, unit, advice, .. } = self;
+        if self.spent.fetch_add(amount, Relaxed) + amount > *limit {
+            return Err(Error::limit_exceeded(format!("One request may use at most {limit} {unit}. {advice}")));
+        }
+        Ok(())
+    }
+}

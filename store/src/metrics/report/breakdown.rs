@@ -1,0 +1,111 @@
+//! A segment's values, largest first.
+
+use std::sync::Arc;
+
+use super::{
+    CountUsers, Measures, Report, Sheets,
+    lens::Lens,
+    ranking::{Score, rank},
+    selection::Selection,
+};
+use crate::{
+    Error, Result,
+    metrics::{
+        layout::{Sheet, ValueHash},
+        tally::{Amount, Tally},
+    },
+};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum BreakdownOrder {
+    Count,
+    Sum,
+    Users,
+}
+
+pub struct BreakdownQuestion {
+    pub segment: String,
+    pub first: i32,
+    pub offset: i32,
+    pub order: BreakdownOrder,
+    pub users: CountUsers,
+}
+
+pub struct Breakdown {
+    pub rows: Vec<Row>,
+    pub distinct: u64,
+    pub complete: bool,
+    pub other_count: u64,
+    pub other_sum: Amount,
+}
+
+pub struct Row {
+    pub value: String,
+    pub measures: Measures,
+    pub(super) selection: Selection,
+    pub(super) lens: Arc<Lens>,
+    pub(super) report: Report,
+}
+
+impl Report {
+    pub async fn breakdown(&self, question: BreakdownQuestion) -> Result<Breakdown> {
+        let lens = Arc::new(Lens::new(&self.definition, &self.conditions, Some(&question.segment))?);
+        let (Ok(first), Ok(offset)) = (usize::try_from(question.first), usize::try_from(question.offset)) else {
+            return Err(Error::bad_input("A breakdown's `first` and `offset` cannot be negative. Give 0 or more."));
+        };
+        let snapshot = self.source.snapshot();
+        let most = snapshot.visit().limits().page_size;
+        if first > most {
+            return Err(Error::limit_exceeded(format!(
+                "`first` is {first}, and a page holds at most {most} rows. Use `offset` for the rest."
+            )));
+        }
+        let users = if question.order == BreakdownOrder::Users { CountUsers::Yes } else { question.users };
+        let sheets = self.load(lens.sheets(users).chain([Sheet::TOTALS, self.lens.counters()])).await?;
+        let report = self.clone();
+        let work = move |sheets: &Sheets| report.break_down(sheets, &lens, &question, offset, first);
+        let breakdown = self.compute(sheets, work).await??;
+        snapshot.rows.spend(breakdown.rows.len())?;
+        Ok(breakdown)
+    }
+
+    fn break_down(
+        &self,
+        sheets: &Sheets,
+        lens: &Arc<Lens>,
+        question: &BreakdownQuestion,
+        offset: usize,
+        first: usize,
+    ) -> Result<Breakdown> {
+        let (pages, audience) = (sheets.pages(lens.counters()), sheets.audience(lens));
+        let score = match (question.order, &audience) {
+            (BreakdownOrder::Count, _) => Score::Count,
+            (BreakdownOrder::Sum, _) => Score::Sum,
+            (BreakdownOrder::Users, Some(audience)) if audience.is_whole() => Score::Users(audience.by_value()),
+            (BreakdownOrder::Users, _) => {
+                return Err(Error::bad_input(format!(
+                    "Rows cannot be ordered by USERS: that needs {:?} in the metric's `usersBy` throughout the \
+                     range, and no `where` on another segment. Order by COUNT or SUM.",
+                    question.segment
+                )));
+            }
+        };
+        let ranking = rank(pages, lens, &score, offset + first);
+        let values = ranking.leaders.get(offset..).unwrap_or_default();
+        let rows = values.iter().zip(Selection::of_rows(pages, lens, values)).map(|(value, selection)| {
+            let users = audience.as_ref().and_then(|audience| audience.total(ValueHash::of(value)));
+            let measures = Measures { tally: selection.total(), users };
+            Row { value: (*value).into(), measures, selection, lens: lens.clone(), report: self.clone() }
+        });
+        let rows: Vec<Row> = rows.collect();
+        let shown: Tally = rows.iter().map(|row| row.measures.tally).sum();
+        let total = Selection::matching(sheets.pages(self.lens.counters()), &self.lens).total();
+        // Rows pass the total only if the total itself misses events, and then it says so.
+        let (other_count, other_sum) = match total.count.checked_sub(shown.count) {
+            Some(count) => (count, total.sum() - shown.sum()),
+            None => Default::default(),
+        };
+        let complete = sheets.miss_nothing(lens) && sheets.miss_nothing(&self.lens);
+        Ok(Breakdown { rows, distinct: ranking.distinct, complete, other_count, other_sum })
+    }
+}

@@ -1,0 +1,174 @@
+//! Answers questions about one metric over one range of days.
+//!
+//! Each answer asks its [`Source`] once, for all that it needs, so that a dashboard's answers share a query.
+
+mod audience;
+mod breakdown;
+mod lens;
+mod periods;
+mod ranking;
+mod selection;
+mod series;
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures::future::BoxFuture;
+use itertools::Itertools;
+use jiff::civil::Date;
+
+pub use self::{
+    breakdown::{Breakdown, BreakdownOrder, BreakdownQuestion, Row},
+    lens::Conditions,
+    periods::Interval,
+    series::Bucket,
+};
+use self::{
+    audience::Audience,
+    lens::Lens,
+    selection::{Page, Selection},
+};
+use super::{
+    calendar::{DayRange, Month, today},
+    layout::{MetricPrefix, MonthKey, Sheet, Splits},
+    snapshot::{Outline, Snapshot},
+    tally::Tally,
+};
+use crate::{Error, MetricDefinition, Result};
+
+/// Gathers the keys that one request's answers ask for, and passes them to its [`Snapshot`] together.
+pub trait Source: Send + Sync {
+    fn snapshot(&self) -> &Snapshot;
+    fn outline(&self, metric: MetricPrefix) -> BoxFuture<'_, Result<Arc<Outline>>>;
+    fn months(&self, keys: Vec<MonthKey>) -> BoxFuture<'_, Result<HashMap<MonthKey, Arc<Splits>>>>;
+}
+
+pub struct Question {
+    pub metric: String,
+    pub from: Option<Date>,
+    pub to: Option<Date>,
+    pub last_days: Option<i32>,
+    pub conditions: Conditions,
+}
+
+/// Distinct users cost far more to read than tallies, so they are counted only when asked for.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum CountUsers {
+    Yes,
+    No,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Measures {
+    pub tally: Tally,
+    /// `None` where users were not kept, or not asked for.
+    pub users: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct Report {
+    source: Arc<dyn Source>,
+    definition: Arc<MetricDefinition>,
+    prefix: MetricPrefix,
+    outline: Arc<Outline>,
+    conditions: Arc<Conditions>,
+    lens: Arc<Lens>,
+    range: DayRange,
+    oldest_kept: Option<Month>,
+}
+
+/// The months of some sheets.
+struct Sheets(Vec<(Sheet, Vec<Page>)>);
+
+impl Report {
+    /// `None` if there is no such metric.
+    pub async fn open(source: Arc<dyn Source>, question: Question) -> Result<Option<Self>> {
+        let visit = source.snapshot().visit();
+        let today = today(visit.site().time_zone());
+        let range = DayRange::new(question.from, question.to, question.last_days, today)?;
+        let Some(definition) = visit.site().definitions().metrics.get(&question.metric).cloned() else {
+            return Ok(None);
+        };
+        if !definition.readable_by(visit.role()) {
+            return Err(Error::forbidden(format!(
+                "A {} may not read the metric {:?}. An admin can change its `read` access.",
+                visit.role(),
+                definition.name
+            )));
+        }
+        let lens = Lens::new(&definition, &question.conditions, None)?.into();
+        let prefix = visit.metric_prefix(&definition);
+        let outline = source.outline(prefix.clone()).await?;
+        let (conditions, oldest_kept) = (question.conditions.into(), definition.oldest_kept(today));
+        Ok(Some(Self { source, definition, prefix, outline, conditions, lens, range, oldest_kept }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    pub fn range(&self) -> DayRange {
+        self.range
+    }
+
+    pub fn previous(&self) -> Result<Self> {
+        Ok(Self { range: self.range.previous()?, ..self.clone() })
+    }
+
+    pub async fn is_complete(&self) -> Result<bool> {
+        Ok(self.load([Sheet::TOTALS, self.lens.counters()]).await?.miss_nothing(&self.lens))
+    }
+
+    pub async fn total(&self, users: CountUsers) -> Result<Measures> {
+        let lens = self.lens.clone();
+        let sheets = self.load(lens.sheets(users)).await?;
+        self.compute(sheets, move |sheets| {
+            let tally = Selection::matching(sheets.pages(lens.counters()), &lens).total();
+            let users = sheets.audience(&lens).zip(lens.only()).and_then(|(all, (_, value))| all.total(value));
+            Measures { tally, users }
+        })
+        .await
+    }
+
+    async fn load(&self, sheets: impl IntoIterator<Item = Sheet>) -> Result<Sheets> {
+        let kept = self.outline.months().filter(|month| Some(*month) >= self.oldest_kept);
+        let months = kept.map(|month| (month, self.range.days_of(month))).filter(|(_, days)| !days.is_empty());
+        let (months, sheets) = (months.collect_vec(), sheets.into_iter().sorted().dedup().collect_vec());
+        let key = |sheet, month| MonthKey { metric: self.prefix.clone(), sheet, month };
+        let keys = sheets.iter().cartesian_product(&months).map(|(sheet, (month, _))| key(*sheet, *month));
+        let loaded = self.source.months(keys.collect()).await?;
+        let page = |sheet, &(month, days)| Page { month, days, splits: loaded[&key(sheet, month)].clone() };
+        let pages = |sheet| (sheet, months.iter().map(|month| page(sheet, month)).collect());
+        Ok(Sheets(sheets.iter().copied().map(pages).collect()))
+    }
+
+    async fn compute<T: Send + 'static>(
+        &self,
+        sheets: Sheets,
+        work: impl FnOnce(&Sheets) -> T + Send + 'static,
+    ) -> Result<T> {
+        let bytes = sheets.0.iter().flat_map(|(_, pages)| pages).map(|page| page.splits.memory()).sum();
+        self.source.snapshot().compute(bytes, move || work(&sheets)).await
+    }
+}
+
+impl Sheets {
+    /// Empty for a sheet that was not loaded.
+    fn pages(&self, sheet: Sheet) -> &[Page] {
+        self.find(sheet).unwrap_or_default()
+    }
+
+    fn find(&self, sheet: Sheet) -> Option<&[Page]> {
+        self.0.iter().find(|(loaded, _)| *loaded == sheet).map(|(_, pages)| pages.as_slice())
+    }
+
+    /// The users behind a lens, if they are kept and were loaded.
+    fn audience(&self, lens: &Lens) -> Option<Audience<'_>> {
+        let sheet = lens.users()?;
+        Some(Audience::new(sheet, self.find(sheet)?, self.pages(Sheet::TOTALS)))
+    }
+
+    fn miss_nothing(&self, lens: &Lens) -> bool {
+        self.pages(Sheet::TOTALS).iter().all(|page| page.days_missed_by(lens.counters()).is_empty())
+            && self.pages(lens.counters()).iter().all(|page| page.names_all(lens))
+    }
+}
