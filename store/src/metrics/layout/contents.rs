@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use bson::{
-    Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, raw::CString, rawdoc,
+    Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, raw::{CString, cstr}, rawdoc,
     spec::BinarySubtype,
 };
 
@@ -140,6 +140,7 @@ impl Contents {
     /// The update that adds to a stored split, or the document that replaces a missing one.
     /// `None` if the split stays as it is.
     pub fn fold(
+        id: &str,
         stored: Option<&RawDocument>,
         addition: Addition,
         stamp: Stamp,
@@ -150,14 +151,15 @@ impl Contents {
         if change.days.is_empty() && change.parts.is_empty() && !change.full {
             return Ok(None);
         }
-        let mut fields = contents.changed_fields(&change, stamp)?;
+        let mut fields = if stored.is_some() { RawDocumentBuf::new() } else { rawdoc! { "_id": id } };
+        contents.write_changes(&change, stamp, &mut fields)?;
         let names: RawArrayBuf = change.names.iter().map(String::as_str).collect();
         Ok(Some(match (stored, names.is_empty()) {
             (Some(_), true) => rawdoc! { "$set": fields },
             (Some(_), false) => rawdoc! { "$set": fields, "$push": { "names": { "$each": names } } },
             (None, true) => fields,
             (None, false) => {
-                fields.append(bson::raw::cstr!("names"), names);
+                fields.append(cstr!("names"), names);
                 fields
             }
         }))
@@ -173,14 +175,15 @@ impl Contents {
         Change { names, days, parts, full: self.full != was_full }
     }
 
-    fn changed_fields(&self, change: &Change, stamp: Stamp) -> Result<RawDocumentBuf> {
-        let mut fields = rawdoc! { "born": stamp.born, "version": stamp.version };
+    fn write_changes(&self, change: &Change, stamp: Stamp, fields: &mut RawDocumentBuf) -> Result<()> {
+        fields.append(cstr!("born"), stamp.born);
+        fields.append(cstr!("version"), stamp.version);
         if change.full {
-            fields.append(bson::raw::cstr!("full"), i64::from(self.full.0));
+            fields.append(cstr!("full"), i64::from(self.full.0));
         }
         let mut packed = Vec::new();
         if !change.names.is_empty() {
-            fields.append(bson::raw::cstr!("nameBytes"), self.counters.name_bytes as i64);
+            fields.append(cstr!("nameBytes"), self.counters.name_bytes as i64);
             let hashes = self.counters.hashes.iter().flat_map(|hash| hash.0.to_be_bytes());
             packed.push(("hashes".to_owned(), hashes.collect()));
         }
@@ -194,7 +197,7 @@ impl Contents {
         for (key, bytes) in packed {
             fields.append(CString::try_from(key)?, RawBinaryRef { subtype: BinarySubtype::Generic, bytes: &bytes });
         }
-        Ok(fields)
+        Ok(())
     }
 
     /// Roughly how many bytes this takes in a cache.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::ValueHash;
+use super::{Split, ValueHash};
 use crate::metrics::{
     calendar::{Day, Days},
     tally::{Amount, Tally, Values},
@@ -28,7 +28,7 @@ impl Capacity {
 
     /// Enough for `values` in a month. Splits fill unevenly, so each has ten standard deviations to spare.
     pub fn for_month(values: usize) -> Self {
-        let mean = values.div_ceil(64);
+        let mean = values.div_ceil(Split::COUNT);
         Self(mean + 10 * mean.isqrt())
     }
 

@@ -42,28 +42,18 @@ impl Parcel {
 
     /// Roughly the bytes of memory, and so the time, that folding takes.
     pub fn weight(&self) -> usize {
-        Self::DOCUMENT_WEIGHT + self.events.iter().map(|event| self.weight_of(event)).sum::<usize>()
+        Self::DOCUMENT_WEIGHT + self.events.iter().map(|event| event.weight(&self.sets)).sum::<usize>()
     }
 
-    /// Keeps the first events that are within `weight`, and at least one. Returns any others.
-    pub fn split_off(&mut self, weight: usize) -> Option<Self> {
-        let mut total = 0;
-        let over = self.events.iter().position(|event| {
-            total += self.weight_of(event);
-            total > weight
-        });
-        let kept = over.map(|over| over.max(1)).filter(|kept| *kept < self.events.len())?;
-        Some(Self { sets: self.sets.clone(), events: self.events.split_off(kept) })
-    }
-
-    fn weight_of(&self, event: &Event) -> usize {
-        self.sets.iter().map(|set| 16 + set.values(event).flatten().map(str::len).sum::<usize>()).sum()
-    }
 }
 
 impl Event {
     pub fn tally(&self) -> Tally {
         Tally { count: self.count.into(), values: self.value.map(Into::into) }
+    }
+
+    pub(super) fn weight(&self, sets: &[SegmentSet]) -> usize {
+        sets.iter().map(|set| 16 + set.values(self).flatten().map(str::len).sum::<usize>()).sum()
     }
 }
 

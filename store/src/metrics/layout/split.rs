@@ -14,6 +14,7 @@ const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz
 pub struct Split(u8);
 
 impl Split {
+    pub const COUNT: usize = BASE64.len();
     /// The split of the empty string, which names the one value of the empty segment set.
     pub const TOTALS: Self = Self(53);
 
@@ -23,7 +24,7 @@ impl Split {
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..64).map(Self)
+        (0..Self::COUNT as u8).map(Self)
     }
 
     /// The split whose character ends a document's id.

@@ -19,15 +19,30 @@ struct Run {
 }
 
 impl Unfolded {
+    /// What MongoDB spends on rewriting one more split, in the units of [`Parcel::weight`].
+    const SPLIT_WEIGHT: usize = 1024;
+
     pub fn push(&mut self, parcel: Parcel) {
-        let sets: Arc<[SegmentSet]> = parcel.sets.into();
-        for event in parcel.events {
+        self.take(parcel, &mut { usize::MAX });
+    }
+
+    /// Takes events until the budget is spent, on their weight and on the splits that they may touch.
+    /// Returns any that are left.
+    pub fn take(&mut self, parcel: Parcel, budget: &mut usize) -> Option<Parcel> {
+        let (sets, mut events) = (Arc::<[SegmentSet]>::from(parcel.sets), parcel.events.into_iter());
+        let sheets = sets.iter().flat_map(SegmentSet::sheets).count();
+        while *budget > 0 {
+            let event = events.next()?;
             let runs = self.months.entry(event.moment.month).or_default();
-            match runs.last_mut() {
-                Some(run) if run.sets == sets => run.events.push(event),
-                _ => runs.push(Run { sets: sets.clone(), events: vec![event] }),
+            if runs.last().is_none_or(|run| run.sets != sets) {
+                runs.push(Run { sets: sets.clone(), events: Vec::new() });
             }
+            let run = &mut runs.last_mut()?.events;
+            let splits = if run.len() < Split::COUNT { sheets } else { 0 };
+            *budget = budget.saturating_sub(event.weight(&sets) + splits * Self::SPLIT_WEIGHT);
+            run.push(event);
         }
+        (events.len() > 0).then(|| Parcel { sets: sets.to_vec(), events: events.collect() })
     }
 
     pub fn months(&self) -> impl Iterator<Item = Month> {
@@ -41,16 +56,6 @@ impl Unfolded {
     /// Every sheet that may gain something, some more than once.
     pub fn sheets(&self, month: Month) -> impl Iterator<Item = Sheet> {
         self.runs(month).iter().flat_map(|run| run.sets.iter().flat_map(SegmentSet::sheets))
-    }
-
-    /// At most how many documents the events touch.
-    pub fn reach(&self) -> usize {
-        let of_month = |runs: &Vec<Run>| {
-            let events: usize = runs.iter().map(|run| run.events.len()).sum();
-            let sheets = runs.iter().map(|run| run.sets.iter().flat_map(SegmentSet::sheets).count()).max();
-            events.min(64) * sheets.unwrap_or(0)
-        };
-        self.months.values().map(of_month).sum()
     }
 
     /// What each split of a sheet gains.

@@ -1,0 +1,227 @@
+//! What a site's metrics count, and who may use them.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Access, Decimal, Error, Limits, Result, Role,
+    metrics::{Month, SegmentSet, SetKey},
+};
+
+const MOST_MONTHS_KEPT: i32 = 1200;
+
+/// A site's metrics, in the order of their creation.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metrics {
+    defined: Vec<Arc<MetricDefinition>>,
+    last_key: u32,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MetricDefinition {
+    /// Stands for the metric in ids, and is never given to another.
+    pub(crate) key: u32,
+    pub name: String,
+    pub segments: Vec<String>,
+    pub combinations: Vec<Vec<String>>,
+    pub users_by: Vec<String>,
+    pub record: Access,
+    pub read: Access,
+    pub min_value: Option<Decimal>,
+    pub max_value: Option<Decimal>,
+    pub keep_months: Option<i32>,
+    /// Every segment set that the metric has had, as sorted names; its position is its key.
+    /// A set that is dropped and declared again so finds its history.
+    sets: Vec<Vec<String>>,
+}
+
+/// What is `None` stays as it is.
+#[derive(Clone, Debug, Default)]
+pub struct MetricChange {
+    pub name: String,
+    pub segments: Option<Vec<String>>,
+    pub combinations: Option<Vec<Vec<String>>>,
+    pub users_by: Option<Vec<String>>,
+    pub record: Option<Access>,
+    pub read: Option<Access>,
+    pub min_value: Option<Option<Decimal>>,
+    pub max_value: Option<Option<Decimal>>,
+    pub keep_months: Option<Option<i32>>,
+}
+
+impl Metrics {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<MetricDefinition>> {
+        self.defined.iter()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<MetricDefinition>> {
+        self.iter().find(|metric| metric.name == name)
+    }
+
+    /// The metric as the change would leave it, checked but not yet [put](Self::put).
+    pub(crate) fn draft(&self, change: MetricChange, limits: &Limits) -> Result<MetricDefinition> {
+        let old = match self.get(&change.name) {
+            Some(old) => MetricDefinition::clone(old),
+            None if self.defined.len() >= limits.metrics_per_site => {
+                return Err(Error::limit_exceeded(format!(
+                    "A site has at most {} metrics. Remove one first.",
+                    limits.metrics_per_site
+                )));
+            }
+            None => MetricDefinition::new(self.last_key + 1, change.name),
+        };
+        let mut new = MetricDefinition {
+            segments: change.segments.unwrap_or(old.segments),
+            combinations: change.combinations.unwrap_or(old.combinations),
+            users_by: change.users_by.unwrap_or(old.users_by),
+            record: change.record.unwrap_or(old.record),
+            read: change.read.unwrap_or(old.read),
+            min_value: change.min_value.unwrap_or(old.min_value),
+            max_value: change.max_value.unwrap_or(old.max_value),
+            keep_months: change.keep_months.unwrap_or(old.keep_months),
+            ..old
+        };
+        new.check_segments(limits)?;
+        new.check_rules()?;
+        let unkeyed = new.declared_sets().filter(|set| new.key_of(set).is_none());
+        let unkeyed = unkeyed.map(|set| set.into_iter().cloned().collect()).collect_vec();
+        new.sets.extend(unkeyed);
+        Ok(new)
+    }
+
+    pub(crate) fn put(&mut self, metric: MetricDefinition) {
+        self.last_key = self.last_key.max(metric.key);
+        match self.defined.iter_mut().find(|old| old.key == metric.key) {
+            Some(old) => *old = metric.into(),
+            None => self.defined.push(metric.into()),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) -> Option<Arc<MetricDefinition>> {
+        let position = self.iter().position(|metric| metric.name == name)?;
+        Some(self.defined.remove(position))
+    }
+}
+
+impl MetricDefinition {
+    fn new(key: u32, name: String) -> Self {
+        Self {
+            key,
+            name,
+            segments: Vec::new(),
+            combinations: Vec::new(),
+            users_by: Vec::new(),
+            record: Access::Admin,
+            read: Access::Admin,
+            min_value: None,
+            max_value: None,
+            keep_months: None,
+            sets: vec![Vec::new()],
+        }
+    }
+
+    pub fn readable_by(&self, role: Role) -> bool {
+        self.read.admits(role)
+    }
+
+    pub(crate) fn position(&self, segment: &str) -> Option<usize> {
+        self.segments.iter().position(|known| known == segment)
+    }
+
+    pub(crate) fn lacks(&self, segment: &str) -> Error {
+        Error::bad_input(format!(
+            "The metric {:?} has no segment {segment:?}. An admin can add it to the metric's `segments`.",
+            self.name
+        ))
+    }
+
+    pub(crate) fn oldest_kept(&self, today: Date) -> Option<Month> {
+        self.keep_months.map(|months| Month::of(today).plus(-months))
+    }
+
+    /// The sets in which an event counts today: the totals, each segment and each combination.
+    pub(crate) fn segment_sets(&self) -> Vec<SegmentSet> {
+        let resolve = |names: Vec<&String>| {
+            Some(SegmentSet {
+                key: self.key_of(&names)?,
+                segments: names.iter().filter_map(|name| self.position(name)).collect(),
+                users: names.len() <= 1 && names.iter().all(|name| self.users_by.contains(name)),
+            })
+        };
+        self.declared_sets().filter_map(resolve).collect()
+    }
+
+    fn declared_sets(&self) -> impl Iterator<Item = Vec<&String>> {
+        let singles = self.segments.iter().map(|segment| vec![segment]);
+        let combinations = self.combinations.iter().map(|names| names.iter().sorted().collect());
+        [Vec::new()].into_iter().chain(singles).chain(combinations)
+    }
+
+    fn key_of(&self, names: &[&String]) -> Option<SetKey> {
+        let position = self.sets.iter().position(|set| set.iter().eq(names.iter().copied()))?;
+        Some(SetKey(position as u32))
+    }
+
+    fn check_segments(&self, limits: &Limits) -> Result<()> {
+        let Limits { segments_per_metric: most, name_bytes, .. } = *limits;
+        for name in self.segments.iter().chain([&self.name]) {
+            if name.is_empty() {
+                return Err(Error::bad_input("A metric or a segment has an empty name. Give it one."));
+            }
+            if name.len() > name_bytes {
+                return Err(Error::limit_exceeded(format!(
+                    "The name of a metric or a segment has {} bytes, and the limit is {name_bytes}. Shorten it.",
+                    name.len()
+                )));
+            }
+        }
+        for (what, count) in [("segments", self.segments.len()), ("combinations", self.combinations.len())] {
+            if count > most {
+                return Err(Error::limit_exceeded(format!(
+                    "The metric {:?} would have {count} {what}, and the limit is {most}. Use fewer.",
+                    self.name
+                )));
+            }
+        }
+        let combinations = self.combinations.iter().map(|names| ("combinations", names));
+        for (list, names) in combinations.chain([("segments", &self.segments), ("usersBy", &self.users_by)]) {
+            if let Some(name) = names.iter().find(|name| self.position(name).is_none()) {
+                return Err(Error::bad_input(format!(
+                    "`{list}` names {name:?}, which is not among the metric's `segments`. Change one or the other."
+                )));
+            }
+            if let Some(name) = names.iter().duplicates().next() {
+                return Err(Error::bad_input(format!("`{list}` names {name:?} twice. Name it once.")));
+            }
+        }
+        if let Some(names) = self.combinations.iter().find(|names| names.len() < 2) {
+            return Err(Error::bad_input(format!("The combination {names:?} needs two or more segments.")));
+        }
+        match self.declared_sets().duplicates().next() {
+            Some(names) => Err(Error::bad_input(format!("`combinations` has {names:?} twice. List it once."))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_rules(&self) -> Result<()> {
+        if [self.record, self.read].contains(&Access::Owner) {
+            return Err(Error::bad_input("Events have no owner. Use ANYONE, MEMBER or ADMIN for a metric."));
+        }
+        if let (Some(min), Some(max)) = (&self.min_value, &self.max_value)
+            && min > max
+        {
+            return Err(Error::bad_input(format!("`minValue` {min} is above `maxValue` {max}. Swap them.")));
+        }
+        match self.keep_months {
+            None | Some(1..=MOST_MONTHS_KEPT) => Ok(()),
+            Some(months) => Err(Error::bad_input(format!(
+                "`keepMonths` is {months}. Give 1 to {MOST_MONTHS_KEPT}, or null to keep every month."
+            ))),
+        }
+    }
+}

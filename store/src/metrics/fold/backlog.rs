@@ -1,0 +1,198 @@
+//! Which metrics this server has events waiting for, and whose turn it is. Nothing here does I/O.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::{AddAssign, SubAssign},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::metrics::layout::{MetricPrefix, Parcel};
+
+/// A metric with this much waiting is folded at once, and alone.
+const BUSY_WEIGHT: usize = 2 << 20;
+/// The most that one fold takes on.
+const BUDGET: usize = 12 << 20;
+/// Past the first a metric's recording slows down, and past the second it stops.
+const SLOW_WEIGHT: usize = 8 << 20;
+const STOP_WEIGHT: usize = 24 << 20;
+/// When all metrics together pass this, every one with more than a trickle slows down.
+const CROWDED_WEIGHT: usize = 512 << 20;
+const TRICKLE_WEIGHT: usize = 16 << 10;
+const METRICS_PER_FOLD: usize = 24;
+const RETRY: Duration = Duration::from_millis(200);
+
+/// An amount of waiting events.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Load {
+    pub events: usize,
+    pub weight: usize,
+}
+
+impl Load {
+    pub fn of(parcel: &Parcel) -> Self {
+        Self { events: parcel.events.len(), weight: parcel.weight() }
+    }
+}
+
+impl AddAssign for Load {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { events: self.events + other.events, weight: self.weight + other.weight };
+    }
+}
+
+impl SubAssign for Load {
+    fn sub_assign(&mut self, other: Self) {
+        *self = Self { events: self.events.saturating_sub(other.events), weight: self.weight.saturating_sub(other.weight) };
+    }
+}
+
+/// A queue with one worker. Each cluster has two, so neither a busy site nor a cluster that is down delays the rest.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub struct Lane {
+    cluster: Arc<str>,
+    alone: bool,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Pace {
+    Free,
+    Slow,
+    Stop,
+}
+
+pub enum Turn {
+    /// The metrics, each with what it had waiting, and the fold's budget.
+    Fold(Vec<(MetricPrefix, Load)>, usize),
+    NotBefore(Instant),
+    /// The lane is gone, and its worker ends.
+    Done,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome {
+    /// Everything that waited when the turn began is folded.
+    Emptied,
+    Partly(Load),
+    /// Another server's fold, a move or an election was in the way.
+    Postponed,
+    Failed,
+}
+
+struct Waiting {
+    load: Load,
+    cluster: Arc<str>,
+    /// `None` during its fold.
+    place: Option<(Lane, Instant)>,
+    /// Each halves the next fold's budget, so that a fold too large for MongoDB becomes one that fits.
+    failures: u32,
+}
+
+pub struct Backlog {
+    delay: Duration,
+    metrics: HashMap<MetricPrefix, Waiting>,
+    lanes: HashMap<Lane, BTreeSet<(Instant, MetricPrefix)>>,
+    total: Load,
+}
+
+impl Backlog {
+    pub fn new(delay: Duration) -> Self {
+        Self { delay, metrics: HashMap::new(), lanes: HashMap::new(), total: Load::default() }
+    }
+
+    pub fn events(&self) -> usize {
+        self.total.events
+    }
+
+    pub fn knows(&self, metric: &MetricPrefix) -> bool {
+        self.metrics.contains_key(metric)
+    }
+
+    pub fn pace(&self, metric: &MetricPrefix) -> Pace {
+        match self.metrics.get(metric).map_or(0, |waiting| waiting.load.weight) {
+            STOP_WEIGHT.. => Pace::Stop,
+            SLOW_WEIGHT.. => Pace::Slow,
+            TRICKLE_WEIGHT.. if self.total.weight > CROWDED_WEIGHT => Pace::Slow,
+            _ => Pace::Free,
+        }
+    }
+
+    /// Like [`Backlog::finish`], returns a lane that now needs a worker.
+    #[must_use]
+    pub fn add(&mut self, metric: &MetricPrefix, cluster: &str, load: Load, now: Instant) -> Option<Lane> {
+        self.total += load;
+        let Some(waiting) = self.metrics.get_mut(metric) else {
+            self.metrics.insert(metric.clone(), Waiting { load, cluster: cluster.into(), place: None, failures: 0 });
+            return self.queue_by_load(metric, now);
+        };
+        waiting.load += load;
+        if *waiting.cluster != *cluster {
+            waiting.cluster = cluster.into();
+        }
+        let (lane, due) = waiting.place.take_if(|(lane, _)| !lane.alone && waiting.load.weight >= BUSY_WEIGHT)?;
+        self.lanes.get_mut(&lane)?.remove(&(due, metric.clone()));
+        self.queue_by_load(metric, now)
+    }
+
+    pub fn next(&mut self, lane: &Lane, now: Instant) -> Turn {
+        let Some((queue, &(due, _))) = self.lanes.get(lane).and_then(|queue| Some((queue, queue.first()?))) else {
+            self.lanes.remove(lane);
+            return Turn::Done;
+        };
+        if due > now {
+            // A worker is not woken, so it must not sleep through an earlier turn that comes meanwhile.
+            return Turn::NotBefore(due.min(now + RETRY));
+        }
+        let nearly_due = queue.iter().take_while(|(due, _)| *due <= now + self.delay / 4);
+        let places: Vec<_> = nearly_due.take(if lane.alone { 1 } else { METRICS_PER_FOLD }).cloned().collect();
+        let (mut metrics, mut failures, mut weight) = (Vec::new(), 0, 0);
+        for place in places {
+            let Some(waiting) = self.metrics.get_mut(&place.1).filter(|_| weight < BUSY_WEIGHT) else { break };
+            self.lanes.entry(lane.clone()).or_default().remove(&place);
+            (waiting.place, failures, weight) = (None, failures.max(waiting.failures), weight + waiting.load.weight);
+            metrics.push((place.1, waiting.load));
+        }
+        Turn::Fold(metrics, BUDGET >> failures)
+    }
+
+    #[must_use]
+    pub fn finish(&mut self, metric: &MetricPrefix, began_with: Load, outcome: Outcome, now: Instant) -> Option<Lane> {
+        let waiting = self.metrics.get_mut(metric)?;
+        let (done, failures, pause) = match outcome {
+            Outcome::Emptied => (began_with, 0, None),
+            Outcome::Partly(folded) => {
+                // The fold may have taken other servers' events, and one of ours stays until none is left.
+                let events = folded.events.min(began_with.events.saturating_sub(1));
+                let done = Load { events, weight: folded.weight.min(began_with.weight) };
+                (done, waiting.failures.saturating_sub(1), Some(Duration::ZERO))
+            }
+            Outcome::Postponed => (Load::default(), waiting.failures, Some(RETRY.mul_f64(rand::random_range(0.5..1.5)))),
+            Outcome::Failed => {
+                let failures = (waiting.failures + 1).min(BUDGET.ilog2());
+                (Load::default(), failures, Some(RETRY * failures))
+            }
+        };
+        waiting.load -= done;
+        waiting.failures = failures;
+        self.total -= done;
+        match pause {
+            Some(pause) => self.queue(metric, true, now + pause),
+            None if waiting.load.events > 0 => self.queue_by_load(metric, now),
+            None => self.metrics.remove(metric).and(None),
+        }
+    }
+
+    fn queue_by_load(&mut self, metric: &MetricPrefix, now: Instant) -> Option<Lane> {
+        let busy = self.metrics.get(metric)?.load.weight >= BUSY_WEIGHT;
+        self.queue(metric, busy, if busy { now } else { now + self.delay })
+    }
+
+    fn queue(&mut self, metric: &MetricPrefix, alone: bool, due: Instant) -> Option<Lane> {
+        let waiting = self.metrics.get_mut(metric)?;
+        let lane = Lane { cluster: waiting.cluster.clone(), alone };
+        waiting.place = Some((lane.clone(), due));
+        let is_new = !self.lanes.contains_key(&lane);
+        self.lanes.entry(lane.clone()).or_default().insert((due, metric.clone()));
+        is_new.then_some(lane)
+    }
+}

@@ -1,0 +1,116 @@
+//! One fold: events leave the inbox and enter their splits together, or not at all.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bson::{RawDocumentBuf, doc};
+use itertools::Itertools;
+use mongodb::{
+    ClientSession, Collection,
+    options::{ReadConcern, WriteConcern},
+};
+
+use super::{backlog::Load, writer::SplitWriter};
+use crate::{
+    Error, Result,
+    metrics::{
+        inbox,
+        layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded},
+    },
+};
+
+const MOST_PARCELS: usize = 20_000;
+/// MongoDB ends a reply before it passes 16 MB, and a parcel is under 8. A smaller reply was not cut short.
+const WHOLE_REPLY_BYTES: usize = 7 << 20;
+
+/// Metrics that share an inbox and a collection of splits.
+pub struct Fold<'a> {
+    pub inbox: &'a Collection<RawDocumentBuf>,
+    pub splits: &'a Collection<RawDocumentBuf>,
+    pub metrics: &'a [MetricPrefix],
+    /// In the units of [`Unfolded::take`].
+    pub budget: usize,
+    pub capacity: Capacity,
+}
+
+pub struct Folded {
+    pub loads: HashMap<MetricPrefix, Load>,
+    /// Whether that was every event acknowledged before the fold began.
+    pub all: bool,
+}
+
+impl Fold<'_> {
+    /// Safe to run again after any failure, even one that leaves the outcome unknown.
+    pub async fn run(&self) -> Result<Folded> {
+        let mut session = self.inbox.client().start_session().await?;
+        session.start_transaction().read_concern(ReadConcern::snapshot()).write_concern(WriteConcern::majority()).await?;
+        let outcome = self.within(&mut session).await;
+        match outcome {
+            Ok(_) => session.commit_transaction().await?,
+            Err(_) => session.abort_transaction().await?,
+        }
+        outcome
+    }
+
+    async fn within(&self, session: &mut ClientSession) -> Result<Folded> {
+        // The inbox comes first: of two servers that fold one metric, the later fails before it does the work.
+        let (events, folded) = self.claim(session).await?;
+        let (heads, others) = tokio::task::spawn_blocking(|| additions(events)).await.map_err(Error::internal)?;
+        let mut writer = SplitWriter::new(self.splits, session, self.capacity);
+        writer.add(heads).await?;
+        writer.add(others).await?;
+        writer.flush().await?;
+        Ok(folded)
+    }
+
+    /// Takes as many events out of the inbox as the budget allows.
+    async fn claim(&self, session: &mut ClientSession) -> Result<(BTreeMap<MetricPrefix, Unfolded>, Folded)> {
+        let query = self.inbox.find(inbox::pending(self.metrics)).hint(inbox::pending_index());
+        // A negative limit asks for one reply, and leaves no cursor open.
+        let query = query.limit(-(MOST_PARCELS as i64)).batch_size(MOST_PARCELS as u32);
+        let mut cursor = query.session(&mut *session).await?;
+        let (mut events, mut loads) = (BTreeMap::<_, Unfolded>::new(), HashMap::<_, Load>::new());
+        let (mut budget, mut bytes, mut ids, mut divided) = (self.budget, 0, Vec::new(), None);
+        while budget > 0 && cursor.advance(session).await? {
+            let (document, id) = (cursor.current(), cursor.current().get_str("_id")?.to_owned());
+            let (metric, parcel) = (inbox::metric(&id)?, inbox::parcel(document)?);
+            bytes += document.as_bytes().len();
+            let load = loads.entry(metric.clone()).or_default();
+            *load += Load::of(&parcel);
+            match events.entry(metric).or_default().take(parcel, &mut budget) {
+                None => ids.push(id),
+                Some(rest) => {
+                    *load -= Load::of(&rest);
+                    divided = Some((id, rest));
+                }
+            }
+        }
+        let all = budget > 0 && ids.len() < MOST_PARCELS && bytes < WHOLE_REPLY_BYTES;
+        let (keyed, unkeyed): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| inbox::is_keyed(id));
+        if !unkeyed.is_empty() {
+            self.inbox.delete_many(doc! { "_id": { "$in": unkeyed } }).session(&mut *session).await?;
+        }
+        if !keyed.is_empty() {
+            self.inbox.update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied()).session(&mut *session).await?;
+        }
+        if let Some((id, rest)) = divided {
+            self.inbox.update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?).session(session).await?;
+        }
+        Ok((events, Folded { loads, all }))
+    }
+}
+
+pub type Additions = Vec<(MonthKey, Split, Addition)>;
+
+/// What the months' heads gain, and what all other splits do.
+fn additions(events: BTreeMap<MetricPrefix, Unfolded>) -> (Additions, Additions) {
+    let mut all = Additions::new();
+    for (metric, events) in events {
+        for month in events.months() {
+            for sheet in events.sheets(month).unique() {
+                let key = MonthKey { metric: metric.clone(), sheet, month };
+                all.extend(events.additions(sheet, month).into_iter().map(|(split, new)| (key.clone(), split, new)));
+            }
+        }
+    }
+    all.into_iter().partition(|(key, ..)| key.sheet == Sheet::TOTALS)
+}

@@ -1,0 +1,90 @@
+//! Reads the splits that a fold changes and writes them back, a few megabytes at a time.
+
+use std::collections::HashMap;
+
+use bson::{RawArrayBuf, RawDocument, RawDocumentBuf, doc, rawdoc};
+use itertools::Itertools;
+use mongodb::{ClientSession, Collection};
+
+use super::transaction::Additions;
+use crate::{
+    Error, Result,
+    metrics::{
+        calendar::{Days, Month},
+        layout::{Addition, Capacity, Contents, MetricPrefix, MonthKey, Sheet, Stamp},
+    },
+};
+
+/// With one more split of the greatest size, a command is still under MongoDB's 16 MB.
+const COMMAND_BYTES: usize = 4 << 20;
+
+pub struct SplitWriter<'a> {
+    splits: &'a Collection<RawDocumentBuf>,
+    capacity: Capacity,
+    session: &'a mut ClientSession,
+    stamps: HashMap<(MetricPrefix, Month), Stamp>,
+    inserts: RawArrayBuf,
+    updates: RawArrayBuf,
+}
+
+impl<'a> SplitWriter<'a> {
+    pub fn new(splits: &'a Collection<RawDocumentBuf>, session: &'a mut ClientSession, capacity: Capacity) -> Self {
+        Self { splits, capacity, session, stamps: HashMap::new(), inserts: RawArrayBuf::new(), updates: RawArrayBuf::new() }
+    }
+
+    /// A month's head must be added in an earlier call than its other splits: it decides their stamp.
+    pub async fn add(&mut self, additions: Additions) -> Result<()> {
+        if additions.is_empty() {
+            return Ok(());
+        }
+        let days: Days = additions.iter().flat_map(|(.., addition)| addition.days().iter()).collect();
+        let mut waiting: HashMap<_, _> =
+            additions.into_iter().map(|(key, split, addition)| (key.id(split), (key, addition))).collect();
+        let ids = waiting.keys().collect_vec();
+        let query = self.splits.find(doc! { "_id": { "$in": ids } }).projection(Contents::needed_for(days));
+        let mut cursor = query.batch_size(i32::MAX as u32).session(&mut *self.session).await?;
+        while cursor.advance(self.session).await? {
+            if let Some((id, (key, addition))) = waiting.remove_entry(cursor.current().get_str("_id")?) {
+                self.write(id, key, Some(cursor.current()), addition).await?;
+            }
+        }
+        for (id, (key, addition)) in waiting {
+            self.write(id, key, None, addition).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, id: String, key: MonthKey, stored: Option<&RawDocument>, addition: Addition) -> Result<()> {
+        let last = stored.map(Stamp::read).transpose()?;
+        let month = (key.metric, key.month);
+        if key.sheet == Sheet::TOTALS {
+            self.stamps.insert(month.clone(), Stamp::after(last));
+        }
+        let stamp = self.stamps[&month];
+        let current = stored.filter(|_| last.is_some_and(|last| last.born == stamp.born));
+        let Some(change) = Contents::fold(&id, current, addition, stamp, self.capacity)? else { return Ok(()) };
+        match stored {
+            Some(_) => self.updates.push(rawdoc! { "q": { "_id": id }, "u": change }),
+            None => self.inserts.push(change),
+        }
+        if self.inserts.as_bytes().len() + self.updates.as_bytes().len() > COMMAND_BYTES {
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    /// The driver has no call for many different updates that leaves them as bytes.
+    pub async fn flush(&mut self) -> Result<()> {
+        let database = self.splits.client().database(&self.splits.namespace().db);
+        let (name, updates, inserts) = (self.splits.name(), std::mem::take(&mut self.updates), std::mem::take(&mut self.inserts));
+        let update = (!updates.is_empty()).then(|| rawdoc! { "update": name, "updates": updates });
+        let insert = (!inserts.is_empty()).then(|| rawdoc! { "insert": name, "documents": inserts });
+        for command in update.into_iter().chain(insert) {
+            let reply = database.run_raw_command(command).session(&mut *self.session).await?;
+            if let Some(errors) = reply.get("writeErrors") {
+                return Err(Error::internal(format!("MongoDB refused a split: {errors}")));
+            }
+        }
+        Ok(())
+    }
+}
