@@ -4,6 +4,7 @@ import { GraphiQL, HISTORY_PLUGIN, QUERY_BUILDER_PLUGIN } from "graphiql";
 import { createClient } from "graphql-ws";
 import { useEffect, useEffectEvent, useMemo, useState } from "react";
 import { route } from "./api.ts";
+import { Editors } from "./Editors.tsx";
 import { EXAMPLES_PLUGIN } from "./examples/ExamplesPanel.tsx";
 import { firstTabs } from "./examples/examples.ts";
 import { ImportButton } from "./import/ImportButton.tsx";
@@ -44,6 +45,7 @@ export function Workbench() {
       <GraphiQL.Footer>
         <Results />
       </GraphiQL.Footer>
+      <Editors />
       <FollowDefinitions />
     </GraphiQL>
   );

@@ -1,5 +1,6 @@
 import "graphiql/setup-workers/vite";
 import "graphiql/style.css";
+import "./forms.css";
 import "./page.css";
 import { createRoot } from "react-dom/client";
 import { SignIn } from "./session/SignIn.tsx";

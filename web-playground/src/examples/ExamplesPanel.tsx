@@ -20,7 +20,8 @@ export const EXAMPLES_PLUGIN: GraphiQLPlugin = {
 
 /** Shows an example in a tab of its own, and runs it unless it would write. */
 export function useOpenExample() {
-  const { addTab, changeTab, run, stop, setVisiblePlugin } = useGraphiQLActions();
+  const { addTab, changeTab, run, stop, setVisiblePlugin, updateActiveTabValues } =
+    useGraphiQLActions();
   const tabs = useGraphiQL((state) => state.tabs);
   const editor = useGraphiQL((state) => state.queryEditor);
 
@@ -33,6 +34,8 @@ export function useOpenExample() {
       addTab();
       editor?.setValue(query);
     }
+    // The editor reports this a moment later, and the history would take that for a second run.
+    updateActiveTabValues({ variables: tabs[index]?.variables ?? "" });
     if (operation !== "mutation") run();
     // On a narrow screen the panel covers the editor.
     if (matchMedia("(width <= 900px)").matches) setVisiblePlugin(null);

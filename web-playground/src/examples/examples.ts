@@ -236,7 +236,12 @@ export function topics(overview: Overview): Topic[] {
 export function firstTabs(overview: Overview): { query: string }[] {
   const all = topics(overview);
   return ["collection", "metric", "site"]
-    .flatMap((kind) => all.find((topic) => topic.kind === kind)?.examples.slice(0, 1) ?? [])
+    .flatMap((kind) =>
+      all
+        .flatMap((topic) => (topic.kind === kind ? topic.examples : []))
+        .filter(({ operation }) => operation === "query")
+        .slice(0, 1),
+    )
     .slice(0, 2)
     .map(({ query }) => ({ query }));
 }
