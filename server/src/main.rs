@@ -1,3 +1,4 @@
+<<<<<<< HEAD
 use std::process::ExitCode;
 
 use allot::commands::Cli;
@@ -22,3 +23,6 @@ async fn main() -> ExitCode {
 fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
+=======
+fn main() {}
+>>>>>>> 540e030 (Found the store: errors, limits, the catalog, its lease and jobs)

@@ -1,1 +1,33 @@
+//! Allot's storage on MongoDB: the catalog, placement, items and metrics, and the types they speak in.
+//!
+//! [`Store::visit`] turns a [`Caller`] into a [`Visit`], which is the only way to a site's data.
 
+mod batch;
+mod caller;
+mod catalog;
+mod cluster;
+mod decimal;
+pub mod definitions;
+mod error;
+pub mod items;
+mod jobs;
+mod json;
+mod limits;
+mod placement;
+mod site;
+mod store;
+mod visit;
+
+pub use self::{
+    caller::{Access, Caller, Database, Role},
+    catalog::{FORMAT_VERSION, SiteRecord},
+    cluster::ELECTION_WAIT,
+    decimal::Decimal,
+    error::{Code, Error, Rejection, Result, quoted},
+    json::Json,
+    limits::Limits,
+    placement::Placement,
+    site::Site,
+    store::{Settings, Store},
+    visit::Visit,
+};

@@ -1,0 +1,98 @@
+//! Follows the catalog: sends heartbeats, and hears of changed sites, notices and its own heartbeats.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bson::{Document, doc, oid::ObjectId};
+use futures::TryStreamExt;
+use mongodb::change_stream::event::ChangeStreamEvent;
+
+use super::{Catalog, publish::Notice};
+use crate::{Error, Result};
+
+const HEARTBEAT: Duration = Duration::from_millis(400);
+
+impl Catalog {
+    /// Runs for as long as the server does.
+    pub(crate) async fn follow(self: &Arc<Self>) {
+        loop {
+            let Err(error) = self.follow_one_stream().await;
+            tracing::warn!(%error, "lost the catalog's change stream");
+            self.lease.give_up();
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+
+    /// A new stream may have missed notices, so it runs under a new identity, and publishers that wait for
+    /// the old one see it lapse.
+    async fn follow_one_stream(self: &Arc<Self>) -> Result<std::convert::Infallible> {
+        let (identity, began) = (ObjectId::new(), Instant::now());
+        let wanted = doc! {"$or": [
+            {"ns.coll": self.sites.name(), "operationType": {"$ne": "insert"}},
+            {"ns.coll": self.notices.name(), "operationType": "insert"},
+            {"ns.coll": self.servers.name(), "documentKey._id": identity},
+        ]};
+        let kept = doc! {
+            "operationType": 1, "ns": 1, "documentKey": 1, "updateDescription": 1,
+            "fullDocument": {"_id": 1, "site": 1, "awaited": 1, "acknowledged": 1, "sentMs": 1},
+        };
+        let mut stream =
+            self.private.watch().pipeline([doc! {"$match": wanted}, doc! {"$project": kept}]).await?;
+        *self.identity.lock() = identity;
+        self.register.outdate_all();
+
+        let listen = async {
+            while let Some(event) = stream.try_next().await? {
+                self.hear(event, identity, began)?;
+            }
+            Err(Error::unavailable())
+        };
+        tokio::select! {
+            ended = listen => ended,
+            never = self.beat(identity, began) => Ok(never),
+        }
+    }
+
+    async fn beat(&self, identity: ObjectId, began: Instant) -> std::convert::Infallible {
+        loop {
+            let beat =
+                doc! {"$set": {"sentMs": began.elapsed().as_millis() as i64}, "$currentDate": {"at": true}};
+            if let Err(error) = self.servers.update_one(doc! {"_id": identity}, beat).upsert(true).await {
+                tracing::warn!(%error, "a heartbeat failed");
+            }
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+
+    fn hear(
+        self: &Arc<Self>,
+        event: ChangeStreamEvent<Document>,
+        identity: ObjectId,
+        began: Instant,
+    ) -> Result<()> {
+        let collection = event.ns.and_then(|ns| ns.coll).unwrap_or_default();
+        let written = event.full_document.or(event.update_description.map(|update| update.updated_fields));
+        if collection == self.sites.name() {
+            match event.document_key {
+                Some(key) => self.register.outdate(key.get_str("_id")?),
+                None => self.register.outdate_all(),
+            }
+        } else if collection == self.notices.name() {
+            let notice: Notice = bson::deserialize_from_document(written.unwrap_or_default())?;
+            tokio::spawn(self.clone().acknowledge(notice, identity));
+        } else if let Some(sent) = written.and_then(|beat| beat.get_i64("sentMs").ok()) {
+            self.lease.renew(began + Duration::from_millis(sent.unsigned_abs()));
+        }
+        Ok(())
+    }
+
+    /// Tells publishers not to wait for this server, which must have finished its work.
+    pub(crate) async fn leave(&self) -> Result<()> {
+        self.lease.give_up();
+        let identity = *self.identity.lock();
+        self.servers.delete_one(doc! {"_id": identity}).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! A site's document in the catalog: all that a server must know to serve it.
+
+use bson::{Binary, DateTime};
+use serde::{Deserialize, Serialize};
+
+use crate::{Placement, definitions::Definitions, jobs::Job};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SiteRecord {
+    #[serde(rename = "_id")]
+    pub id: String,
+    /// Names the site in stored keys: its id, or `id~2` if a removed site had that id.
+    pub(crate) key: String,
+    /// One more with each change, which is made only if it is still what was read.
+    pub(crate) version: i64,
+    pub created_at: DateTime,
+    pub time_zone: String,
+    /// The HMAC key for the users of events. It never changes.
+    pub(crate) user_key: Binary,
+    pub placement: Placement,
+    pub(crate) gate: Gate,
+    pub suspended: bool,
+    /// Tokens must have been issued at this second since the epoch, or later.
+    pub(crate) tokens_from: Option<i64>,
+    pub definitions: Definitions,
+    /// Work that is owed, oldest first. A job is stored with the change that calls for it.
+    pub(crate) jobs: Vec<Job>,
+}
+
+/// Which writes may start. The others wait.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Gate {
+    #[default]
+    Open,
+    NoFolds,
+    Held,
+}

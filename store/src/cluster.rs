@@ -1,0 +1,144 @@
+//! A MongoDB replica set, and the physical collections on it.
+
+use std::{
+    hash::{Hash, Hasher},
+    ops::Deref,
+    sync::Arc,
+    time::Duration,
+};
+
+use bson::{RawDocumentBuf, doc};
+use mongodb::{
+    Client, IndexModel,
+    options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
+};
+
+use crate::{Code, Result, error::mongo_code, refuse};
+
+/// How long work waits for a replica set to elect a primary.
+pub const ELECTION_WAIT: Duration = Duration::from_secs(30);
+
+/// The wire version of MongoDB 8.0, whose `bulkWrite` reports on each write of a batch.
+const MIN_WIRE_VERSION: i32 = 25;
+
+pub(crate) struct Cluster {
+    pub name: String,
+    pub client: Client,
+    /// Starts the name of every database that is used.
+    pub prefix: String,
+    options: ClientOptions,
+    shelves: moka::sync::Cache<(String, String), Shelf>,
+}
+
+impl Cluster {
+    /// The cluster that holds the catalog, and new sites unless they ask for another.
+    pub const DEFAULT: &str = "default";
+
+    /// Sends nothing yet, so it succeeds while MongoDB is down.
+    pub async fn new(name: &str, uri: &str) -> Result<Self> {
+        let refused = |error: mongodb::error::Error| {
+            Code::BadInput
+                .because(format!("The MongoDB URI of cluster {name} cannot be used: {}", error.kind))
+        };
+        let mut options = ClientOptions::parse(uri).await.map_err(refused)?;
+        options.write_concern = Some(WriteConcern::majority());
+        options.read_concern = Some(ReadConcern::majority());
+        options.selection_criteria = Some(ReadPreference::Primary.into());
+        options.app_name.get_or_insert_with(|| "allot".into());
+        options.max_pool_size.get_or_insert(100);
+        options.server_selection_timeout.get_or_insert(ELECTION_WAIT);
+        Ok(Self {
+            name: name.to_owned(),
+            client: Client::with_options(options.clone()).map_err(refused)?,
+            prefix: options.default_database.clone().unwrap_or_else(|| "allot".into()),
+            options,
+            shelves: moka::sync::Cache::new(10_000),
+        })
+    }
+
+    /// A client with connections of its own, for work that must not queue behind requests.
+    pub fn private_client(&self) -> Result<Client> {
+        Ok(Client::with_options(self.options.clone())?)
+    }
+
+    /// Refuses a MongoDB that Allot cannot run on.
+    pub async fn check(&self) -> Result<()> {
+        let (hello, name) = (self.client.database("admin").run_command(doc! {"hello": 1}).await?, &self.name);
+        if !hello.contains_key("setName") {
+            refuse!(
+                BadInput,
+                "MongoDB (cluster {name}) is not a replica set, which transactions and change streams need. \
+                 Start mongod with --replSet and run rs.initiate(); one node is enough."
+            );
+        }
+        if hello.get_i32("maxWireVersion")? < MIN_WIRE_VERSION {
+            refuse!(BadInput, "MongoDB (cluster {name}) is older than 8.0. Upgrade it.");
+        }
+        Ok(())
+    }
+
+    pub fn database(&self, suffix: &str) -> mongodb::Database {
+        self.client.database(&format!("{}_{suffix}", self.prefix))
+    }
+
+    pub fn shelf(&self, database_suffix: String, name: String) -> Shelf {
+        let key = (database_suffix, name);
+        self.shelves.get_with_by_ref(&key, || {
+            let database = self.database(&key.0);
+            let identity = format!("{}/{}.{}", self.name, database.name(), key.1);
+            Shelf(Arc::new(Physical { identity, collection: database.collection(&key.1), database }))
+        })
+    }
+}
+
+/// A physical collection, as opposed to a site's. Cheap to clone, and equal only to itself.
+#[derive(Clone)]
+pub(crate) struct Shelf(Arc<Physical>);
+
+struct Physical {
+    identity: String,
+    database: mongodb::Database,
+    collection: mongodb::Collection<RawDocumentBuf>,
+}
+
+impl Shelf {
+    pub fn database(&self) -> &mongodb::Database {
+        &self.0.database
+    }
+
+    /// Creates the collection and the indexes, unless they exist. With `images`, change streams can
+    /// give a document as it was before and after each write.
+    pub async fn prepare(&self, indexes: Vec<IndexModel>, images: bool) -> Result<()> {
+        let create = doc! {"create": self.name(), "changeStreamPreAndPostImages": {"enabled": images}};
+        match self.database().run_command(create).await {
+            Err(error) if mongo_code::of(&error) != Some(mongo_code::NAMESPACE_EXISTS) => {
+                return Err(error.into());
+            }
+            _ if indexes.is_empty() => {}
+            _ => _ = self.create_indexes(indexes).await?,
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Shelf {
+    type Target = mongodb::Collection<RawDocumentBuf>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0.collection
+    }
+}
+
+impl PartialEq for Shelf {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.identity == other.0.identity
+    }
+}
+
+impl Eq for Shelf {}
+
+impl Hash for Shelf {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.identity.hash(state);
+    }
+}

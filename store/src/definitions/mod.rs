@@ -1,0 +1,43 @@
+//! What a site has defined. One set of definitions serves both of its databases.
+
+mod collection;
+mod field;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    collection::{Collection, Permissions},
+    field::{Field, FieldKey, FieldType, IndexKind, JsonText, Slot},
+};
+use crate::{Code, Result, quoted};
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Definitions {
+    pub collections: Vec<Arc<Collection>>,
+    /// How often a collection of each name was removed, so that no successor gets its key.
+    pub(crate) removed_collections: BTreeMap<String, u32>,
+}
+
+impl Definitions {
+    pub fn collection(&self, name: &str) -> Result<&Arc<Collection>> {
+        let found = self.collections.iter().find(|collection| collection.name == name);
+        found.ok_or_else(|| Code::NotFound.because(format!("There is no collection {}.", quoted(name))))
+    }
+
+    pub(crate) fn collection_by_key(&self, key: &str) -> Option<&Arc<Collection>> {
+        self.collections.iter().find(|collection| collection.key == key)
+    }
+
+    /// The fields that refer to a collection, each with the collection that it is in.
+    pub fn references_to<'a>(
+        &'a self,
+        name: &'a str,
+    ) -> impl Iterator<Item = (&'a Arc<Collection>, &'a Field)> {
+        let fields =
+            self.collections.iter().flat_map(|from| from.fields.iter().map(move |field| (from, field)));
+        fields.filter(move |(_, field)| field.references.as_deref() == Some(name))
+    }
+}

@@ -1,0 +1,33 @@
+//! Erases the items of a removed collection.
+
+use super::Prefix;
+use crate::{
+    Database, Result,
+    catalog::Awaited,
+    jobs::{Lock, Task},
+    placement::Home,
+};
+
+pub(crate) async fn purge(lock: &Lock, collection: &str) -> Result<()> {
+    let published = lock.publish(Awaited::Everything).await?;
+    let site = lock.store.site(&lock.site).await?;
+    erase(&site.home, &site.key, collection).await?;
+    let again = |record: &mut crate::SiteRecord| {
+        record.owe_after(published, Task::PurgeCollection { collection: collection.to_owned() });
+        Ok(())
+    };
+    if published.excused { lock.amend(again).await } else { Ok(()) }
+}
+
+/// Erases a collection's items from both databases.
+pub(crate) async fn erase(home: &Home, site: &str, collection: &str) -> Result<()> {
+    for database in Database::BOTH {
+        let shelf = home.items(database, collection);
+        if home.is_dedicated() {
+            (*shelf).drop().await?;
+        } else {
+            shelf.delete_many(Prefix { site, database, collection }.range()).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Every limit on what a site or a request may do, with its default and the setting that changes it.
+
+use std::time::Duration;
+
+macro_rules! limits {
+    ($($(#[doc = $doc:literal])+ $name:ident: $type:ty = $default:expr, $variable:literal;)+) => {
+        #[derive(clap::Args, Clone, Debug)]
+        #[command(next_help_heading = "Limits")]
+        pub struct Limits {
+            $(
+                $(#[doc = $doc])+
+                #[arg(long, env = $variable, value_name = "N", default_value_t = $default)]
+                pub $name: $type,
+            )+
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $default),+ }
+            }
+        }
+    };
+}
+
+limits! {
+    /// Bytes in a request body
+    max_body_bytes: usize = 16 << 20, "ALLOT_MAX_BODY_BYTES";
+    /// Bytes in an imported file
+    max_import_bytes: u64 = 1 << 30, "ALLOT_MAX_IMPORT_BYTES";
+    /// Bytes of query text
+    max_query_bytes: usize = 100 << 10, "ALLOT_MAX_QUERY_BYTES";
+    /// Depth of a query, input values included
+    max_depth: usize = 32, "ALLOT_MAX_DEPTH";
+    /// Fields that a query selects, once its fragments are spread
+    max_selected_fields: usize = 10_000, "ALLOT_MAX_SELECTED_FIELDS";
+    /// Milliseconds that a request may run
+    max_request_ms: u64 = 5_000, "ALLOT_MAX_REQUEST_MS";
+    /// Items that one request may return, nested lists counted
+    max_returned_items: usize = 50_000, "ALLOT_MAX_RETURNED_ITEMS";
+    /// Bytes of items that one request may read or return
+    max_answer_bytes: usize = 128 << 20, "ALLOT_MAX_ANSWER_BYTES";
+    /// Items that a filter on a reference may match
+    max_reference_matches: usize = 50_000, "ALLOT_MAX_REFERENCE_MATCHES";
+    /// Items in one page
+    max_page_items: usize = 1_000, "ALLOT_MAX_PAGE_ITEMS";
+    /// Items in one bulk write, and events in one recordEvents
+    max_bulk_items: usize = 1_000, "ALLOT_MAX_BULK_ITEMS";
+    /// Bytes in one item
+    max_item_bytes: usize = 512 << 10, "ALLOT_MAX_ITEM_BYTES";
+    /// Collections in a site
+    max_collections: usize = 1_000, "ALLOT_MAX_COLLECTIONS";
+    /// Fields in a collection
+    max_fields: usize = 1_000, "ALLOT_MAX_FIELDS";
+    /// SORTED fields in a collection on shared storage (at most 4)
+    max_sorted_fields: usize = 4, "ALLOT_MAX_SORTED_FIELDS";
+    /// UNIQUE fields in a collection on shared storage (at most 2)
+    max_unique_fields: usize = 2, "ALLOT_MAX_UNIQUE_FIELDS";
+    /// Significant digits in a DECIMAL (at most 34)
+    max_decimal_digits: u64 = 28, "ALLOT_MAX_DECIMAL_DIGITS";
+    /// Bytes in an item's id, a label, a metric's or a segment's name, or a segment's value
+    max_name_bytes: usize = 2_000, "ALLOT_MAX_NAME_BYTES";
+    /// Metrics in a site
+    max_metrics: usize = 1_000, "ALLOT_MAX_METRICS";
+    /// Segments in a metric
+    max_segments: usize = 50, "ALLOT_MAX_SEGMENTS";
+    /// Buckets in one answer
+    max_buckets: usize = 50_000, "ALLOT_MAX_BUCKETS";
+    /// Days ahead that an event's time may lie
+    max_event_days_ahead: u32 = 1, "ALLOT_MAX_EVENT_DAYS_AHEAD";
+    /// Days back that an event's time may lie, unless it is from an admin
+    max_event_days_back: u32 = 7, "ALLOT_MAX_EVENT_DAYS_BACK";
+}
+
+impl Limits {
+    pub fn request_time(&self) -> Duration {
+        Duration::from_millis(self.max_request_ms)
+    }
+}

@@ -1,0 +1,119 @@
+//! The store as a whole: its connections, and its life from start to stop.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use tokio::sync::Notify;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{Code, Limits, Placement, Result, catalog::Catalog, cluster::Cluster, placement::Home, refuse};
+
+/// How long a stopping server waits for its writes.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[group(id = "store")]
+pub struct Settings {
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+pub struct Store {
+    pub limits: Limits,
+    pub(crate) clusters: BTreeMap<String, Arc<Cluster>>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) jobs_due: Notify,
+    /// Writes that a stopping server lets finish.
+    pub(crate) tasks: TaskTracker,
+    /// Tells background work to wind down.
+    pub(crate) stopping: CancellationToken,
+    /// Ends the heartbeats, which the last writes still need.
+    stopped: CancellationToken,
+}
+
+impl Store {
+    /// `uri` names the default cluster, and `others` are (name, URI). MongoDB need not be up yet.
+    pub async fn new(uri: &str, others: &[(String, String)], settings: Settings) -> Result<Arc<Self>> {
+        let default = Cluster::new(Cluster::DEFAULT, uri).await?;
+        let catalog = Arc::new(Catalog::new(&default)?);
+        let mut clusters = BTreeMap::from([(default.name.clone(), Arc::new(default))]);
+        for (name, uri) in others {
+            if clusters.insert(name.clone(), Arc::new(Cluster::new(name, uri).await?)).is_some() {
+                refuse!(BadInput, "Two clusters are named {name}.");
+            }
+        }
+        Ok(Arc::new(Self {
+            limits: settings.limits,
+            clusters,
+            catalog,
+            jobs_due: Notify::new(),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        }))
+    }
+
+    /// Waits for MongoDB, however long that takes, and starts the background work. It fails only if waiting
+    /// cannot help, as when the data is from a newer release.
+    pub async fn start(self: &Arc<Self>) -> Result<()> {
+        while let Err(error) = self.open_catalog().await {
+            if error.code != Code::Unavailable {
+                return Err(error);
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+        let (catalog, stopped) = (self.catalog.clone(), self.stopped.clone());
+        tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
+        self.in_background(|store| async move { store.sweep_jobs().await });
+        while self.catalog.lease.wait(crate::ELECTION_WAIT).await.is_err() {}
+        Ok(())
+    }
+
+    async fn open_catalog(&self) -> Result<()> {
+        self.cluster(Cluster::DEFAULT)?.check().await?;
+        self.catalog.migrate().await
+    }
+
+    /// Runs a loop until the server stops.
+    pub(crate) fn in_background<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work(self.clone())));
+    }
+
+    /// Whether requests can be served. It stays true through an election, which reads ride out.
+    pub fn is_ready(&self) -> bool {
+        self.catalog.lease.lapsed_for().is_some_and(|lapse| lapse < crate::ELECTION_WAIT)
+    }
+
+    /// Whether writes can start. If not, they wait for the catalog's primary.
+    pub fn has_lease(&self) -> bool {
+        self.catalog.lease.held().is_some()
+    }
+
+    /// Lets writes under way finish, then tells the other servers that this one has gone.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        let finished = tokio::time::timeout(STOP_PATIENCE, self.tasks.wait()).await.is_ok();
+        self.stopped.cancel();
+        if finished && self.has_lease() {
+            _ = tokio::time::timeout(Duration::from_secs(2), self.catalog.leave()).await;
+        }
+    }
+
+    pub(crate) fn cluster(&self, name: &str) -> Result<&Arc<Cluster>> {
+        self.clusters.get(name).ok_or_else(|| {
+            tracing::error!(cluster = name, "a site lies on a cluster that no --cluster names");
+            crate::Error::unavailable()
+        })
+    }
+
+    pub(crate) fn home(&self, placement: &Placement, site_key: &str) -> Result<Home> {
+        let cluster = self.cluster(&placement.cluster)?.clone();
+        Ok(match &placement.pool {
+            Some(pool) => Home::pool(cluster, pool),
+            None => Home::dedicated(cluster, site_key),
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The only way to a site's data: a handle made from a caller, which scopes everything done through it.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::{
+    Caller, ELECTION_WAIT, Error, Limits, Result, Site, SiteRecord, Store,
+    catalog::{Awaited, Epoch, Gate, no_such_site},
+    refuse,
+};
+
+/// How long a read waits for a lapsed lease before it makes do with the cache.
+const READ_PATIENCE: Duration = Duration::from_secs(1);
+
+/// One caller's stay in one version of a site. Changes to the site wait for it to end, so keep it short.
+#[derive(Clone)]
+pub struct Visit(Arc<Stay>);
+
+struct Stay {
+    store: Arc<Store>,
+    site: Arc<Site>,
+    caller: Arc<Caller>,
+    epoch: Option<Epoch>,
+    presence: Mutex<Option<TaskTrackerToken>>,
+}
+
+impl Store {
+    pub async fn visit(self: &Arc<Self>, caller: &Arc<Caller>) -> Result<Visit> {
+        let lease = &self.catalog.lease;
+        let epoch = lease.wait(READ_PATIENCE).await.ok();
+        if epoch.is_none() && lease.lapsed_for().is_none_or(|lapse| lapse > ELECTION_WAIT) {
+            return Err(Error::unavailable());
+        }
+        let (site, presence) = loop {
+            let site = self.site(&caller.site).await?;
+            let presence = site.work.visits.token();
+            if site.is_current() {
+                break (site, Mutex::new(Some(presence)));
+            }
+        };
+        if site.tokens_from.is_some_and(|from| caller.issued_at.is_none_or(|issued| issued < from)) {
+            refuse!(
+                Unauthenticated,
+                "The site's older tokens, and those with no iat, are revoked. Get a new one."
+            );
+        }
+        if site.suspended {
+            refuse!(SiteSuspended, "The site {} is suspended.", site.id);
+        }
+        Ok(Visit(Arc::new(Stay { store: self.clone(), site, caller: caller.clone(), epoch, presence })))
+    }
+}
+
+impl Visit {
+    pub fn site(&self) -> &Arc<Site> {
+        &self.0.site
+    }
+
+    pub fn caller(&self) -> &Arc<Caller> {
+        &self.0.caller
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.0.store.limits
+    }
+
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        &self.0.store
+    }
+
+    /// The same caller's visit to the site as it is now.
+    pub async fn renew(&self) -> Result<Self> {
+        self.store().visit(self.caller()).await
+    }
+
+    /// Stops holding up changes to the site. Only [`Self::renew`] may follow.
+    pub(crate) fn leave(&self) {
+        self.0.presence.lock().take();
+    }
+
+    /// Refuses anyone but an admin. `action` completes "Only admins can".
+    pub fn require_admin(&self, action: &str) -> Result<()> {
+        if !self.caller().is_admin() {
+            refuse!(Forbidden, "Only admins can {action}.");
+        }
+        Ok(())
+    }
+
+    /// Runs a write under a permit. `work` is given the site as it lies now, and must write to that one's
+    /// home. It has a task of its own, since a driver future must not be dropped when a client hangs up.
+    pub(crate) async fn write<T, F>(&self, work: impl FnOnce(Arc<Site>) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let permit = self.store().permit(&self.site().key, Gate::NoFolds).await?;
+        if Some(permit.epoch) != self.0.epoch && permit.site.definitions != self.site().definitions {
+            refuse!(Unavailable, "The site's definitions changed while this server was cut off. Try again.");
+        }
+        let visit = self.clone();
+        let write = async move {
+            let outcome = work(permit.site.clone()).await?;
+            visit.store().confirm(permit).await?;
+            Ok(outcome)
+        };
+        self.store().tasks.spawn(write).await?
+    }
+
+    /// Changes the site's record, and returns once every server works by the new one. That ends the visit.
+    pub(crate) async fn redefine<T: Send + 'static>(
+        &self,
+        mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.leave();
+        let (store, site) = (self.store().clone(), self.site().clone());
+        let redefine = async move {
+            let same_site = |record: &mut SiteRecord| match record.key == site.key {
+                true => Ok((change(record)?, !record.jobs.is_empty())),
+                false => Err(no_such_site(&site.id)),
+            };
+            let (outcome, has_jobs) = store.catalog.amend(&site.id, same_site).await?;
+            store.catalog.publish(&site.id, Awaited::Everything).await?;
+            if has_jobs {
+                store.jobs_due.notify_one();
+            }
+            Ok(outcome)
+        };
+        self.store().tasks.spawn(redefine).await?
+    }
+}
