@@ -1,4 +1,3 @@
-<<<<<<< HEAD
 //! Finds or installs MongoDB and runs it on loopback, for `allot dev` and for tests.
 //!
 //! A [`Mongod`] never outlives the process that started it, and is tied to no async runtime.
@@ -216,6 +215,3 @@ impl Drop for Mongod {
 fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }
-=======
-
->>>>>>> 540e030 (Found the store: errors, limits, the catalog, its lease and jobs)

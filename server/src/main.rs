@@ -1,4 +1,3 @@
-<<<<<<< HEAD
 use std::process::ExitCode;
 
 use allot::commands::Cli;
@@ -23,6 +22,3 @@ async fn main() -> ExitCode {
 fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
-=======
-fn main() {}
->>>>>>> 540e030 (Found the store: errors, limits, the catalog, its lease and jobs)
