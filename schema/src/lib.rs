@@ -1,1 +1,10 @@
+//! Allot's GraphQL APIs: checking, planning and rendering requests.
 
+mod fixed;
+mod request;
+mod response;
+
+pub use self::{
+    request::Request,
+    response::{Failure, Response},
+};

@@ -45,6 +45,7 @@ pub(crate) struct Batcher<B: Batch> {
 }
 
 type Reply<B> = oneshot::Sender<Result<<B as Batch>::Output>>;
+type Calls<B> = (Vec<<B as Batch>::Input>, Vec<Reply<B>>);
 
 struct Queue<B: Batch> {
     waiting: VecDeque<(B::Input, Reply<B>)>,
@@ -84,7 +85,7 @@ impl<B: Batch> Batcher<B> {
     }
 
     /// The next command's calls; or none, which frees the lane.
-    fn take(&self, key: &B::Key) -> Option<(Vec<B::Input>, Vec<Reply<B>>)> {
+    fn take(&self, key: &B::Key) -> Option<Calls<B>> {
         let mut queues = self.queues.lock();
         let Entry::Occupied(mut entry) = queues.entry(key.clone()) else { return None };
         let queue = entry.get_mut();

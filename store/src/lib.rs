@@ -16,6 +16,7 @@ mod limits;
 mod placement;
 mod site;
 mod store;
+pub mod time;
 mod visit;
 
 pub use self::{

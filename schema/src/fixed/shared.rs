@@ -1,0 +1,104 @@
+//! Types that several parts of the API use.
+
+use allot_store as store;
+use async_graphql::{Enum, ID, SimpleObject};
+
+/// Which of a site's two sets of items and events.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "store::Database")]
+pub enum Database {
+    /// For trying things out. Its tokens cannot reach live data.
+    Sandbox,
+    /// What the site's visitors see.
+    Live,
+}
+
+/// What a token lets its bearer do.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "store::Role")]
+pub enum Role {
+    /// Anyone at all: the token ships in the site's pages.
+    Visitor,
+    /// Someone who has signed in, named by the token's `sub`.
+    Member,
+    /// May do everything within the site.
+    Admin,
+}
+
+/// Who may act; an admin always may.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "store::Access")]
+pub enum Access {
+    /// Visitors and members.
+    Anyone,
+    /// Any member.
+    Member,
+    /// For read, update and remove: the member whose `sub` is the item's `_owner`.
+    Owner,
+    /// Admins alone.
+    Admin,
+}
+
+/// Which way to sort.
+#[derive(Clone, Copy, Default, Enum, Eq, PartialEq)]
+pub enum Direction {
+    /// Smallest first, after nulls.
+    #[default]
+    Asc,
+    /// Largest first.
+    Desc,
+}
+
+/// Where a page lies in its list.
+#[derive(SimpleObject)]
+pub struct PageInfo {
+    /// Whether anything follows this page.
+    pub has_next_page: bool,
+    /// Whether anything comes before this page.
+    pub has_previous_page: bool,
+    /// The first entry's cursor, for `before`.
+    pub start_cursor: Option<String>,
+    /// The last entry's cursor, for `after`.
+    pub end_cursor: Option<String>,
+}
+
+/// Why one element of a list argument was not applied.
+#[derive(SimpleObject)]
+pub struct Rejection {
+    /// The element's position, from 0.
+    index: usize,
+    /// One of the values of `extensions.code`.
+    code: &'static str,
+    /// What was wrong with it.
+    message: String,
+}
+
+impl From<store::Rejection> for Rejection {
+    fn from(store::Rejection { index, error }: store::Rejection) -> Self {
+        Self { index, code: error.code.as_str(), message: error.message }
+    }
+}
+
+/// What became of each input of a bulk write.
+#[derive(Default, SimpleObject)]
+pub struct BulkResult {
+    /// How many inputs were applied.
+    applied: usize,
+    /// One entry per input, in order; null where it was rejected.
+    ids: Vec<Option<ID>>,
+    /// The inputs that were not applied, and why.
+    rejected: Vec<Rejection>,
+}
+
+/// From each input's id, or its error.
+impl FromIterator<store::Result<String>> for BulkResult {
+    fn from_iter<I: IntoIterator<Item = store::Result<String>>>(outcomes: I) -> Self {
+        let mut result = Self::default();
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            result.applied += usize::from(outcome.is_ok());
+            let id = outcome.map_err(|error| result.rejected.push(store::Rejection { index, error }.into()));
+            result.ids.push(id.ok().map(ID));
+        }
+        result
+    }
+}
