@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::{
+use crate::{quoted, refuse, Code, 
     Access, Decimal, Error, Limits, Result, Role,
     metrics::{Month, SegmentSet, SetKey},
 };
@@ -67,11 +67,9 @@ impl Metrics {
     pub(crate) fn draft(&self, change: MetricChange, limits: &Limits) -> Result<MetricDefinition> {
         let old = match self.get(&change.name) {
             Some(old) => MetricDefinition::clone(old),
-            None if self.defined.len() >= limits.metrics_per_site => {
-                return Err(Error::limit_exceeded(format!(
-                    "A site has at most {} metrics. Remove one first.",
-                    limits.metrics_per_site
-                )));
+            None if self.defined.len() >= limits.max_metrics => {
+                refuse!(LimitExceeded, "A site has at most {} metrics. Remove one first.",
+                    limits.max_metrics);
             }
             None => MetricDefinition::new(self.last_key + 1, change.name),
         };
@@ -94,12 +92,14 @@ impl Metrics {
         Ok(new)
     }
 
-    pub(crate) fn put(&mut self, metric: MetricDefinition) {
+    pub(crate) fn put(&mut self, metric: MetricDefinition) -> Arc<MetricDefinition> {
+        let metric = Arc::new(metric);
         self.last_key = self.last_key.max(metric.key);
         match self.defined.iter_mut().find(|old| old.key == metric.key) {
-            Some(old) => *old = metric.into(),
-            None => self.defined.push(metric.into()),
+            Some(old) => *old = metric.clone(),
+            None => self.defined.push(metric.clone()),
         }
+        metric
     }
 
     pub(crate) fn remove(&mut self, name: &str) -> Option<Arc<MetricDefinition>> {
@@ -134,9 +134,9 @@ impl MetricDefinition {
     }
 
     pub(crate) fn lacks(&self, segment: &str) -> Error {
-        Error::bad_input(format!(
-            "The metric {:?} has no segment {segment:?}. An admin can add it to the metric's `segments`.",
-            self.name
+        Code::BadInput.because(format!(
+            "The metric {} has no segment {}. An admin can add it to the metric's `segments`.",
+            quoted(&self.name), quoted(segment)
         ))
     }
 
@@ -168,58 +168,52 @@ impl MetricDefinition {
     }
 
     fn check_segments(&self, limits: &Limits) -> Result<()> {
-        let Limits { segments_per_metric: most, name_bytes, .. } = *limits;
+        let Limits { max_segments: most, max_name_bytes: name_bytes, .. } = *limits;
         for name in self.segments.iter().chain([&self.name]) {
             if name.is_empty() {
-                return Err(Error::bad_input("A metric or a segment has an empty name. Give it one."));
+                refuse!(BadInput, "A metric or a segment has an empty name. Give it one.");
             }
             if name.len() > name_bytes {
-                return Err(Error::limit_exceeded(format!(
-                    "The name of a metric or a segment has {} bytes, and the limit is {name_bytes}. Shorten it.",
-                    name.len()
-                )));
+                refuse!(LimitExceeded, "The name of a metric or a segment has {} bytes, and the limit is {name_bytes}. Shorten it.",
+                    name.len());
             }
         }
         for (what, count) in [("segments", self.segments.len()), ("combinations", self.combinations.len())] {
             if count > most {
-                return Err(Error::limit_exceeded(format!(
-                    "The metric {:?} would have {count} {what}, and the limit is {most}. Use fewer.",
-                    self.name
-                )));
+                refuse!(LimitExceeded, "The metric {:?} would have {count} {what}, and the limit is {most}. Use fewer.",
+                    self.name);
             }
         }
         let combinations = self.combinations.iter().map(|names| ("combinations", names));
         for (list, names) in combinations.chain([("segments", &self.segments), ("usersBy", &self.users_by)]) {
             if let Some(name) = names.iter().find(|name| self.position(name).is_none()) {
-                return Err(Error::bad_input(format!(
-                    "`{list}` names {name:?}, which is not among the metric's `segments`. Change one or the other."
-                )));
+                refuse!(BadInput, "`{list}` names {}, which is not among the metric's `segments`. Change one or the other.", quoted(name));
             }
             if let Some(name) = names.iter().duplicates().next() {
-                return Err(Error::bad_input(format!("`{list}` names {name:?} twice. Name it once.")));
+                refuse!(BadInput, "`{list}` names {name:?} twice. Name it once.");
             }
         }
         if let Some(names) = self.combinations.iter().find(|names| names.len() < 2) {
-            return Err(Error::bad_input(format!("The combination {names:?} needs two or more segments.")));
+            refuse!(BadInput, "The combination {names:?} needs two or more segments.");
         }
         match self.declared_sets().duplicates().next() {
-            Some(names) => Err(Error::bad_input(format!("`combinations` has {names:?} twice. List it once."))),
+            Some(names) => Err(Code::BadInput.because(format!("`combinations` has {names:?} twice. List it once."))),
             None => Ok(()),
         }
     }
 
     fn check_rules(&self) -> Result<()> {
         if [self.record, self.read].contains(&Access::Owner) {
-            return Err(Error::bad_input("Events have no owner. Use ANYONE, MEMBER or ADMIN for a metric."));
+            refuse!(BadInput, "Events have no owner. Use ANYONE, MEMBER or ADMIN for a metric.");
         }
         if let (Some(min), Some(max)) = (&self.min_value, &self.max_value)
             && min > max
         {
-            return Err(Error::bad_input(format!("`minValue` {min} is above `maxValue` {max}. Swap them.")));
+            refuse!(BadInput, "`minValue` {min} is above `maxValue` {max}. Swap them.");
         }
         match self.keep_months {
             None | Some(1..=MOST_MONTHS_KEPT) => Ok(()),
-            Some(months) => Err(Error::bad_input(format!(
+            Some(months) => Err(Code::BadInput.because(format!(
                 "`keepMonths` is {months}. Give 1 to {MOST_MONTHS_KEPT}, or null to keep every month."
             ))),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::{Error, Result};
+use crate::{refuse, Result};
 
 pub struct Allowance {
     limit: usize,
@@ -23,7 +23,7 @@ impl Allowance {
     pub fn spend(&self, amount: usize) -> Result<()> {
         let Self { limit, unit, advice, .. } = self;
         if self.spent.fetch_add(amount, Relaxed) + amount > *limit {
-            return Err(Error::limit_exceeded(format!("One request may use at most {limit} {unit}. {advice}")));
+            refuse!(LimitExceeded, "One request may use at most {limit} {unit}. {advice}");
         }
         Ok(())
     }

@@ -1,17 +1,17 @@
 //! Decoded months, kept so that a read fetches only the splits that a fold has changed since.
 
-use std::{collections::HashMap, hash::BuildHasher, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use bson::doc;
 use foldhash::fast::RandomState;
 use itertools::Itertools;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use mongodb::{ClientSession, options::Hint};
-use tokio::sync::Mutex;
 
 use super::{
     allowance::Allowance,
     layout::{Contents, MonthKey, Split, Splits, Stamp, within},
+    turns::SiteTurns,
 };
 use crate::{Error, Result, Visit};
 
@@ -27,8 +27,7 @@ pub struct Wanted {
 pub struct MonthCache {
     months: Cache<MonthKey, (Stamp, Arc<Splits>), RandomState>,
     /// A site's readers fetch in turn, so that all but the first find what a fold changed already decoded.
-    turns: [Mutex<()>; 64],
-    hasher: RandomState,
+    turns: SiteTurns,
 }
 
 /// A month on its way from an older version, or from nothing, to the wanted one.
@@ -45,7 +44,7 @@ impl MonthCache {
             .eviction_policy(EvictionPolicy::lru())
             .weigher(|_, (_, splits): &(Stamp, Arc<Splits>)| u32::try_from(256 + splits.memory()).unwrap_or(u32::MAX))
             .build_with_hasher(RandomState::default());
-        Self { months, turns: std::array::from_fn(|_| Mutex::default()), hasher: RandomState::default() }
+        Self { months, turns: SiteTurns::default() }
     }
 
     pub async fn read(
@@ -57,13 +56,7 @@ impl MonthCache {
     ) -> Result<HashMap<MonthKey, Arc<Splits>>> {
         let mut found = HashMap::with_capacity(wanted.len());
         self.take_current(&mut wanted, &mut found);
-        let _turn = match wanted.first() {
-            Some(Wanted { key, .. }) => {
-                let site = self.hasher.hash_one(key.metric.site_key()) as usize;
-                Some(self.turns[site % self.turns.len()].lock().await)
-            }
-            None => None,
-        };
+        let _turn = if wanted.is_empty() { None } else { Some(self.turns.take(&visit.site().key).await) };
         self.take_current(&mut wanted, &mut found);
         bytes.spend(found.values().map(|splits| splits.memory()).sum())?;
         for wanted in wanted.chunks(KEYS_PER_QUERY) {
@@ -112,9 +105,9 @@ async fn fetch(
     if let known @ [_, ..] = known.collect_vec().as_slice() {
         filter.insert("$nor", known);
     }
-    let splits = visit.site().splits();
+    let splits = &visit.site().home.splits;
     let query = splits.find(filter).hint(Hint::Keys(doc! { "_id": 1 })).batch_size(i32::MAX as u32);
-    let mut cursor = query.max_time(visit.limits().running_time).session(&mut *session).await?;
+    let mut cursor = query.max_time(visit.limits().request_time()).session(&mut *session).await?;
     while cursor.advance(session).await? {
         let document = cursor.current();
         let id = document.get_str("_id")?;

@@ -5,7 +5,7 @@ use std::{fmt, ops::BitOrAssign};
 use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{refuse, Code, Result};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct Month {
@@ -115,7 +115,7 @@ impl Moment {
 /// Midnight, or the day's first instant where the clocks skip midnight.
 pub fn start_of(date: Date, zone: &TimeZone) -> Result<Timestamp> {
     zone.to_timestamp(date.into())
-        .map_err(|_| Error::bad_input(format!("{date} is at the end of the calendar. Use a nearer date.")))
+        .map_err(|_| Code::BadInput.because(format!("{date} is at the end of the calendar. Use a nearer date.")))
 }
 
 pub fn today(zone: &TimeZone) -> Date {
@@ -135,15 +135,15 @@ impl DayRange {
     /// An end that is left out is today, or the default length before the other end.
     pub fn new(from: Option<Date>, to: Option<Date>, last_days: Option<i32>, today: Date) -> Result<Self> {
         if last_days.is_some() && (from.is_some() || to.is_some()) {
-            return Err(Error::bad_input("Give either `lastDays`, or `from` and `to`, but not both."));
+            refuse!(BadInput, "Give either `lastDays`, or `from` and `to`, but not both.");
         }
         let to = to.unwrap_or(today);
         match (from, last_days.unwrap_or(Self::DEFAULT_DAYS)) {
-            (Some(from), _) if from > to => Err(Error::bad_input(format!(
+            (Some(from), _) if from > to => Err(Code::BadInput.because(format!(
                 "The range ends on {to}, before it begins on {from}. Give a `to` that is not before `from`."
             ))),
             (Some(from), _) => Ok(Self { from, to }),
-            (None, days @ ..1) => Err(Error::bad_input(format!("`lastDays` is {days}. Give 1 or more."))),
+            (None, days @ ..1) => Err(Code::BadInput.because(format!("`lastDays` is {days}. Give 1 or more."))),
             (None, days) => Ok(Self { from: days_before(to, days - 1)?, to }),
         }
     }
@@ -179,7 +179,7 @@ impl DayRange {
 fn days_before(date: Date, days: i32) -> Result<Date> {
     let earlier = jiff::Span::new().try_days(days).and_then(|span| date.checked_sub(span));
     earlier.ok().filter(|earlier| earlier.year() >= 0).ok_or_else(|| {
-        Error::bad_input(format!("{days} days before {date} is before the year 0. Use a shorter range."))
+        Code::BadInput.because(format!("{days} days before {date} is before the year 0. Use a shorter range."))
     })
 }
 

@@ -1,17 +1,18 @@
 //! The documents in which acknowledged events wait for their fold.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use bson::{Document, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc, spec::BinarySubtype};
 use itertools::Itertools;
 use mongodb::{
     IndexModel,
+    error::{ErrorKind, InsertManyError},
     options::{Hint, IndexOptions},
 };
 use sha2::{Digest, Sha256};
 
 use super::layout::{MetricPrefix, Parcel, within};
-use crate::{Error, Result};
+use crate::{Error, Result, batch::Batch, cluster::Shelf, error::mongo_code};
 
 /// For how long a folded event's id or `batchId` is known as a duplicate.
 const MEMORY: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -79,4 +80,41 @@ pub fn emptied() -> Document {
 pub fn reduced_to(rest: &Parcel) -> Result<Document> {
     let bytes = postcard::to_stdvec(rest)?;
     Ok(doc! { "$set": { "parcel": bson::Binary { subtype: BinarySubtype::Generic, bytes } } })
+}
+
+/// Stores the parcels of concurrent calls with one unordered write.
+pub struct Insert;
+
+impl Batch for Insert {
+    type Key = Shelf;
+    type Input = Vec<RawDocumentBuf>;
+    /// For each document, whether its id was new.
+    type Output = Result<Vec<bool>>;
+
+    const LANES: usize = 2;
+    const CAPACITY: usize = 4 << 20;
+
+    fn weight(documents: &Self::Input) -> usize {
+        documents.iter().map(|document| 512 + document.as_bytes().len()).sum()
+    }
+
+    async fn run(&self, inbox: &Shelf, calls: Vec<Self::Input>) -> Result<Vec<Self::Output>> {
+        let refused: HashMap<_, _> = match inbox.insert_many(calls.iter().flatten()).ordered(false).await {
+            Ok(_) => HashMap::new(),
+            Err(error) => match &*error.kind {
+                ErrorKind::InsertMany(InsertManyError { write_errors: Some(errors), write_concern_error: None, .. }) => {
+                    errors.iter().map(|error| (error.index, error.clone())).collect()
+                }
+                _ => return Err(error.into()),
+            },
+        };
+        let mut outcomes = (0..).map(|index| match refused.get(&index) {
+            None => Ok(true),
+            Some(error) if error.code == mongo_code::DUPLICATE_KEY => Ok(false),
+            Some(error) if mongo_code::FAILING_OVER.contains(&error.code) => Err(Error::unavailable()),
+            Some(error) => Err(Error::internal(&error.message)),
+        });
+        let per_call = calls.iter().map(|call| outcomes.by_ref().take(call.len()).collect_vec());
+        Ok(per_call.map(|outcomes| outcomes.into_iter().collect()).collect())
+    }
 }

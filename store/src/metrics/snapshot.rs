@@ -57,9 +57,9 @@ impl Snapshot {
     pub fn new(visit: Visit) -> Self {
         let limits = visit.limits();
         Self {
-            buckets: Allowance::new(limits.buckets, "buckets", "Use a longer interval or a shorter range."),
-            rows: Allowance::new(limits.items_per_request, "breakdown rows", "Ask for fewer."),
-            bytes: Allowance::new(limits.metric_read_bytes, "bytes of stored metrics", "Use a shorter range."),
+            buckets: Allowance::new(limits.max_buckets, "buckets", "Use a longer interval or a shorter range."),
+            rows: Allowance::new(limits.max_returned_items, "breakdown rows", "Ask for fewer."),
+            bytes: Allowance::new(limits.max_metric_bytes, "bytes of stored metrics", "Use a shorter range."),
             state: Mutex::default(),
             turn: Mutex::default(),
             visit,
@@ -76,13 +76,13 @@ impl Snapshot {
         let State { session, outlines: known } = &mut *self.state.lock().await;
         let session = match session {
             Some(session) => session,
-            None => session.insert(site.inbox().client().start_session().snapshot(true).await?),
+            None => session.insert(site.home.inbox.client().start_session().snapshot(true).await?),
         };
         let heads = metrics.iter().map(|metric| doc! { "_id": within(MonthKey::heads(metric)) }).collect_vec();
         let pipeline = [
             doc! { "$match": inbox::pending(metrics) },
             doc! { "$unionWith": {
-                "coll": site.splits().name(),
+                "coll": site.home.splits.name(),
                 "pipeline": [{ "$match": { "$or": heads } }, { "$project": { "born": 1, "version": 1 } }],
             } },
         ];
@@ -92,7 +92,7 @@ impl Snapshot {
             .with_type::<RawDocumentBuf>()
             .hint(inbox::pending_index())
             .batch_size(i32::MAX as u32)
-            .max_time(self.visit.limits().running_time)
+            .max_time(self.visit.limits().request_time())
             .session(&mut *session)
             .await?;
         let mut outlines: HashMap<_, _> = metrics.iter().map(|metric| (metric.clone(), Outline::default())).collect();
@@ -124,9 +124,9 @@ impl Snapshot {
         let stored = keys.iter().filter_map(|key| {
             Some(Wanted { key: key.clone(), stamp: *outlines.get(&key.metric)?.heads.get(&key.month)? })
         });
-        let cache = &self.visit.store().metrics().cache;
+        let cache = &self.visit.store().metrics.cache;
         let mut folded = cache.read(&self.visit, session, stored.collect(), &self.bytes).await?;
-        let capacity = Capacity::for_month(self.visit.limits().values_per_month);
+        let capacity = Capacity::for_month(self.visit.limits().max_segment_values);
         let mut months = HashMap::with_capacity(keys.len());
         for key in keys {
             let mut splits = folded.remove(key).unwrap_or_default();
@@ -153,6 +153,6 @@ impl Snapshot {
         if bytes <= INLINE_BYTES {
             return Ok(work());
         }
-        tokio::task::spawn_blocking(work).await.map_err(Error::internal)
+        tokio::task::spawn_blocking(work).await.map_err(Error::from)
     }
 }

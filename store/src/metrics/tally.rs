@@ -2,7 +2,6 @@
 
 use std::{iter::Sum, ops::{AddAssign, Sub}};
 
-use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use serde::{Deserialize, Serialize};
 
 use crate::Decimal;
@@ -16,8 +15,7 @@ impl Amount {
 
     /// Rounds half to even. `None` if the value is 10^15 or more in size.
     pub fn of(value: &Decimal) -> Option<Self> {
-        let rounded = value.as_big().with_scale_round(Self::PLACES, RoundingMode::HalfEven);
-        let billionths = rounded.into_bigint_and_scale().0.to_i128()?;
+        let billionths = value.scaled(Self::PLACES)?;
         (billionths.unsigned_abs() < 10u128.pow(24)).then_some(Self(billionths))
     }
 }
@@ -32,7 +30,7 @@ impl Sub for Amount {
 
 impl From<Amount> for Decimal {
     fn from(amount: Amount) -> Self {
-        BigDecimal::new(amount.0.into(), Amount::PLACES).into()
+        Self::new(amount.0, Amount::PLACES)
     }
 }
 

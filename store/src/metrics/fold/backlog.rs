@@ -108,6 +108,11 @@ impl Backlog {
         self.metrics.contains_key(metric)
     }
 
+    /// Where some metric is busy, or its fold is being tried again.
+    pub fn blocked_clusters(&self) -> Vec<Arc<str>> {
+        self.lanes.keys().filter(|lane| lane.alone).map(|lane| lane.cluster.clone()).collect()
+    }
+
     pub fn pace(&self, metric: &MetricPrefix) -> Pace {
         match self.metrics.get(metric).map_or(0, |waiting| waiting.load.weight) {
             STOP_WEIGHT.. => Pace::Stop,

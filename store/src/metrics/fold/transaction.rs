@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bson::{RawDocumentBuf, doc};
+use bson::doc;
 use itertools::Itertools;
 use mongodb::{
-    ClientSession, Collection,
+    ClientSession,
     options::{ReadConcern, WriteConcern},
 };
 
 use super::{backlog::Load, writer::SplitWriter};
 use crate::{
-    Error, Result,
+    Result, placement::Home,
     metrics::{
         inbox,
         layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded},
@@ -24,8 +24,7 @@ const WHOLE_REPLY_BYTES: usize = 7 << 20;
 
 /// Metrics that share an inbox and a collection of splits.
 pub struct Fold<'a> {
-    pub inbox: &'a Collection<RawDocumentBuf>,
-    pub splits: &'a Collection<RawDocumentBuf>,
+    pub home: &'a Home,
     pub metrics: &'a [MetricPrefix],
     /// In the units of [`Unfolded::take`].
     pub budget: usize,
@@ -40,31 +39,35 @@ pub struct Folded {
 
 impl Fold<'_> {
     /// Safe to run again after any failure, even one that leaves the outcome unknown.
-    pub async fn run(&self) -> Result<Folded> {
-        let mut session = self.inbox.client().start_session().await?;
+    /// `None` if another server is folding the same events.
+    pub async fn run(&self) -> Result<Option<Folded>> {
+        let mut session = self.home.inbox.client().start_session().await?;
         session.start_transaction().read_concern(ReadConcern::snapshot()).write_concern(WriteConcern::majority()).await?;
         let outcome = self.within(&mut session).await;
         match outcome {
-            Ok(_) => session.commit_transaction().await?,
-            Err(_) => session.abort_transaction().await?,
+            Ok(Some(_)) => session.commit_transaction().await?,
+            _ => session.abort_transaction().await?,
         }
         outcome
     }
 
-    async fn within(&self, session: &mut ClientSession) -> Result<Folded> {
+    async fn within(&self, session: &mut ClientSession) -> Result<Option<Folded>> {
         // The inbox comes first: of two servers that fold one metric, the later fails before it does the work.
-        let (events, folded) = self.claim(session).await?;
-        let (heads, others) = tokio::task::spawn_blocking(|| additions(events)).await.map_err(Error::internal)?;
-        let mut writer = SplitWriter::new(self.splits, session, self.capacity);
+        let (events, folded) = match self.claim(session).await {
+            Err(error) if error.transient => return Ok(None),
+            claimed => claimed?,
+        };
+        let (heads, others) = tokio::task::spawn_blocking(|| additions(events)).await?;
+        let mut writer = SplitWriter::new(&self.home.splits, session, self.capacity);
         writer.add(heads).await?;
         writer.add(others).await?;
         writer.flush().await?;
-        Ok(folded)
+        Ok(Some(folded))
     }
 
     /// Takes as many events out of the inbox as the budget allows.
     async fn claim(&self, session: &mut ClientSession) -> Result<(BTreeMap<MetricPrefix, Unfolded>, Folded)> {
-        let query = self.inbox.find(inbox::pending(self.metrics)).hint(inbox::pending_index());
+        let query = self.home.inbox.find(inbox::pending(self.metrics)).hint(inbox::pending_index());
         // A negative limit asks for one reply, and leaves no cursor open.
         let query = query.limit(-(MOST_PARCELS as i64)).batch_size(MOST_PARCELS as u32);
         let mut cursor = query.session(&mut *session).await?;
@@ -87,13 +90,13 @@ impl Fold<'_> {
         let all = budget > 0 && ids.len() < MOST_PARCELS && bytes < WHOLE_REPLY_BYTES;
         let (keyed, unkeyed): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| inbox::is_keyed(id));
         if !unkeyed.is_empty() {
-            self.inbox.delete_many(doc! { "_id": { "$in": unkeyed } }).session(&mut *session).await?;
+            self.home.inbox.delete_many(doc! { "_id": { "$in": unkeyed } }).session(&mut *session).await?;
         }
         if !keyed.is_empty() {
-            self.inbox.update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied()).session(&mut *session).await?;
+            self.home.inbox.update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied()).session(&mut *session).await?;
         }
         if let Some((id, rest)) = divided {
-            self.inbox.update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?).session(session).await?;
+            self.home.inbox.update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?).session(session).await?;
         }
         Ok((events, Folded { loads, all }))
     }

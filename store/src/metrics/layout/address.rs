@@ -26,6 +26,10 @@ impl MetricPrefix {
         self.0.split('@').next().unwrap_or_default()
     }
 
+    pub(crate) fn site_id(&self) -> &str {
+        self.0.split(['~', '@']).next().unwrap_or_default()
+    }
+
     pub(crate) fn metric_key(&self) -> Option<u32> {
         self.0.split('@').nth(2)?.parse().ok()
     }
@@ -87,10 +91,6 @@ impl MonthKey {
 
     pub(crate) fn ids(&self) -> Range<String> {
         self.metric.ids(format_args!("{}_{}_", self.sheet, self.month))
-    }
-
-    pub(crate) fn head(metric: &MetricPrefix, month: Month) -> String {
-        Self { metric: metric.clone(), sheet: Sheet::TOTALS, month }.id(Split::TOTALS)
     }
 
     /// The ids of the heads of all of a metric's months.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::CountUsers;
-use crate::{
-    Error, MetricDefinition, Result,
+use crate::{Code, 
+    definitions::MetricDefinition, Result,
     metrics::layout::{SetKey, Sheet, Split, ValueHash, combination_name, combination_values},
 };
 
@@ -34,7 +34,7 @@ impl Lens {
         let names = |positions: &[usize]| positions.iter().map(|at| metric.segments[*at].as_str()).collect_vec();
         let fitting = sets.iter().filter(|set| asked.iter().all(|name| names(&set.segments).contains(name)));
         let set = fitting.min_by_key(|set| (set.segments.len(), set.key)).ok_or_else(|| {
-            Error::bad_input(format!(
+            Code::BadInput.because(format!(
                 "The metric {:?} does not count {asked:?} together. Add them to its `combinations`.",
                 metric.name
             ))

@@ -33,7 +33,7 @@ use super::{
     snapshot::{Outline, Snapshot},
     tally::Tally,
 };
-use crate::{Error, MetricDefinition, Result};
+use crate::{quoted, refuse, definitions::MetricDefinition, Result};
 
 /// Gathers the keys that one request's answers ask for, and passes them to its [`Snapshot`] together.
 pub trait Source: Send + Sync {
@@ -83,17 +83,13 @@ impl Report {
     /// `None` if there is no such metric.
     pub async fn open(source: Arc<dyn Source>, question: Question) -> Result<Option<Self>> {
         let visit = source.snapshot().visit();
-        let today = today(visit.site().time_zone());
+        let today = today(&visit.site().zone);
         let range = DayRange::new(question.from, question.to, question.last_days, today)?;
         let Some(definition) = visit.site().definitions().metrics.get(&question.metric).cloned() else {
             return Ok(None);
         };
-        if !definition.readable_by(visit.role()) {
-            return Err(Error::forbidden(format!(
-                "A {} may not read the metric {:?}. An admin can change its `read` access.",
-                visit.role(),
-                definition.name
-            )));
+        if !definition.readable_by(visit.caller().role) {
+            refuse!(Forbidden, "This token's role may not read {}. An admin can change the metric's `read`.", quoted(&definition.name));
         }
         let lens = Lens::new(&definition, &question.conditions, None)?.into();
         let prefix = visit.metric_prefix(&definition);

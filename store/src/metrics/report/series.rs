@@ -10,8 +10,8 @@ use super::{
     periods::{Period, Periods},
     selection::{Page, Selection},
 };
-use crate::{
-    Error, Result,
+use crate::{refuse, 
+    Result,
     metrics::{
         calendar::Moment,
         layout::{Sheet, ValueHash},
@@ -48,9 +48,7 @@ impl Report {
         users: CountUsers,
     ) -> Result<Vec<Bucket>> {
         if interval == Interval::Hour {
-            return Err(Error::bad_input(
-                "Hours are kept for a whole metric, not for a segment's values. Use DAY or a longer interval.",
-            ));
+            refuse!(BadInput, "Hours are kept for a whole metric, not for a segment's values. Use DAY or a longer interval.");
         }
         let periods = self.periods(interval)?;
         self.compute(self.load(lens.sheets(users)).await?, move |sheets| {
@@ -63,7 +61,7 @@ impl Report {
 
     fn periods(&self, interval: Interval) -> Result<Periods> {
         let snapshot = self.source.snapshot();
-        let zone = snapshot.visit().site().time_zone();
+        let zone = &snapshot.visit().site().zone;
         let periods = Periods::covering(self.range, interval, zone, snapshot.buckets.left())?;
         snapshot.buckets.spend(periods.0.len())?;
         Ok(periods)

@@ -1,0 +1,108 @@
+//! Changes to a site's metrics: asked for outright, or implied by an admin's events.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{NewEvent, event::Rules};
+use crate::{
+    Code, Database, Error, Result, SiteRecord, Visit,
+    definitions::{MetricChange, MetricDefinition, Metrics},
+    jobs::Task,
+    quoted, refuse,
+};
+
+impl Visit {
+    pub async fn define_metric(&self, change: MetricChange) -> Result<Arc<MetricDefinition>> {
+        self.require_admin("define metrics")?;
+        let visit = self.clone();
+        self.redefine(move |record| {
+            let metrics = &mut record.definitions.metrics;
+            let new = metrics.draft(change.clone(), visit.limits())?;
+            let old = metrics.get(&new.name).cloned();
+            if old.as_deref().is_some_and(|old| *old != new) {
+                visit.require_live(&new.name)?;
+            }
+            let new = metrics.put(new);
+            if old.and_then(|old| old.keep_months) != new.keep_months {
+                record.schedule_expiry();
+            }
+            Ok(new)
+        })
+        .await
+    }
+
+    pub async fn remove_metric(&self, name: String) -> Result<()> {
+        self.require_admin("remove metrics")?;
+        self.require_live(&name)?;
+        self.redefine(move |record| {
+            let removed = record.definitions.metrics.remove(&name).ok_or_else(|| no_such_metric(&name))?;
+            record.owe(Task::PurgeMetric { metric: removed.key });
+            Ok(())
+        })
+        .await
+    }
+
+    /// Adds the metrics and segments that an admin's events name. Returns the visit in which to record the
+    /// events, and why any of them, by index, could add nothing.
+    pub(super) async fn define_by(&self, events: &[NewEvent]) -> Result<(Self, HashMap<usize, Error>)> {
+        let visit = if self.site().is_current() { self.clone() } else { self.renew().await? };
+        let is_known = |event| lacking(&visit.site().definitions.metrics, event).is_none();
+        if !visit.caller().is_admin() || events.iter().all(is_known) {
+            return Ok((visit, HashMap::new()));
+        }
+        // Many first events come at once. One adds the metric, and the others, who must not hold that up, find it.
+        self.leave();
+        visit.leave();
+        let _turn = self.store().metrics.defining.take(&self.site().key).await;
+        let visit = self.renew().await?;
+        let mut metrics = visit.site().definitions.metrics.clone();
+        let refusals = visit.extend(&mut metrics, events);
+        if metrics == visit.site().definitions.metrics {
+            return Ok((visit, refusals));
+        }
+        let (definer, events) = (visit.clone(), events.to_vec());
+        let extend = move |record: &mut SiteRecord| Ok(definer.extend(&mut record.definitions.metrics, &events));
+        let refusals = visit.redefine(extend).await?;
+        Ok((self.renew().await?, refusals))
+    }
+
+    /// An event that will be rejected adds nothing.
+    fn extend(&self, metrics: &mut Metrics, events: &[NewEvent]) -> HashMap<usize, Error> {
+        let (rules, before) = (Rules::of(self), metrics.clone());
+        let mut admit = |event: &NewEvent| {
+            let Some(segments) = lacking(metrics, event) else { return Ok(()) };
+            if before.get(&event.metric).is_some() {
+                self.require_live(&event.metric)?;
+            }
+            let change = MetricChange { name: event.metric.clone(), segments: Some(segments), ..Default::default() };
+            let draft = metrics.draft(change, self.limits())?;
+            rules.check(event, &draft)?;
+            metrics.put(draft);
+            Ok(())
+        };
+        events.iter().enumerate().filter_map(|(index, event)| Some((index, admit(event).err()?))).collect()
+    }
+
+    fn require_live(&self, metric: &str) -> Result<()> {
+        if self.caller().database != Database::Live {
+            refuse!(
+                Forbidden,
+                "A sandbox token can add a metric, but not change or remove {}, whose definition live shares. \
+                 Use a live token.",
+                quoted(metric)
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The segments that the event's metric must have, unless it has them.
+fn lacking(metrics: &Metrics, event: &NewEvent) -> Option<Vec<String>> {
+    let metric = metrics.get(&event.metric);
+    let known = metric.map_or(&[][..], |metric| &metric.segments);
+    let mut new = event.segments.iter().map(|(name, _)| name).filter(|name| !known.contains(name)).peekable();
+    (metric.is_none() || new.peek().is_some()).then(|| known.iter().chain(new).cloned().collect())
+}
+
+pub(super) fn no_such_metric(name: &str) -> Error {
+    Code::NotFound.because(format!("There is no metric {}. An admin can define it.", quoted(name)))
+}

@@ -1,0 +1,117 @@
+//! Puts a call's events into the inbox.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bson::RawDocumentBuf;
+use itertools::Itertools;
+
+use super::{
+    NewEvent,
+    define::no_such_metric,
+    event::Rules,
+    fold::Load,
+    inbox::{self, ParcelKey},
+    layout::{MetricPrefix, Parcel},
+};
+use crate::{Error, Rejection, Result, Visit, refuse};
+
+/// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
+const STRETCH_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Default)]
+pub struct Recorded {
+    pub recorded: usize,
+    pub duplicates: usize,
+    pub rejected: Vec<Rejection>,
+}
+
+/// Inbox documents, and beside each what it adds to the backlog.
+#[derive(Default)]
+struct Delivery {
+    documents: Vec<RawDocumentBuf>,
+    loads: Vec<(MetricPrefix, Load)>,
+    rejected: Vec<Rejection>,
+}
+
+impl Visit {
+    /// Once this returns, each recorded event is durable and seen by the next read.
+    pub async fn record_events(&self, events: Vec<NewEvent>, batch_id: Option<&str>) -> Result<Recorded> {
+        let most = self.limits().max_bulk_items;
+        if events.len() > most {
+            refuse!(LimitExceeded, "One call records at most {most} events, not {}. Send several.", events.len());
+        }
+        let (visit, refusals) = self.define_by(&events).await?;
+        let Delivery { documents, loads, rejected } = visit.pack(events, batch_id, refusals)?;
+        let mut outcome = Recorded { rejected, ..Recorded::default() };
+        if documents.is_empty() {
+            return Ok(outcome);
+        }
+        let store = visit.store().clone();
+        store.metrics.folder.wait_for_room(loads.iter().map(|(metric, _)| metric).dedup().collect()).await;
+        visit
+            .write(move |site| async move {
+                let stored = store.metrics.inserts.submit(&site.home.inbox, documents).await.and_then(|each| each);
+                for (index, (metric, load)) in loads.into_iter().enumerate() {
+                    // After a failure the parcel may be there all the same.
+                    if stored.as_ref().is_ok_and(|is_new| !is_new[index]) {
+                        outcome.duplicates += load.events;
+                    } else {
+                        outcome.recorded += load.events;
+                        store.fold_later(&metric, &site.placement.cluster, load);
+                    }
+                }
+                stored.and(Ok(outcome))
+            })
+            .await
+    }
+
+    fn pack(
+        &self,
+        events: Vec<NewEvent>,
+        batch_id: Option<&str>,
+        mut refusals: HashMap<usize, Error>,
+    ) -> Result<Delivery> {
+        let (rules, metrics) = (Rules::of(self), &self.site().definitions.metrics);
+        let mut delivery = Delivery::default();
+        let (mut targets, mut stretches) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut bytes = 0;
+        for (index, mut event) in events.into_iter().enumerate() {
+            // Rejected events count too, so that a call sent again is cut in the same places.
+            bytes += event.segments.iter().map(|(_, value)| value.len()).sum::<usize>();
+            let id = event.id.take();
+            let metric = match refusals.remove(&index) {
+                Some(refusal) => Err(refusal),
+                None => metrics.get(&event.metric).ok_or_else(|| no_such_metric(&event.metric)),
+            };
+            let (metric, event) = match metric.and_then(|metric| Ok((metric, rules.resolve(event, metric)?))) {
+                Ok(resolved) => resolved,
+                Err(error) => {
+                    delivery.rejected.push(Rejection { index, error });
+                    continue;
+                }
+            };
+            let (prefix, sets) =
+                targets.entry(metric.key).or_insert_with(|| (self.metric_prefix(metric), metric.segment_sets()));
+            match id {
+                Some(id) => {
+                    delivery.add(prefix, ParcelKey::Event(&id), Parcel { sets: sets.clone(), events: vec![event] })?;
+                }
+                None => stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push(event),
+            }
+        }
+        for ((metric, stretch), events) in stretches {
+            let (prefix, sets) = &targets[&metric];
+            let key = batch_id.map_or(ParcelKey::None, |id| ParcelKey::Batch(id, stretch));
+            delivery.add(prefix, key, Parcel { sets: sets.clone(), events })?;
+        }
+        Ok(delivery)
+    }
+}
+
+impl Delivery {
+    fn add(&mut self, metric: &MetricPrefix, key: ParcelKey<'_>, parcel: Parcel) -> Result<()> {
+        self.documents.push(inbox::document(metric, key, &parcel)?);
+        self.loads.push((metric.clone(), Load::of(&parcel)));
+        Ok(())
+    }
+}
