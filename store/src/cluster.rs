@@ -61,6 +61,11 @@ impl Cluster {
         Ok(Client::with_options(self.options.clone())?)
     }
 
+    /// What this server calls itself to MongoDB.
+    pub fn app_name(&self) -> Option<&str> {
+        self.options.app_name.as_deref()
+    }
+
     /// Refuses a MongoDB that Allot cannot run on.
     pub async fn check(&self) -> Result<()> {
         let (hello, name) = (self.client.database("admin").run_command(doc! {"hello": 1}).await?, &self.name);

@@ -13,6 +13,7 @@ pub mod items;
 mod jobs;
 mod json;
 mod limits;
+pub mod metrics;
 mod placement;
 mod site;
 mod store;

@@ -63,6 +63,10 @@ limits! {
     max_metrics: usize = 1_000, "ALLOT_MAX_METRICS";
     /// Segments in a metric
     max_segments: usize = 50, "ALLOT_MAX_SEGMENTS";
+    /// Values of one segment that a month keeps by name (at most about 250,000)
+    max_segment_values: usize = 100_000, "ALLOT_MAX_SEGMENT_VALUES";
+    /// Bytes of a metric's months that one request may read
+    max_metric_bytes: usize = 640 << 20, "ALLOT_MAX_METRIC_BYTES";
     /// Buckets in one answer
     max_buckets: usize = 50_000, "ALLOT_MAX_BUCKETS";
     /// Days ahead that an event's time may lie

@@ -9,7 +9,7 @@ use crate::{
     Database, Result,
     cluster::{Cluster, Shelf},
     definitions::Collection,
-    items,
+    items, metrics,
 };
 
 /// Dedicated sites are spread over this many databases, so that none holds too many collections.
@@ -80,7 +80,7 @@ impl Home {
             shelf.prepare(items::index::of_pool(), true).await?;
         }
         self.splits.prepare(Vec::new(), false).await?;
-        self.inbox.prepare(Vec::new(), false).await
+        self.inbox.prepare(metrics::inbox::indexes(), false).await
     }
 
     /// Creates what one collection needs, which in a pool is nothing more. It can run twice.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Code, Limits, Placement, Result, catalog::Catalog, cluster::Cluster, placement::Home, refuse};
+use crate::{Code, Limits, Placement, Result, catalog::Catalog, cluster::Cluster, metrics, placement::Home, refuse};
 
 /// How long a stopping server waits for its writes.
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
@@ -15,12 +15,15 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Settings {
     #[command(flatten)]
     pub limits: Limits,
+    #[command(flatten)]
+    pub metrics: metrics::Settings,
 }
 
 pub struct Store {
     pub limits: Limits,
     pub(crate) clusters: BTreeMap<String, Arc<Cluster>>,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) metrics: metrics::Engine,
     pub(crate) jobs_due: Notify,
     /// Writes that a stopping server lets finish.
     pub(crate) tasks: TaskTracker,
@@ -45,6 +48,7 @@ impl Store {
             limits: settings.limits,
             clusters,
             catalog,
+            metrics: metrics::Engine::new(&settings.metrics),
             jobs_due: Notify::new(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -64,6 +68,7 @@ impl Store {
         let (catalog, stopped) = (self.catalog.clone(), self.stopped.clone());
         tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
         self.in_background(|store| async move { store.sweep_jobs().await });
+        self.in_background(Self::sweep_inboxes);
         while self.catalog.lease.wait(crate::ELECTION_WAIT).await.is_err() {}
         Ok(())
     }

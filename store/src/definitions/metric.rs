@@ -6,9 +6,10 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::{quoted, refuse, Code, 
-    Access, Decimal, Error, Limits, Result, Role,
+use crate::{
+    Access, Code, Decimal, Error, Limits, Result, Role,
     metrics::{Month, SegmentSet, SetKey},
+    quoted, refuse,
 };
 
 const MOST_MONTHS_KEPT: i32 = 1200;
@@ -68,8 +69,11 @@ impl Metrics {
         let old = match self.get(&change.name) {
             Some(old) => MetricDefinition::clone(old),
             None if self.defined.len() >= limits.max_metrics => {
-                refuse!(LimitExceeded, "A site has at most {} metrics. Remove one first.",
-                    limits.max_metrics);
+                refuse!(
+                    LimitExceeded,
+                    "A site has at most {} metrics. Remove one first.",
+                    limits.max_metrics
+                );
             }
             None => MetricDefinition::new(self.last_key + 1, change.name),
         };
@@ -136,7 +140,8 @@ impl MetricDefinition {
     pub(crate) fn lacks(&self, segment: &str) -> Error {
         Code::BadInput.because(format!(
             "The metric {} has no segment {}. An admin can add it to the metric's `segments`.",
-            quoted(&self.name), quoted(segment)
+            quoted(&self.name),
+            quoted(segment)
         ))
     }
 
@@ -174,20 +179,30 @@ impl MetricDefinition {
                 refuse!(BadInput, "A metric or a segment has an empty name. Give it one.");
             }
             if name.len() > name_bytes {
-                refuse!(LimitExceeded, "The name of a metric or a segment has {} bytes, and the limit is {name_bytes}. Shorten it.",
-                    name.len());
+                refuse!(
+                    LimitExceeded,
+                    "The name of a metric or a segment has {} bytes, and the limit is {name_bytes}. Shorten it.",
+                    name.len()
+                );
             }
         }
         for (what, count) in [("segments", self.segments.len()), ("combinations", self.combinations.len())] {
             if count > most {
-                refuse!(LimitExceeded, "The metric {:?} would have {count} {what}, and the limit is {most}. Use fewer.",
-                    self.name);
+                refuse!(
+                    LimitExceeded,
+                    "The metric {:?} would have {count} {what}, and the limit is {most}. Use fewer.",
+                    self.name
+                );
             }
         }
         let combinations = self.combinations.iter().map(|names| ("combinations", names));
         for (list, names) in combinations.chain([("segments", &self.segments), ("usersBy", &self.users_by)]) {
             if let Some(name) = names.iter().find(|name| self.position(name).is_none()) {
-                refuse!(BadInput, "`{list}` names {}, which is not among the metric's `segments`. Change one or the other.", quoted(name));
+                refuse!(
+                    BadInput,
+                    "`{list}` names {}, which is not among the metric's `segments`. Change one or the other.",
+                    quoted(name)
+                );
             }
             if let Some(name) = names.iter().duplicates().next() {
                 refuse!(BadInput, "`{list}` names {name:?} twice. Name it once.");
@@ -197,7 +212,9 @@ impl MetricDefinition {
             refuse!(BadInput, "The combination {names:?} needs two or more segments.");
         }
         match self.declared_sets().duplicates().next() {
-            Some(names) => Err(Code::BadInput.because(format!("`combinations` has {names:?} twice. List it once."))),
+            Some(names) => {
+                Err(Code::BadInput.because(format!("`combinations` has {names:?} twice. List it once.")))
+            }
             None => Ok(()),
         }
     }

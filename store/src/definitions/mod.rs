@@ -2,6 +2,7 @@
 
 mod collection;
 mod field;
+mod metric;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     collection::{Collection, Permissions},
     field::{Field, FieldKey, FieldType, IndexKind, JsonText, Slot},
+    metric::{MetricChange, MetricDefinition, Metrics},
 };
 use crate::{Code, Result, quoted};
 
@@ -17,6 +19,7 @@ use crate::{Code, Result, quoted};
 #[serde(rename_all = "camelCase")]
 pub struct Definitions {
     pub collections: Vec<Arc<Collection>>,
+    pub metrics: Metrics,
     /// How often a collection of each name was removed, so that no successor gets its key.
     pub(crate) removed_collections: BTreeMap<String, u32>,
 }

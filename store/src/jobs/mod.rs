@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 pub(crate) use self::lock::Lock;
-use crate::{Code, ELECTION_WAIT, Result, SiteRecord, Store, catalog::Published, items, refuse};
+use crate::{Code, ELECTION_WAIT, Result, SiteRecord, Store, catalog::Published, items, metrics, refuse};
 
 /// How often a server looks for jobs that nobody is running.
 const SWEEP: Duration = Duration::from_secs(1);
@@ -32,12 +32,18 @@ pub(crate) struct Job {
 pub(crate) enum Task {
     /// Erases the items of a removed collection.
     PurgeCollection { collection: String },
+    /// Erases all that was recorded for a removed metric.
+    PurgeMetric { metric: u32 },
+    /// Erases the months that the metrics no longer keep.
+    ExpireMonths,
 }
 
 impl Task {
     async fn run(&self, lock: &Lock) -> Result<()> {
         match self {
             Self::PurgeCollection { collection } => items::purge(lock, collection).await,
+            Self::PurgeMetric { metric } => metrics::purge::metric(lock, *metric).await,
+            Self::ExpireMonths => metrics::purge::expired_months(lock).await,
         }
     }
 }
@@ -56,7 +62,7 @@ impl SiteRecord {
         }
     }
 
-    fn owe_from(&mut self, due: DateTime, task: Task) -> ObjectId {
+    pub(crate) fn owe_from(&mut self, due: DateTime, task: Task) -> ObjectId {
         let id = ObjectId::new();
         self.jobs.push(Job { id, due, task });
         id

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::{refuse, Result};
+use crate::{Result, refuse};
 
 pub struct Allowance {
     limit: usize,

@@ -42,7 +42,9 @@ impl MonthCache {
         let months = Cache::builder()
             .max_capacity(bytes)
             .eviction_policy(EvictionPolicy::lru())
-            .weigher(|_, (_, splits): &(Stamp, Arc<Splits>)| u32::try_from(256 + splits.memory()).unwrap_or(u32::MAX))
+            .weigher(|_, (_, splits): &(Stamp, Arc<Splits>)| {
+                u32::try_from(256 + splits.memory()).unwrap_or(u32::MAX)
+            })
             .build_with_hasher(RandomState::default());
         Self { months, turns: SiteTurns::default() }
     }
@@ -84,7 +86,8 @@ impl MonthCache {
 
     fn start(&self, Wanted { key, stamp }: &Wanted) -> Refresh {
         let older = self.months.get(key).filter(|(cached, _)| cached.precedes(*stamp));
-        let (known_version, splits) = older.map(|(cached, splits)| (cached.version, (*splits).clone())).unzip();
+        let (known_version, splits) =
+            older.map(|(cached, splits)| (cached.version, (*splits).clone())).unzip();
         Refresh { wanted: *stamp, known_version, splits: splits.unwrap_or_default() }
     }
 }
@@ -111,7 +114,8 @@ async fn fetch(
     while cursor.advance(session).await? {
         let document = cursor.current();
         let id = document.get_str("_id")?;
-        let Some((month, split)) = MonthKey::of_id(id).and_then(|key| months.get_mut(&key)).zip(Split::of_id(id))
+        let Some((month, split)) =
+            MonthKey::of_id(id).and_then(|key| months.get_mut(&key)).zip(Split::of_id(id))
         else {
             return Err(Error::internal(format!("{id} is no split that was asked for")));
         };

@@ -5,7 +5,7 @@ use std::{fmt, ops::BitOrAssign};
 use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{refuse, Code, Result};
+use crate::{Code, Result, refuse};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct Month {
@@ -114,8 +114,9 @@ impl Moment {
 
 /// Midnight, or the day's first instant where the clocks skip midnight.
 pub fn start_of(date: Date, zone: &TimeZone) -> Result<Timestamp> {
-    zone.to_timestamp(date.into())
-        .map_err(|_| Code::BadInput.because(format!("{date} is at the end of the calendar. Use a nearer date.")))
+    zone.to_timestamp(date.into()).map_err(|_| {
+        Code::BadInput.because(format!("{date} is at the end of the calendar. Use a nearer date."))
+    })
 }
 
 pub fn today(zone: &TimeZone) -> Date {
@@ -143,7 +144,9 @@ impl DayRange {
                 "The range ends on {to}, before it begins on {from}. Give a `to` that is not before `from`."
             ))),
             (Some(from), _) => Ok(Self { from, to }),
-            (None, days @ ..1) => Err(Code::BadInput.because(format!("`lastDays` is {days}. Give 1 or more."))),
+            (None, days @ ..1) => {
+                Err(Code::BadInput.because(format!("`lastDays` is {days}. Give 1 or more.")))
+            }
             (None, days) => Ok(Self { from: days_before(to, days - 1)?, to }),
         }
     }
@@ -179,7 +182,8 @@ impl DayRange {
 fn days_before(date: Date, days: i32) -> Result<Date> {
     let earlier = jiff::Span::new().try_days(days).and_then(|span| date.checked_sub(span));
     earlier.ok().filter(|earlier| earlier.year() >= 0).ok_or_else(|| {
-        Code::BadInput.because(format!("{days} days before {date} is before the year 0. Use a shorter range."))
+        Code::BadInput
+            .because(format!("{days} days before {date} is before the year 0. Use a shorter range."))
     })
 }
 

@@ -60,7 +60,8 @@ impl Visit {
             return Ok((visit, refusals));
         }
         let (definer, events) = (visit.clone(), events.to_vec());
-        let extend = move |record: &mut SiteRecord| Ok(definer.extend(&mut record.definitions.metrics, &events));
+        let extend =
+            move |record: &mut SiteRecord| Ok(definer.extend(&mut record.definitions.metrics, &events));
         let refusals = visit.redefine(extend).await?;
         Ok((self.renew().await?, refusals))
     }
@@ -73,7 +74,8 @@ impl Visit {
             if before.get(&event.metric).is_some() {
                 self.require_live(&event.metric)?;
             }
-            let change = MetricChange { name: event.metric.clone(), segments: Some(segments), ..Default::default() };
+            let change =
+                MetricChange { name: event.metric.clone(), segments: Some(segments), ..Default::default() };
             let draft = metrics.draft(change, self.limits())?;
             rules.check(event, &draft)?;
             metrics.put(draft);

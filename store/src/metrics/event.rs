@@ -7,7 +7,7 @@ use super::{
     layout::{Event, UserHasher},
     tally::Amount,
 };
-use crate::{quoted, Visit, refuse, Code, Decimal, Limits, definitions::MetricDefinition, Result, Role};
+use crate::{Code, Decimal, Limits, Result, Role, Visit, definitions::MetricDefinition, quoted, refuse};
 
 #[derive(Clone, Debug)]
 pub struct NewEvent {
@@ -50,20 +50,29 @@ impl<'a> Rules<'a> {
     /// Everything but whether the metric has the event's segments.
     pub fn check(&self, event: &NewEvent, metric: &MetricDefinition) -> Result<(Moment, Option<Amount>)> {
         if !metric.record.admits(self.role) {
-            refuse!(Forbidden, "This token's role may not record {}. An admin can change the metric's `record`.", quoted(&metric.name));
+            refuse!(
+                Forbidden,
+                "This token's role may not record {}. An admin can change the metric's `record`.",
+                quoted(&metric.name)
+            );
         }
         match event.count {
-            count @ ..1 => refuse!(BadInput, "`count` is {count}. Give 1 or more."),
+            count @ ..=0 => refuse!(BadInput, "`count` is {count}. Give 1 or more."),
             2.. if self.role != Role::Admin => {
                 refuse!(Forbidden, "Only an admin may send a `count` above 1. Send each event itself.");
             }
             _ => {}
         }
         let most = self.limits.max_name_bytes;
-        if let Some((name, value)) = event.segments.iter().find(|(name, value)| name.len().max(value.len()) > most) {
-            refuse!(LimitExceeded, "The segment {} has a name or a value of {} bytes, and the limit is {most}. Shorten it.",
+        if let Some((name, value)) =
+            event.segments.iter().find(|(name, value)| name.len().max(value.len()) > most)
+        {
+            refuse!(
+                LimitExceeded,
+                "The segment {} has a name or a value of {} bytes, and the limit is {most}. Shorten it.",
                 quoted(name),
-                name.len().max(value.len()));
+                name.len().max(value.len())
+            );
         }
         let value = event.value.as_ref().map(|value| self.amount(value, metric)).transpose()?;
         Ok((self.moment(event.at.unwrap_or(self.now))?, value))
@@ -71,14 +80,20 @@ impl<'a> Rules<'a> {
 
     fn amount(&self, value: &Decimal, metric: &MetricDefinition) -> Result<Amount> {
         let amount = Amount::of(value).ok_or_else(|| {
-            Code::LimitExceeded.because(format!("The value {value} is not below 10^15 in size. Use a larger unit."))
+            Code::LimitExceeded
+                .because(format!("The value {value} is not below 10^15 in size. Use a larger unit."))
         })?;
         let (code, fault) = match (&metric.min_value, &metric.max_value) {
-            (None, _) | (_, None) if self.role != Role::Admin => {
-                (Code::Forbidden, "needs both a `minValue` and a `maxValue` before others than admins send values".into())
+            (None, _) | (_, None) if self.role != Role::Admin => (
+                Code::Forbidden,
+                "needs both a `minValue` and a `maxValue` before others than admins send values".into(),
+            ),
+            (Some(min), _) if value < min => {
+                (Code::BadInput, format!("has the `minValue` {min}, and {value} is below it"))
             }
-            (Some(min), _) if value < min => (Code::BadInput, format!("has the `minValue` {min}, and {value} is below it")),
-            (_, Some(max)) if value > max => (Code::BadInput, format!("has the `maxValue` {max}, and {value} is above it")),
+            (_, Some(max)) if value > max => {
+                (Code::BadInput, format!("has the `maxValue` {max}, and {value} is above it"))
+            }
             _ => return Ok(amount),
         };
         Err(code.because(format!("The metric {} {fault}.", quoted(&metric.name))))
@@ -88,10 +103,16 @@ impl<'a> Rules<'a> {
         let Limits { max_event_days_ahead: ahead, max_event_days_back: back, .. } = *self.limits;
         let days = |days: u32| SignedDuration::from_hours(24 * i64::from(days));
         if at.duration_since(self.now) > days(ahead) {
-            refuse!(LimitExceeded, "`at` is {at}, past the limit of {ahead} day(s) ahead. Check the clock, or leave `at` out.");
+            refuse!(
+                LimitExceeded,
+                "`at` is {at}, past the limit of {ahead} day(s) ahead. Check the clock, or leave `at` out."
+            );
         }
         if self.role != Role::Admin && self.now.duration_since(at) > days(back) {
-            refuse!(LimitExceeded, "`at` is {at}, past the limit of {back} day(s) back. Only an admin may record so late.");
+            refuse!(
+                LimitExceeded,
+                "`at` is {at}, past the limit of {back} day(s) back. Only an admin may record so late."
+            );
         }
         if self.zone.to_datetime(at).year() < 1 {
             refuse!(BadInput, "`at` is {at}, before the year 1. Give a later time.");

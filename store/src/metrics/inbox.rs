@@ -28,10 +28,20 @@ pub enum ParcelKey<'a> {
 }
 
 pub fn indexes() -> Vec<IndexModel> {
-    let partial = |name: &str| IndexOptions::builder().name(name.to_owned()).partial_filter_expression(doc! { name: { "$exists": true } });
+    let partial = |name: &str| {
+        IndexOptions::builder()
+            .name(name.to_owned())
+            .partial_filter_expression(doc! { name: { "$exists": true } })
+    };
     vec![
-        IndexModel::builder().keys(doc! { "_id": 1, "pending": 1 }).options(partial(PENDING_INDEX).build()).build(),
-        IndexModel::builder().keys(doc! { "folded": 1 }).options(partial("folded").expire_after(MEMORY).build()).build(),
+        IndexModel::builder()
+            .keys(doc! { "_id": 1, "pending": 1 })
+            .options(partial(PENDING_INDEX).build())
+            .build(),
+        IndexModel::builder()
+            .keys(doc! { "folded": 1 })
+            .options(partial("folded").expire_after(MEMORY).build())
+            .build(),
     ]
 }
 
@@ -41,7 +51,8 @@ pub fn pending_index() -> Hint {
 
 /// Matches the parcels that wait for some metrics. Each branch names the index's condition, so as to use it.
 pub fn pending(metrics: &[MetricPrefix]) -> Document {
-    let of_metric = |metric: &MetricPrefix| doc! { "_id": within(metric.ids("")), "pending": { "$exists": true } };
+    let of_metric =
+        |metric: &MetricPrefix| doc! { "_id": within(metric.ids("")), "pending": { "$exists": true } };
     doc! { "$or": metrics.iter().map(of_metric).collect_vec() }
 }
 
@@ -102,9 +113,11 @@ impl Batch for Insert {
         let refused: HashMap<_, _> = match inbox.insert_many(calls.iter().flatten()).ordered(false).await {
             Ok(_) => HashMap::new(),
             Err(error) => match &*error.kind {
-                ErrorKind::InsertMany(InsertManyError { write_errors: Some(errors), write_concern_error: None, .. }) => {
-                    errors.iter().map(|error| (error.index, error.clone())).collect()
-                }
+                ErrorKind::InsertMany(InsertManyError {
+                    write_errors: Some(errors),
+                    write_concern_error: None,
+                    ..
+                }) => errors.iter().map(|error| (error.index, error.clone())).collect(),
                 _ => return Err(error.into()),
             },
         };

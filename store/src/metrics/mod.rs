@@ -19,21 +19,21 @@ mod turns;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use self::{
-    calendar::Month,
-    layout::{SegmentSet, SetKey},
-};
 pub use self::{
     calendar::DayRange,
     event::NewEvent,
     layout::{MetricPrefix, MonthKey, Splits},
     record::Recorded,
     report::{
-        Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, Conditions, CountUsers, Interval, Measures, Question,
-        Report, Row, Source,
+        Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, Conditions, CountUsers, Interval, Measures,
+        Question, Report, Row, Source,
     },
     snapshot::{Outline, Snapshot},
     tally::{Amount, Tally, Values},
+};
+pub(crate) use self::{
+    calendar::Month,
+    layout::{SegmentSet, SetKey},
 };
 use crate::{Store, Visit, batch::Batcher, definitions::MetricDefinition};
 

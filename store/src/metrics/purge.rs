@@ -48,7 +48,8 @@ pub(crate) async fn expired_months(lock: &Lock) -> Result<()> {
     lock.publish(Awaited::Everything).await?;
     let site = lock.store.site(&lock.site).await?;
     let today = today(&site.zone);
-    for (metric, database) in site.definitions.metrics.iter().cartesian_product(Database::BOTH).collect_vec() {
+    for (metric, database) in site.definitions.metrics.iter().cartesian_product(Database::BOTH).collect_vec()
+    {
         if let Some(oldest) = metric.oldest_kept(today) {
             lock.check()?;
             erase_before(&site, &MetricPrefix::new(&site.key, database, metric.key), oldest).await?;
@@ -67,7 +68,8 @@ pub(crate) async fn expired_months(lock: &Lock) -> Result<()> {
 
 async fn erase_before(site: &Site, metric: &MetricPrefix, oldest: Month) -> Result<()> {
     let splits = &site.home.splits;
-    let mut stored = splits.find(doc! { "_id": within(metric.ids("")) }).projection(doc! { "_id": 1 }).await?;
+    let mut stored =
+        splits.find(doc! { "_id": within(metric.ids("")) }).projection(doc! { "_id": 1 }).await?;
     let (mut heads, mut others) = (Vec::new(), Vec::new());
     while let Some(split) = stored.try_next().await? {
         let id = split.get_str("_id")?;

@@ -38,7 +38,11 @@ impl Visit {
     pub async fn record_events(&self, events: Vec<NewEvent>, batch_id: Option<&str>) -> Result<Recorded> {
         let most = self.limits().max_bulk_items;
         if events.len() > most {
-            refuse!(LimitExceeded, "One call records at most {most} events, not {}. Send several.", events.len());
+            refuse!(
+                LimitExceeded,
+                "One call records at most {most} events, not {}. Send several.",
+                events.len()
+            );
         }
         let (visit, refusals) = self.define_by(&events).await?;
         let Delivery { documents, loads, rejected } = visit.pack(events, batch_id, refusals)?;
@@ -50,7 +54,8 @@ impl Visit {
         store.metrics.folder.wait_for_room(loads.iter().map(|(metric, _)| metric).dedup().collect()).await;
         visit
             .write(move |site| async move {
-                let stored = store.metrics.inserts.submit(&site.home.inbox, documents).await.and_then(|each| each);
+                let stored =
+                    store.metrics.inserts.submit(&site.home.inbox, documents).await.and_then(|each| each);
                 for (index, (metric, load)) in loads.into_iter().enumerate() {
                     // After a failure the parcel may be there all the same.
                     if stored.as_ref().is_ok_and(|is_new| !is_new[index]) {
@@ -83,18 +88,24 @@ impl Visit {
                 Some(refusal) => Err(refusal),
                 None => metrics.get(&event.metric).ok_or_else(|| no_such_metric(&event.metric)),
             };
-            let (metric, event) = match metric.and_then(|metric| Ok((metric, rules.resolve(event, metric)?))) {
+            let (metric, event) = match metric.and_then(|metric| Ok((metric, rules.resolve(event, metric)?)))
+            {
                 Ok(resolved) => resolved,
                 Err(error) => {
                     delivery.rejected.push(Rejection { index, error });
                     continue;
                 }
             };
-            let (prefix, sets) =
-                targets.entry(metric.key).or_insert_with(|| (self.metric_prefix(metric), metric.segment_sets()));
+            let (prefix, sets) = targets
+                .entry(metric.key)
+                .or_insert_with(|| (self.metric_prefix(metric), metric.segment_sets()));
             match id {
                 Some(id) => {
-                    delivery.add(prefix, ParcelKey::Event(&id), Parcel { sets: sets.clone(), events: vec![event] })?;
+                    delivery.add(
+                        prefix,
+                        ParcelKey::Event(&id),
+                        Parcel { sets: sets.clone(), events: vec![event] },
+                    )?;
                 }
                 None => stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push(event),
             }

@@ -57,7 +57,11 @@ impl Snapshot {
     pub fn new(visit: Visit) -> Self {
         let limits = visit.limits();
         Self {
-            buckets: Allowance::new(limits.max_buckets, "buckets", "Use a longer interval or a shorter range."),
+            buckets: Allowance::new(
+                limits.max_buckets,
+                "buckets",
+                "Use a longer interval or a shorter range.",
+            ),
             rows: Allowance::new(limits.max_returned_items, "breakdown rows", "Ask for fewer."),
             bytes: Allowance::new(limits.max_metric_bytes, "bytes of stored metrics", "Use a shorter range."),
             state: Mutex::default(),
@@ -78,7 +82,8 @@ impl Snapshot {
             Some(session) => session,
             None => session.insert(site.home.inbox.client().start_session().snapshot(true).await?),
         };
-        let heads = metrics.iter().map(|metric| doc! { "_id": within(MonthKey::heads(metric)) }).collect_vec();
+        let heads =
+            metrics.iter().map(|metric| doc! { "_id": within(MonthKey::heads(metric)) }).collect_vec();
         let pipeline = [
             doc! { "$match": inbox::pending(metrics) },
             doc! { "$unionWith": {
@@ -87,7 +92,8 @@ impl Snapshot {
             } },
         ];
         let mut cursor = site
-            .inbox()
+            .home
+            .inbox
             .aggregate(pipeline)
             .with_type::<RawDocumentBuf>()
             .hint(inbox::pending_index())
@@ -95,7 +101,8 @@ impl Snapshot {
             .max_time(self.visit.limits().request_time())
             .session(&mut *session)
             .await?;
-        let mut outlines: HashMap<_, _> = metrics.iter().map(|metric| (metric.clone(), Outline::default())).collect();
+        let mut outlines: HashMap<_, _> =
+            metrics.iter().map(|metric| (metric.clone(), Outline::default())).collect();
         while cursor.advance(session).await? {
             let document = cursor.current();
             let id = document.get_str("_id")?;
@@ -111,7 +118,8 @@ impl Snapshot {
                 }
             }
         }
-        let outlines: HashMap<_, _> = outlines.into_iter().map(|(key, outline)| (key, Arc::new(outline))).collect();
+        let outlines: HashMap<_, _> =
+            outlines.into_iter().map(|(key, outline)| (key, Arc::new(outline))).collect();
         known.extend(outlines.clone());
         Ok(outlines)
     }

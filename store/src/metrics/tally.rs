@@ -1,6 +1,9 @@
 //! What is added up for a group of events.
 
-use std::{iter::Sum, ops::{AddAssign, Sub}};
+use std::{
+    iter::Sum,
+    ops::{AddAssign, Sub},
+};
 
 use serde::{Deserialize, Serialize};
 

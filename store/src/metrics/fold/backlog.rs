@@ -43,7 +43,10 @@ impl AddAssign for Load {
 
 impl SubAssign for Load {
     fn sub_assign(&mut self, other: Self) {
-        *self = Self { events: self.events.saturating_sub(other.events), weight: self.weight.saturating_sub(other.weight) };
+        *self = Self {
+            events: self.events.saturating_sub(other.events),
+            weight: self.weight.saturating_sub(other.weight),
+        };
     }
 }
 
@@ -127,20 +130,23 @@ impl Backlog {
     pub fn add(&mut self, metric: &MetricPrefix, cluster: &str, load: Load, now: Instant) -> Option<Lane> {
         self.total += load;
         let Some(waiting) = self.metrics.get_mut(metric) else {
-            self.metrics.insert(metric.clone(), Waiting { load, cluster: cluster.into(), place: None, failures: 0 });
+            self.metrics
+                .insert(metric.clone(), Waiting { load, cluster: cluster.into(), place: None, failures: 0 });
             return self.queue_by_load(metric, now);
         };
         waiting.load += load;
         if *waiting.cluster != *cluster {
             waiting.cluster = cluster.into();
         }
-        let (lane, due) = waiting.place.take_if(|(lane, _)| !lane.alone && waiting.load.weight >= BUSY_WEIGHT)?;
+        let (lane, due) =
+            waiting.place.take_if(|(lane, _)| !lane.alone && waiting.load.weight >= BUSY_WEIGHT)?;
         self.lanes.get_mut(&lane)?.remove(&(due, metric.clone()));
         self.queue_by_load(metric, now)
     }
 
     pub fn next(&mut self, lane: &Lane, now: Instant) -> Turn {
-        let Some((queue, &(due, _))) = self.lanes.get(lane).and_then(|queue| Some((queue, queue.first()?))) else {
+        let Some((queue, &(due, _))) = self.lanes.get(lane).and_then(|queue| Some((queue, queue.first()?)))
+        else {
             self.lanes.remove(lane);
             return Turn::Done;
         };
@@ -149,19 +155,29 @@ impl Backlog {
             return Turn::NotBefore(due.min(now + RETRY));
         }
         let nearly_due = queue.iter().take_while(|(due, _)| *due <= now + self.delay / 4);
-        let places: Vec<_> = nearly_due.take(if lane.alone { 1 } else { METRICS_PER_FOLD }).cloned().collect();
+        let places: Vec<_> =
+            nearly_due.take(if lane.alone { 1 } else { METRICS_PER_FOLD }).cloned().collect();
         let (mut metrics, mut failures, mut weight) = (Vec::new(), 0, 0);
         for place in places {
-            let Some(waiting) = self.metrics.get_mut(&place.1).filter(|_| weight < BUSY_WEIGHT) else { break };
+            let Some(waiting) = self.metrics.get_mut(&place.1).filter(|_| weight < BUSY_WEIGHT) else {
+                break;
+            };
             self.lanes.entry(lane.clone()).or_default().remove(&place);
-            (waiting.place, failures, weight) = (None, failures.max(waiting.failures), weight + waiting.load.weight);
+            (waiting.place, failures, weight) =
+                (None, failures.max(waiting.failures), weight + waiting.load.weight);
             metrics.push((place.1, waiting.load));
         }
         Turn::Fold(metrics, BUDGET >> failures)
     }
 
     #[must_use]
-    pub fn finish(&mut self, metric: &MetricPrefix, began_with: Load, outcome: Outcome, now: Instant) -> Option<Lane> {
+    pub fn finish(
+        &mut self,
+        metric: &MetricPrefix,
+        began_with: Load,
+        outcome: Outcome,
+        now: Instant,
+    ) -> Option<Lane> {
         let waiting = self.metrics.get_mut(metric)?;
         let (done, failures, pause) = match outcome {
             Outcome::Emptied => (began_with, 0, None),
@@ -171,7 +187,9 @@ impl Backlog {
                 let done = Load { events, weight: folded.weight.min(began_with.weight) };
                 (done, waiting.failures.saturating_sub(1), Some(Duration::ZERO))
             }
-            Outcome::Postponed => (Load::default(), waiting.failures, Some(RETRY.mul_f64(rand::random_range(0.5..1.5)))),
+            Outcome::Postponed => {
+                (Load::default(), waiting.failures, Some(RETRY.mul_f64(rand::random_range(0.5..1.5))))
+            }
             Outcome::Failed => {
                 let failures = (waiting.failures + 1).min(BUDGET.ilog2());
                 (Load::default(), failures, Some(RETRY * failures))

@@ -99,7 +99,11 @@ impl Store {
     }
 
     /// One transaction for the metrics of each pool.
-    async fn fold(self: Arc<Self>, metrics: Vec<MetricPrefix>, budget: usize) -> HashMap<MetricPrefix, Outcome> {
+    async fn fold(
+        self: Arc<Self>,
+        metrics: Vec<MetricPrefix>,
+        budget: usize,
+    ) -> HashMap<MetricPrefix, Outcome> {
         let (mut outcomes, mut permitted) = (HashMap::new(), Vec::new());
         for metric in metrics {
             match tokio::time::timeout(PERMIT_WAIT, self.fold_permit(&metric)).await {
@@ -111,12 +115,15 @@ impl Store {
         let capacity = Capacity::for_month(self.limits.max_segment_values);
         for group in permitted.into_iter().into_group_map().into_values() {
             let (metrics, permits): (Vec<_>, Vec<_>) = group.into_iter().unzip();
-            let folded = Fold { home: &permits[0].site.home, metrics: &metrics, budget, capacity }.run().await;
+            let folded =
+                Fold { home: &permits[0].site.home, metrics: &metrics, budget, capacity }.run().await;
             for (metric, permit) in metrics.into_iter().zip(permits) {
                 let outcome = match &folded {
                     Ok(Some(_)) if self.confirm(permit).await.is_err() => Outcome::Postponed,
                     Ok(Some(Folded { all: true, .. })) => Outcome::Emptied,
-                    Ok(Some(Folded { loads, .. })) => Outcome::Partly(loads.get(&metric).copied().unwrap_or_default()),
+                    Ok(Some(Folded { loads, .. })) => {
+                        Outcome::Partly(loads.get(&metric).copied().unwrap_or_default())
+                    }
                     Err(error) if error.code != Code::Unavailable => Outcome::Failed,
                     Ok(None) | Err(_) => Outcome::Postponed,
                 };

@@ -1,6 +1,9 @@
 //! Finds what a server that died left behind: events in an inbox, and a transaction that holds them.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use bson::{DateTime, Document, doc};
 use futures::TryStreamExt;
@@ -50,14 +53,19 @@ impl Store {
         let sites = self.catalog.sites.clone_with_type::<DedicatedSite>();
         let query = sites.find(filter).projection(doc! { "key": 1, "placement": 1 }).sort(doc! { "_id": 1 });
         let sites: Vec<_> = query.limit(DEDICATED_PER_SWEEP).await?.try_collect().await?;
-        *last_site = sites.get(DEDICATED_PER_SWEEP as usize - 1).map(|site| site.id.clone()).unwrap_or_default();
+        *last_site =
+            sites.get(DEDICATED_PER_SWEEP as usize - 1).map(|site| site.id.clone()).unwrap_or_default();
         let dedicated = sites.iter().filter_map(|site| self.home(&site.placement, &site.key).ok());
-        Ok(self.pool_homes().await?.into_iter().chain(dedicated).collect())
+        let mut homes = Vec::new();
+        for placement in sites_placements(self).await? {
+            homes.extend(self.home(&placement, "").ok());
+        }
+        Ok(homes.into_iter().chain(dedicated).collect())
     }
 
     /// Reads only the index, so a parcel counts as one event until it is folded.
     async fn adopt(self: &Arc<Self>, home: &Home, age: Duration) -> Result<()> {
-        let before = DateTime::now().saturating_sub_duration(age);
+        let before = DateTime::from_system_time(SystemTime::now() - age);
         let first_three = doc! { "$slice": [{ "$split": ["$_id", "@"] }, 3] };
         let pipeline = [
             doc! { "$match": { "pending": { "$lte": before } } },
@@ -83,7 +91,8 @@ async fn end_abandoned_transactions(cluster: &Cluster) -> Result<()> {
         "appName": cluster.app_name(),
         "transaction.timeInactiveMicros": { "$gt": ABANDONED_AFTER.as_micros() as i64 },
     };
-    let pipeline = [doc! { "$currentOp": {} }, doc! { "$match": idle }, doc! { "$project": { "id": "$lsid.id" } }];
+    let pipeline =
+        [doc! { "$currentOp": {} }, doc! { "$match": idle }, doc! { "$project": { "id": "$lsid.id" } }];
     let found = admin.aggregate(pipeline).read_concern(mongodb::options::ReadConcern::local()).await?;
     let sessions: Vec<Document> = found.try_collect().await?;
     // An empty list would mean every session.
@@ -92,4 +101,10 @@ async fn end_abandoned_transactions(cluster: &Cluster) -> Result<()> {
         admin.run_command(doc! { "killSessions": sessions }).await?;
     }
     Ok(())
+}
+
+async fn sites_placements(store: &Store) -> Result<Vec<Placement>> {
+    let placements =
+        store.catalog.sites.distinct("placement", doc! { "placement.pool": { "$ne": null } }).await?;
+    Ok(bson::deserialize_from_bson(placements.into())?)
 }

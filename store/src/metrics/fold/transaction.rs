@@ -11,11 +11,12 @@ use mongodb::{
 
 use super::{backlog::Load, writer::SplitWriter};
 use crate::{
-    Result, placement::Home,
+    Result,
     metrics::{
         inbox,
         layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded},
     },
+    placement::Home,
 };
 
 const MOST_PARCELS: usize = 20_000;
@@ -42,7 +43,11 @@ impl Fold<'_> {
     /// `None` if another server is folding the same events.
     pub async fn run(&self) -> Result<Option<Folded>> {
         let mut session = self.home.inbox.client().start_session().await?;
-        session.start_transaction().read_concern(ReadConcern::snapshot()).write_concern(WriteConcern::majority()).await?;
+        session
+            .start_transaction()
+            .read_concern(ReadConcern::snapshot())
+            .write_concern(WriteConcern::majority())
+            .await?;
         let outcome = self.within(&mut session).await;
         match outcome {
             Ok(Some(_)) => session.commit_transaction().await?,
@@ -93,10 +98,18 @@ impl Fold<'_> {
             self.home.inbox.delete_many(doc! { "_id": { "$in": unkeyed } }).session(&mut *session).await?;
         }
         if !keyed.is_empty() {
-            self.home.inbox.update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied()).session(&mut *session).await?;
+            self.home
+                .inbox
+                .update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied())
+                .session(&mut *session)
+                .await?;
         }
         if let Some((id, rest)) = divided {
-            self.home.inbox.update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?).session(session).await?;
+            self.home
+                .inbox
+                .update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?)
+                .session(session)
+                .await?;
         }
         Ok((events, Folded { loads, all }))
     }
@@ -111,7 +124,9 @@ fn additions(events: BTreeMap<MetricPrefix, Unfolded>) -> (Additions, Additions)
         for month in events.months() {
             for sheet in events.sheets(month).unique() {
                 let key = MonthKey { metric: metric.clone(), sheet, month };
-                all.extend(events.additions(sheet, month).into_iter().map(|(split, new)| (key.clone(), split, new)));
+                all.extend(
+                    events.additions(sheet, month).into_iter().map(|(split, new)| (key.clone(), split, new)),
+                );
             }
         }
     }

@@ -28,8 +28,19 @@ pub struct SplitWriter<'a> {
 }
 
 impl<'a> SplitWriter<'a> {
-    pub fn new(splits: &'a Collection<RawDocumentBuf>, session: &'a mut ClientSession, capacity: Capacity) -> Self {
-        Self { splits, capacity, session, stamps: HashMap::new(), inserts: RawArrayBuf::new(), updates: RawArrayBuf::new() }
+    pub fn new(
+        splits: &'a Collection<RawDocumentBuf>,
+        session: &'a mut ClientSession,
+        capacity: Capacity,
+    ) -> Self {
+        Self {
+            splits,
+            capacity,
+            session,
+            stamps: HashMap::new(),
+            inserts: RawArrayBuf::new(),
+            updates: RawArrayBuf::new(),
+        }
     }
 
     /// A month's head must be added in an earlier call than its other splits: it decides their stamp.
@@ -54,7 +65,13 @@ impl<'a> SplitWriter<'a> {
         Ok(())
     }
 
-    async fn write(&mut self, id: String, key: MonthKey, stored: Option<&RawDocument>, addition: Addition) -> Result<()> {
+    async fn write(
+        &mut self,
+        id: String,
+        key: MonthKey,
+        stored: Option<&RawDocument>,
+        addition: Addition,
+    ) -> Result<()> {
         let last = stored.map(Stamp::read).transpose()?;
         let month = (key.metric, key.month);
         if key.sheet == Sheet::TOTALS {
@@ -62,7 +79,9 @@ impl<'a> SplitWriter<'a> {
         }
         let stamp = self.stamps[&month];
         let current = stored.filter(|_| last.is_some_and(|last| last.born == stamp.born));
-        let Some(change) = Contents::fold(&id, current, addition, stamp, self.capacity)? else { return Ok(()) };
+        let Some(change) = Contents::fold(&id, current, addition, stamp, self.capacity)? else {
+            return Ok(());
+        };
         match stored {
             Some(_) => self.updates.push(rawdoc! { "q": { "_id": id }, "u": change }),
             None => self.inserts.push(change),
@@ -76,7 +95,8 @@ impl<'a> SplitWriter<'a> {
     /// The driver has no call for many different updates that leaves them as bytes.
     pub async fn flush(&mut self) -> Result<()> {
         let database = self.splits.client().database(&self.splits.namespace().db);
-        let (name, updates, inserts) = (self.splits.name(), std::mem::take(&mut self.updates), std::mem::take(&mut self.inserts));
+        let (name, updates, inserts) =
+            (self.splits.name(), std::mem::take(&mut self.updates), std::mem::take(&mut self.inserts));
         let update = (!updates.is_empty()).then(|| rawdoc! { "update": name, "updates": updates });
         let insert = (!inserts.is_empty()).then(|| rawdoc! { "insert": name, "documents": inserts });
         for command in update.into_iter().chain(insert) {

@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use bson::{
-    Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, raw::{CString, cstr}, rawdoc,
+    Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf,
+    raw::{CString, cstr},
+    rawdoc,
     spec::BinarySubtype,
 };
 
@@ -58,7 +60,8 @@ pub struct Addition {
 impl Addition {
     pub(super) fn count(&mut self, name: Cow<'_, str>, day: Day, tally: Tally) {
         let new = self.tallies.entry(ValueHash::of(&name));
-        let days = &mut new.or_insert_with(|| NewValue { name: name.into(), days: Vec::with_capacity(1) }).days;
+        let days =
+            &mut new.or_insert_with(|| NewValue { name: name.into(), days: Vec::with_capacity(1) }).days;
         match days.iter_mut().find(|(known, _)| *known == day) {
             Some((_, sum)) => *sum += tally,
             None => days.push((day, tally)),
@@ -151,7 +154,11 @@ impl Contents {
         if change.days.is_empty() && change.parts.is_empty() && !change.full {
             return Ok(None);
         }
-        let mut fields = if stored.is_some() { RawDocumentBuf::new() } else { rawdoc! { "_id": id } };
+        let mut fields = if stored.is_some() {
+            RawDocumentBuf::new()
+        } else {
+            rawdoc! { "_id": id }
+        };
         contents.write_changes(&change, stamp, &mut fields)?;
         let names: RawArrayBuf = change.names.iter().map(String::as_str).collect();
         Ok(Some(match (stored, names.is_empty()) {
@@ -195,7 +202,10 @@ impl Contents {
         }
         packed.extend(change.parts.iter().map(|part| (format!("u{part}"), self.users.pack(*part))));
         for (key, bytes) in packed {
-            fields.append(CString::try_from(key)?, RawBinaryRef { subtype: BinarySubtype::Generic, bytes: &bytes });
+            fields.append(
+                CString::try_from(key)?,
+                RawBinaryRef { subtype: BinarySubtype::Generic, bytes: &bytes },
+            );
         }
         Ok(())
     }

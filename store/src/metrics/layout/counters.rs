@@ -166,6 +166,8 @@ impl DayTallies {
 
     fn memory(&self) -> usize {
         let boxed = self.values.iter().filter(|values| matches!(values, PackedValues::Many(_))).count();
-        size_of::<Self>() + self.slots.len() * size_of::<(Slot, u64, PackedValues)>() + boxed * size_of::<Values>()
+        size_of::<Self>()
+            + self.slots.len() * size_of::<(Slot, u64, PackedValues)>()
+            + boxed * size_of::<Values>()
     }
 }

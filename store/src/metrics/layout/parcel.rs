@@ -5,9 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{SetKey, Sheet, UserHash, combination_name};
-use crate::metrics::{
-    calendar::Moment,
-    tally::{Amount, Tally},
+use crate::{
+    Error,
+    metrics::{
+        calendar::Moment,
+        tally::{Amount, Tally},
+    },
 };
 
 /// The events of one inbox document.
@@ -44,7 +47,6 @@ impl Parcel {
     pub fn weight(&self) -> usize {
         Self::DOCUMENT_WEIGHT + self.events.iter().map(|event| event.weight(&self.sets)).sum::<usize>()
     }
-
 }
 
 impl Event {
@@ -69,11 +71,18 @@ impl SegmentSet {
         match self.segments[..] {
             [] => Some(Cow::Borrowed("")),
             [only] => event.segments[only].as_deref().map(Cow::Borrowed),
-            _ => (self.values(event).flatten().count() > 1).then(|| combination_name(self.values(event)).into()),
+            _ => (self.values(event).flatten().count() > 1)
+                .then(|| combination_name(self.values(event)).into()),
         }
     }
 
     fn values<'a>(&self, event: &'a Event) -> impl Iterator<Item = Option<&'a str>> {
         self.segments.iter().map(|position| event.segments[*position].as_deref())
+    }
+}
+
+impl From<postcard::Error> for Error {
+    fn from(cause: postcard::Error) -> Self {
+        Self::internal(cause)
     }
 }

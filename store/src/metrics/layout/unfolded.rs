@@ -76,7 +76,13 @@ impl Unfolded {
                     (Sheet::Users(_), None) => {}
                 }
                 if sheet == Sheet::TOTALS {
-                    additions.entry(Split::TOTALS).or_default().notes.entry(day).or_default().note(event, sets);
+                    additions
+                        .entry(Split::TOTALS)
+                        .or_default()
+                        .notes
+                        .entry(day)
+                        .or_default()
+                        .note(event, sets);
                 }
             }
         }

@@ -123,7 +123,8 @@ mod tests {
 
     #[test]
     fn a_full_part_notes_the_days_of_new_users_and_still_follows_known_ones() {
-        let seen = |value, day| Presence { value: ValueHash(value), user: UserHash([0; 12]), days: Days::only(day) };
+        let seen =
+            |value, day| Presence { value: ValueHash(value), user: UserHash([0; 12]), days: Days::only(day) };
         let (mut users, mut full) = (Users::default(), Days::default());
         users.add((0..Users::PART_CAPACITY as u64).map(|value| seen(value, 1)).collect(), &mut full);
 

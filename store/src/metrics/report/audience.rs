@@ -35,7 +35,12 @@ impl<'a> Audience<'a> {
     }
 
     /// A value's users in each of some consecutive buckets, or `None` for a bucket with a gap.
-    pub fn by_bucket(&self, value: ValueHash, buckets: usize, holding: impl Fn(Moment) -> usize) -> Vec<Option<u64>> {
+    pub fn by_bucket(
+        &self,
+        value: ValueHash,
+        buckets: usize,
+        holding: impl Fn(Moment) -> usize,
+    ) -> Vec<Option<u64>> {
         let bucket_of_day = self.pages.iter().map(|&Page { month, days, .. }| {
             let mut table = [0; 32];
             days.iter().for_each(|day| table[usize::from(day)] = holding(Moment { month, day, hour: 0 }));
@@ -73,14 +78,17 @@ impl<'a> Audience<'a> {
     /// Passes each presence within the range, with its page. Those of one value and user come together, in time order.
     fn visit(&self, value: Option<ValueHash>, mut see: impl FnMut(usize, Presence)) {
         for split in Split::all() {
-            let months = self.pages.iter().enumerate().filter_map(|(index, page)| {
-                Some((index, page.days, &page.splits.get(split)?.users))
-            });
+            let months = self
+                .pages
+                .iter()
+                .enumerate()
+                .filter_map(|(index, page)| Some((index, page.days, &page.splits.get(split)?.users)));
             let months = months.collect_vec();
             for part in (0..Users::PARTS).filter(|_| !months.is_empty()) {
                 let runs = months.iter().map(|&(page, days, users)| {
                     let presences = value.map_or(users.part(part), |value| users.of_value(part, value));
-                    let asked = presences.iter().map(move |all| Presence { days: all.days.within(days), ..*all });
+                    let asked =
+                        presences.iter().map(move |all| Presence { days: all.days.within(days), ..*all });
                     asked.filter(|presence| !presence.days.is_empty()).map(move |presence| (page, presence))
                 });
                 match runs.exactly_one() {

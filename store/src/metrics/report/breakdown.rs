@@ -8,12 +8,13 @@ use super::{
     ranking::{Score, rank},
     selection::Selection,
 };
-use crate::{refuse, 
+use crate::{
     Result,
     metrics::{
         layout::{Sheet, ValueHash},
         tally::{Amount, Tally},
     },
+    refuse,
 };
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -50,13 +51,17 @@ pub struct Row {
 impl Report {
     pub async fn breakdown(&self, question: BreakdownQuestion) -> Result<Breakdown> {
         let lens = Arc::new(Lens::new(&self.definition, &self.conditions, Some(&question.segment))?);
-        let (Ok(first), Ok(offset)) = (usize::try_from(question.first), usize::try_from(question.offset)) else {
+        let (Ok(first), Ok(offset)) = (usize::try_from(question.first), usize::try_from(question.offset))
+        else {
             refuse!(BadInput, "A breakdown's `first` and `offset` cannot be negative. Give 0 or more.");
         };
         let snapshot = self.source.snapshot();
         let most = snapshot.visit().limits().max_page_items;
         if first > most {
-            refuse!(LimitExceeded, "`first` is {first}, and a page holds at most {most} rows. Use `offset` for the rest.");
+            refuse!(
+                LimitExceeded,
+                "`first` is {first}, and a page holds at most {most} rows. Use `offset` for the rest."
+            );
         }
         let users = if question.order == BreakdownOrder::Users { CountUsers::Yes } else { question.users };
         let sheets = self.load(lens.sheets(users).chain([Sheet::TOTALS, self.lens.counters()])).await?;
@@ -79,11 +84,16 @@ impl Report {
         let score = match (question.order, &audience) {
             (BreakdownOrder::Count, _) => Score::Count,
             (BreakdownOrder::Sum, _) => Score::Sum,
-            (BreakdownOrder::Users, Some(audience)) if audience.is_whole() => Score::Users(audience.by_value()),
+            (BreakdownOrder::Users, Some(audience)) if audience.is_whole() => {
+                Score::Users(audience.by_value())
+            }
             (BreakdownOrder::Users, _) => {
-                refuse!(BadInput, "Rows cannot be ordered by USERS: that needs {:?} in the metric's `usersBy` throughout the \
+                refuse!(
+                    BadInput,
+                    "Rows cannot be ordered by USERS: that needs {:?} in the metric's `usersBy` throughout the \
                      range, and no `where` on another segment. Order by COUNT or SUM.",
-                    question.segment);
+                    question.segment
+                );
             }
         };
         let ranking = rank(pages, lens, &score, offset + first);

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::CountUsers;
-use crate::{Code, 
-    definitions::MetricDefinition, Result,
+use crate::{
+    Code, Result,
+    definitions::MetricDefinition,
     metrics::layout::{SetKey, Sheet, Split, ValueHash, combination_name, combination_values},
 };
 
@@ -31,7 +32,8 @@ impl Lens {
             return Err(metric.lacks(unknown));
         }
         let sets = metric.segment_sets();
-        let names = |positions: &[usize]| positions.iter().map(|at| metric.segments[*at].as_str()).collect_vec();
+        let names =
+            |positions: &[usize]| positions.iter().map(|at| metric.segments[*at].as_str()).collect_vec();
         let fitting = sets.iter().filter(|set| asked.iter().all(|name| names(&set.segments).contains(name)));
         let set = fitting.min_by_key(|set| (set.segments.len(), set.key)).ok_or_else(|| {
             Code::BadInput.because(format!(

@@ -16,16 +16,16 @@ use futures::future::BoxFuture;
 use itertools::Itertools;
 use jiff::civil::Date;
 
+use self::{
+    audience::Audience,
+    lens::Lens,
+    selection::{Page, Selection},
+};
 pub use self::{
     breakdown::{Breakdown, BreakdownOrder, BreakdownQuestion, Row},
     lens::Conditions,
     periods::Interval,
     series::Bucket,
-};
-use self::{
-    audience::Audience,
-    lens::Lens,
-    selection::{Page, Selection},
 };
 use super::{
     calendar::{DayRange, Month, today},
@@ -33,7 +33,7 @@ use super::{
     snapshot::{Outline, Snapshot},
     tally::Tally,
 };
-use crate::{quoted, refuse, definitions::MetricDefinition, Result};
+use crate::{Result, definitions::MetricDefinition, quoted, refuse};
 
 /// Gathers the keys that one request's answers ask for, and passes them to its [`Snapshot`] together.
 pub trait Source: Send + Sync {
@@ -85,11 +85,15 @@ impl Report {
         let visit = source.snapshot().visit();
         let today = today(&visit.site().zone);
         let range = DayRange::new(question.from, question.to, question.last_days, today)?;
-        let Some(definition) = visit.site().definitions().metrics.get(&question.metric).cloned() else {
+        let Some(definition) = visit.site().definitions.metrics.get(&question.metric).cloned() else {
             return Ok(None);
         };
         if !definition.readable_by(visit.caller().role) {
-            refuse!(Forbidden, "This token's role may not read {}. An admin can change the metric's `read`.", quoted(&definition.name));
+            refuse!(
+                Forbidden,
+                "This token's role may not read {}. An admin can change the metric's `read`.",
+                quoted(&definition.name)
+            );
         }
         let lens = Lens::new(&definition, &question.conditions, None)?.into();
         let prefix = visit.metric_prefix(&definition);
@@ -119,7 +123,8 @@ impl Report {
         let sheets = self.load(lens.sheets(users)).await?;
         self.compute(sheets, move |sheets| {
             let tally = Selection::matching(sheets.pages(lens.counters()), &lens).total();
-            let users = sheets.audience(&lens).zip(lens.only()).and_then(|(all, (_, value))| all.total(value));
+            let users =
+                sheets.audience(&lens).zip(lens.only()).and_then(|(all, (_, value))| all.total(value));
             Measures { tally, users }
         })
         .await
@@ -127,7 +132,8 @@ impl Report {
 
     async fn load(&self, sheets: impl IntoIterator<Item = Sheet>) -> Result<Sheets> {
         let kept = self.outline.months().filter(|month| Some(*month) >= self.oldest_kept);
-        let months = kept.map(|month| (month, self.range.days_of(month))).filter(|(_, days)| !days.is_empty());
+        let months =
+            kept.map(|month| (month, self.range.days_of(month))).filter(|(_, days)| !days.is_empty());
         let (months, sheets) = (months.collect_vec(), sheets.into_iter().sorted().dedup().collect_vec());
         let key = |sheet, month| MonthKey { metric: self.prefix.clone(), sheet, month };
         let keys = sheets.iter().cartesian_product(&months).map(|(sheet, (month, _))| key(*sheet, *month));

@@ -78,7 +78,8 @@ fn hours(date: Date, first: Timestamp, zone: &TimeZone) -> Result<impl Iterator<
     Ok(starts.zip(0..).map(move |(start, hour)| {
         // RFC 3339 has no seconds in an offset, and zones had them until the 1970s.
         let offset = zone.to_offset(start);
-        let offset = Offset::try_from(SignedDuration::from_mins((offset.seconds() / 60).into())).unwrap_or(offset);
+        let offset =
+            Offset::try_from(SignedDuration::from_mins((offset.seconds() / 60).into())).unwrap_or(offset);
         let label = start.to_zoned_datetime(offset.to_time_zone()).strftime("%Y-%m-%dT%H:%M%:z").to_string();
         Period { label, start, position: (date, hour) }
     }))

@@ -41,7 +41,8 @@ pub fn rank<'a>(pages: &'a [Page], lens: &Lens, score: &Score, leaders: usize) -
                     Score::Count => *total += i128::from(slots.counts[slot]),
                     Score::Sum => *total += slots.sums[slot],
                     Score::Users(users) => {
-                        *total = users.get(&contents.counters.hashes()[slot]).map_or(0, |users| (*users).into());
+                        *total =
+                            users.get(&contents.counters.hashes()[slot]).map_or(0, |users| (*users).into());
                     }
                 }
             }

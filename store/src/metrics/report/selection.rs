@@ -23,16 +23,21 @@ impl Page {
     /// Of a page of totals: the days on which `sheet` did not see every event.
     pub fn days_missed_by(&self, sheet: Sheet) -> Days {
         let notes = self.splits.get(Split::TOTALS).into_iter().flat_map(|head| &head.notes);
-        notes.filter(|(_, notes)| !notes.covered_by(sheet)).map(|(day, _)| *day).collect::<Days>().within(self.days)
+        notes
+            .filter(|(_, notes)| !notes.covered_by(sheet))
+            .map(|(day, _)| *day)
+            .collect::<Days>()
+            .within(self.days)
     }
 
     /// Whether every value that the lens matches found room. One that has a slot has missed nothing.
     pub fn names_all(&self, lens: &Lens) -> bool {
         let had_room = |contents: &Contents| contents.full.within(self.days).is_empty();
         match lens.only() {
-            Some((split, hash)) => {
-                self.splits.get(split).is_none_or(|split| had_room(split) || split.counters.slot(hash).is_some())
-            }
+            Some((split, hash)) => self
+                .splits
+                .get(split)
+                .is_none_or(|split| had_room(split) || split.counters.slot(hash).is_some()),
             None => self.splits.iter().all(|(_, contents)| had_room(contents)),
         }
     }
@@ -40,7 +45,7 @@ impl Page {
     /// Of a page of totals.
     pub fn hours(&self) -> impl Iterator<Item = (Moment, Tally)> {
         let notes = self.splits.get(Split::TOTALS).into_iter().flat_map(|head| &head.notes);
-        notes.filter(|(day, _)| self.days.contains(**day)).flat_map(|(&day, notes)| {
+        notes.filter(|(day, _)| self.days.contains(**day)).flat_map(move |(&day, notes)| {
             notes.hours.iter().map(move |(&hour, tally)| (Moment { month: self.month, day, hour }, *tally))
         })
     }
@@ -75,7 +80,8 @@ impl Selection {
         let homes: Vec<Split> = rows.iter().map(|row| Split::of(row)).collect();
         let mut selections = vec![Self::default(); rows.len()];
         for &Page { month, days, ref splits } in pages {
-            for (_, contents) in splits.iter().filter(|(split, _)| !lens.is_plain() || homes.contains(split)) {
+            for (_, contents) in splits.iter().filter(|(split, _)| !lens.is_plain() || homes.contains(split))
+            {
                 for (slot, name) in contents.names.iter() {
                     if let Some(index) = lens.row_of(name).and_then(|row| indexes.get(row)) {
                         selections[*index].0.push(Cell { month, days, contents: contents.clone(), slot });

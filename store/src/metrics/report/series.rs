@@ -10,13 +10,14 @@ use super::{
     periods::{Period, Periods},
     selection::{Page, Selection},
 };
-use crate::{refuse, 
+use crate::{
     Result,
     metrics::{
         calendar::Moment,
         layout::{Sheet, ValueHash},
         tally::Tally,
     },
+    refuse,
 };
 
 #[derive(Debug)]
@@ -30,7 +31,9 @@ impl Report {
     pub async fn series(&self, interval: Interval, users: CountUsers) -> Result<Vec<Bucket>> {
         if interval == Interval::Hour && self.conditions.is_empty() {
             let periods = self.periods(interval)?;
-            let hours = |sheets: &Sheets| fill(periods, sheets.pages(Sheet::TOTALS).iter().flat_map(Page::hours), None);
+            let hours = |sheets: &Sheets| {
+                fill(periods, sheets.pages(Sheet::TOTALS).iter().flat_map(Page::hours), None)
+            };
             return self.compute(self.load([Sheet::TOTALS]).await?, hours).await;
         }
         let lens = self.lens.clone();
@@ -48,12 +51,16 @@ impl Report {
         users: CountUsers,
     ) -> Result<Vec<Bucket>> {
         if interval == Interval::Hour {
-            refuse!(BadInput, "Hours are kept for a whole metric, not for a segment's values. Use DAY or a longer interval.");
+            refuse!(
+                BadInput,
+                "Hours are kept for a whole metric, not for a segment's values. Use DAY or a longer interval."
+            );
         }
         let periods = self.periods(interval)?;
         self.compute(self.load(lens.sheets(users)).await?, move |sheets| {
             let audience = sheets.audience(&lens).zip(value);
-            let users = audience.map(|(all, value)| all.by_bucket(value, periods.0.len(), |at| periods.holding(at)));
+            let users =
+                audience.map(|(all, value)| all.by_bucket(value, periods.0.len(), |at| periods.holding(at)));
             fill(periods, select(sheets).days(), users)
         })
         .await
