@@ -128,9 +128,16 @@ impl Failure {
         Self { message, extensions: Extensions { code: code.to_owned() } }
     }
 
-    /// The code of an error, if it is a failure of the API.
-    pub fn code(error: &anyhow::Error) -> Option<&str> {
-        error.downcast_ref::<Self>().map(|failure| failure.extensions.code.as_str())
+    /// Whether the same request may succeed a little later.
+    pub fn is_passing(error: &anyhow::Error) -> bool {
+        let code = error.downcast_ref::<Self>().map(|failure| failure.extensions.code.as_str());
+        matches!(code, Some("UNAVAILABLE" | "TIMEOUT" | "RATE_LIMITED"))
+    }
+}
+
+impl From<allot_store::Error> for Failure {
+    fn from(error: allot_store::Error) -> Self {
+        Self::new(error.code.as_str(), error.message)
     }
 }
 

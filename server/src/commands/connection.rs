@@ -75,6 +75,12 @@ pub struct Bearer {
     pub time_zone: String,
 }
 
+impl Bearer {
+    pub fn is_admin(&self) -> bool {
+        self.role == "ADMIN"
+    }
+}
+
 impl Connection {
     pub fn operator(&self) -> Result<Client> {
         let url = self.url_or(&self.operator_url, |dev| dev.operator_url, "http://127.0.0.1:4001")?;

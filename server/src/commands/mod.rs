@@ -3,7 +3,10 @@
 mod client;
 mod connection;
 mod dev_file;
+mod export;
+mod import;
 mod progress;
+mod record;
 mod schema;
 mod site;
 mod token;
@@ -11,7 +14,7 @@ mod token;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A GraphQL data service for platforms that host very many websites.
 #[derive(Parser)]
@@ -32,6 +35,9 @@ Examples:
 enum Command {
     Token(token::Token),
     Site(site::Site),
+    Import(import::Import),
+    Export(export::Export),
+    Record(record::Record),
     Schema(schema::Schema),
     /// Print a script that completes allot's commands in a shell
     #[command(
@@ -43,10 +49,17 @@ enum Command {
 }
 
 impl Cli {
-    pub async fn run(self) -> Result<()> {
-        match self.command {
+    /// Does what the process's arguments say.
+    pub async fn run() -> Result<()> {
+        let arguments = Self::command().get_matches();
+        match Self::from_arg_matches(&arguments)?.command {
             Command::Token(token) => token.run(),
             Command::Site(site) => site.run().await,
+            Command::Import(import) => {
+                import.run(arguments.subcommand_matches("import").unwrap_or(&arguments)).await
+            }
+            Command::Export(export) => export.run().await,
+            Command::Record(record) => record.run().await,
             Command::Schema(schema) => schema.run().await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -1,0 +1,99 @@
+//! Turns a cell into a value of the API.
+
+use allot_store::Json;
+use allot_store::definitions::FieldType;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use super::number::{DecimalMark, Number};
+use super::time::{self, DateOrder, Moment};
+use super::{Cell, Form, Shape};
+
+/// How to read one column.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub shape: Shape,
+    pub mark: DecimalMark,
+    pub order: DateOrder,
+    /// Every cell is a whole number, so as an id `17.0` is `17`. Data frames add the `.0` to a column with gaps.
+    pub whole: bool,
+    pub zone: TimeZone,
+}
+
+impl Reading {
+    /// None if the cell is not of the column's type.
+    pub fn value(&self, cell: &Cell) -> Option<Value> {
+        if !self.shape.list {
+            return self.scalar(cell);
+        }
+        if cell.form != Form::Json && !cell.text.starts_with('[') {
+            let typed = cell.text.split([',', ';']).map(str::trim).filter(|element| !element.is_empty());
+            return typed.map(|text| self.scalar(&Cell { text: text.into(), form: Form::Loose })).collect();
+        }
+        let null = || (self.shape.of == FieldType::Json).then_some(Value::Null);
+        cell.elements()?
+            .iter()
+            .map(|element| element.as_ref().map_or_else(null, |cell| self.scalar(cell)))
+            .collect()
+    }
+
+    /// What a cell must be, to follow "is not".
+    pub fn expectation(&self) -> String {
+        let one = match self.shape.of {
+            FieldType::String => "text",
+            FieldType::Int => "a whole number of 32 bits",
+            FieldType::BigInt => "a whole number of 64 bits",
+            FieldType::Float => "a number",
+            FieldType::Decimal => "a decimal",
+            FieldType::Boolean => "true or false",
+            FieldType::Date => "a date, such as 2026-03-15",
+            FieldType::DateTime => "a time, such as 2026-03-15 14:10",
+            FieldType::Json => "valid JSON",
+            FieldType::Reference => "an id",
+        };
+        if self.shape.list { format!("a list in which each element is {one}") } else { one.to_owned() }
+    }
+
+    fn scalar(&self, cell: &Cell) -> Option<Value> {
+        let text = &*cell.text;
+        let number =
+            || Number::parse(text, if cell.form == Form::Json { DecimalMark::Point } else { self.mark });
+        let moment = || Moment::parse(text, self.order);
+        let nested = text.starts_with(['[', '{']);
+        Some(match self.shape.of {
+            FieldType::String => text.into(),
+            FieldType::Reference if nested && cell.form == Form::Json => return None,
+            FieldType::Reference if self.whole && cell.form != Form::String => {
+                text.trim_end_matches(".0").into()
+            }
+            FieldType::Reference => text.into(),
+            FieldType::Int => i32::try_from(number()?.whole()?).ok()?.into(),
+            FieldType::BigInt => number()?.whole()?.to_string().into(),
+            FieldType::Float => number()?.float()?.into(),
+            FieldType::Decimal => number()?.to_string().into(),
+            FieldType::Boolean => boolean(text)?.into(),
+            FieldType::Date => moment()?.day()?.to_string().into(),
+            FieldType::DateTime => {
+                let instant =
+                    moment().map_or_else(|| time::unix_time(text), |moment| moment.instant(&self.zone))?;
+                format!("{instant:.3}").into()
+            }
+            FieldType::Json if cell.form == Form::String => text.into(),
+            FieldType::Json => {
+                json(text).or_else(|| (!nested && cell.form == Form::Loose).then(|| text.into()))?
+            }
+        })
+    }
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "1" => Some(true),
+        "false" | "f" | "no" | "n" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn json(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().map(|Json(value)| value)
+}

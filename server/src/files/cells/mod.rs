@@ -1,0 +1,46 @@
+//! A cell, and the values that it can stand for.
+
+mod convert;
+pub mod number;
+mod shape;
+pub mod time;
+
+use std::borrow::Cow;
+
+pub use self::convert::Reading;
+pub use self::shape::{Shape, Types};
+
+/// A value as a file wrote it. It is never null: a row has no cell there.
+#[derive(Clone, Debug)]
+pub struct Cell<'a> {
+    pub text: Cow<'a, str>,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Form {
+    /// As a spreadsheet has it: only its looks tell what it is.
+    Loose,
+    /// Known to be a string.
+    String,
+    /// The JSON of a number, a boolean, an array or an object.
+    Json,
+}
+
+impl<'a> Cell<'a> {
+    /// `json` is one well-formed value.
+    pub fn of_json(json: &'a str) -> serde_json::Result<Option<Self>> {
+        Ok(match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            None if json == "null" => None,
+            None => Some(Self { text: json.into(), form: Form::Json }),
+            Some(string) if !string.contains('\\') => Some(Self { text: string.into(), form: Form::String }),
+            Some(_) => Some(Self { text: serde_json::from_str::<String>(json)?.into(), form: Form::String }),
+        })
+    }
+
+    /// None unless the text is a JSON array.
+    pub fn elements(&self) -> Option<Vec<Option<Cell<'_>>>> {
+        let elements: Vec<&serde_json::value::RawValue> = serde_json::from_str(&self.text).ok()?;
+        elements.into_iter().map(|element| Cell::of_json(element.get()).ok()).collect()
+    }
+}

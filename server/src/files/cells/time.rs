@@ -1,0 +1,174 @@
+//! Dates and times as people write them.
+
+use allot_store::definitions::FieldType;
+use clap::ValueEnum;
+use jiff::Timestamp;
+use jiff::civil::{Date, Time};
+use jiff::tz::{Offset, TimeZone};
+
+use super::Types;
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq, ValueEnum)]
+pub enum DateOrder {
+    /// 03/04/2026 is in April
+    Dmy,
+    /// 03/04/2026 is in March
+    Mdy,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Moment {
+    date: Date,
+    time: Option<Time>,
+    offset: Option<Offset>,
+    /// False if reading it takes a guess or drops something: a year of two digits, or microseconds.
+    pub plain: bool,
+}
+
+impl Moment {
+    pub fn parse(text: &str, order: DateOrder) -> Option<Self> {
+        let mut text = Scanner(text.trim());
+        let (date, has_century) = text.date(order)?;
+        if text.0.is_empty() {
+            return Some(Self { date, time: None, offset: None, plain: has_century });
+        }
+        text.0 = text.0.strip_prefix(['T', 't', ' ', ','])?.trim_start();
+        let time = text.time()?;
+        let offset = if text.0.is_empty() { None } else { Some(text.offset()?) };
+        let plain = has_century && time.subsec_nanosecond() % 1_000_000 == 0;
+        text.0.is_empty().then_some(Self { date, time: Some(time), offset, plain })
+    }
+
+    pub fn types(&self) -> Types {
+        Types::of(FieldType::DateTime).with(FieldType::Date, self.time.is_none())
+    }
+
+    /// The day, unless there is a time of day to lose.
+    pub fn day(&self) -> Option<Date> {
+        self.time.is_none_or(|time| time == Time::midnight()).then_some(self.date)
+    }
+
+    /// A time with no offset is in `zone`. Of one that the clocks show twice, the first is taken.
+    pub fn instant(&self, zone: &TimeZone) -> Option<Timestamp> {
+        let civil = self.date.to_datetime(self.time.unwrap_or(Time::midnight()));
+        self.offset.map_or_else(|| zone.to_timestamp(civil), |offset| offset.to_timestamp(civil)).ok()
+    }
+}
+
+/// Seconds or milliseconds since 1970, between the years 2001 and 2286.
+pub fn unix_time(text: &str) -> Option<Timestamp> {
+    let number = text.parse::<i64>().ok().filter(|number| *number > 0)?;
+    match text.len() {
+        10 => Timestamp::from_second(number).ok(),
+        13 => Timestamp::from_millisecond(number).ok(),
+        _ => None,
+    }
+}
+
+/// What is left to read.
+struct Scanner<'a>(&'a str);
+
+impl<'a> Scanner<'a> {
+    fn take(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let (taken, rest) = self.0.split_at(self.0.find(|c| !wanted(c)).unwrap_or(self.0.len()));
+        self.0 = rest;
+        taken
+    }
+
+    fn digits(&mut self) -> &'a str {
+        self.take(|c| c.is_ascii_digit())
+    }
+
+    fn skip(&mut self, word: &str) -> bool {
+        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        self.0 = &self.0[if found { word.len() } else { 0 }..];
+        found
+    }
+
+    /// A number, or a month's name.
+    fn part(&mut self) -> &'a str {
+        match self.digits() {
+            "" => self.take(|c| c.is_ascii_alphabetic()),
+            digits => digits,
+        }
+    }
+
+    fn separator(&mut self) -> &'a str {
+        self.take(|c| matches!(c, '-' | '/' | '.' | ',' | ' '))
+    }
+
+    /// The date, and whether its year was written in full.
+    fn date(&mut self, order: DateOrder) -> Option<(Date, bool)> {
+        let (a, first, b, second, c) =
+            (self.part(), self.separator(), self.part(), self.separator(), self.digits());
+        let (year, month, day) = match (month_named(a), month_named(b)) {
+            (Some(month), _) => (c, month, b),
+            (_, Some(month)) if a.len() == 4 => (a, month, c),
+            (_, Some(month)) => (c, month, a),
+            _ if first != second || !matches!(first, "-" | "/" | "." | ". ") => return None,
+            _ if a.len() == 4 => (a, small(b)?, c),
+            // Wherever dates have dots, the day comes first.
+            _ if order == DateOrder::Dmy || first.starts_with('.') => (c, small(b)?, a),
+            _ => (c, small(a)?, b),
+        };
+        let full_year = match (year.len(), year.parse::<i16>().ok()?) {
+            (4, year) => year,
+            (2, year) => year + if year < 69 { 2000 } else { 1900 },
+            _ => return None,
+        };
+        Some((Date::new(full_year, month, small(day)?).ok()?, year.len() == 4))
+    }
+
+    fn time(&mut self) -> Option<Time> {
+        let mut hour = small(self.digits())?;
+        let minute = small(self.skip(":").then(|| self.digits())?)?;
+        let second = if self.skip(":") { small(self.digits())? } else { 0 };
+        let nanosecond = if self.skip(".") { format!("{:0<9.9}", self.digits()).parse().ok()? } else { 0 };
+        self.take(char::is_whitespace);
+        if let Some(half) =
+            [("am", 0), ("pm", 12)].into_iter().find_map(|(word, half)| self.skip(word).then_some(half))
+        {
+            hour = (1..=12).contains(&hour).then_some(hour % 12 + half)?;
+            self.take(char::is_whitespace);
+        }
+        Time::new(hour, minute, second, nanosecond).ok()
+    }
+
+    fn offset(&mut self) -> Option<Offset> {
+        if (self.skip("z") || self.skip("utc") || self.skip("gmt")) && self.0.is_empty() {
+            return Some(Offset::UTC);
+        }
+        let sign = if self.skip("-") { -1 } else { self.skip("+").then_some(1)? };
+        let digits = self.digits();
+        let (hours, minutes) = match digits.len() {
+            4 => digits.split_at(2),
+            _ => (digits, if self.skip(":") { self.digits() } else { "0" }),
+        };
+        let minutes = small(minutes).filter(|minutes| *minutes < 60)?;
+        Offset::from_seconds(sign * (i32::from(small(hours)?) * 3600 + i32::from(minutes) * 60)).ok()
+    }
+}
+
+fn small(digits: &str) -> Option<i8> {
+    digits.parse().ok().filter(|_| digits.len() <= 2)
+}
+
+fn month_named(word: &str) -> Option<i8> {
+    let begins = |month: &str| month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    MONTHS.into_iter().zip(1..).find(|(month, _)| word.len() >= 3 && begins(month)).map(|(_, number)| number)
+}

@@ -1,0 +1,154 @@
+//! A file's rows as the items of one collection.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+
+use allot_store::definitions::Collection;
+use allot_store::{Code, Result};
+use itertools::Itertools;
+use jiff::tz::TimeZone;
+use serde_json::{Map, Value};
+
+use super::ImportOptions;
+use super::columns::{Columns, Standing, Target};
+use crate::files::read::{Row, Source, Table};
+use crate::files::survey::Survey;
+use crate::files::{argument, export, quoted, refusal};
+
+const BATCH_BYTES: usize = 2 << 20;
+
+#[derive(Default)]
+pub struct Batch {
+    pub items: Vec<Value>,
+    /// Where each item came from.
+    pub rows: Vec<u64>,
+}
+
+pub struct Plan {
+    table: Table,
+    collection: String,
+    /// In an export an empty cell is null. In any other file it leaves the field to its default.
+    exported: bool,
+    pub targets: Vec<Target>,
+    pub rows: u64,
+    pub notes: Vec<String>,
+}
+
+impl Plan {
+    /// Reads the file once, to learn what its columns hold.
+    pub fn survey(
+        source: Source,
+        options: &ImportOptions,
+        collection: &str,
+        existing: Option<&Collection>,
+        zone: &TimeZone,
+    ) -> Result<Self> {
+        let table = Table::open(source, options.read.clone())?;
+        let mut totals = None;
+        let survey = Survey::of(&table, |row| totals = looks_like_totals(row).then_some(row.number))?;
+        let mut columns =
+            Columns { survey: &survey, existing, zone, notes: table.note().into_iter().collect() };
+        let targets = columns.assign(options)?;
+        let mut notes = columns.notes;
+        notes.extend(
+            totals.map(|row| format!("Row {row} looks like a row of totals. If it is no item, remove it.")),
+        );
+        let (rows, exported) = (survey.rows, export::is_header(&survey.headings));
+        Ok(Self { table, collection: collection.to_owned(), exported, targets, rows, notes })
+    }
+
+    /// Reads the file again, `size` items at a time.
+    pub fn batches(&self, size: usize, mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+        let (mut batch, mut bytes) = (Batch::default(), 0);
+        self.table.read(|row, _| {
+            batch.items.push(self.item(row)?);
+            batch.rows.push(row.number);
+            bytes += row.bytes() + self.targets.len() * size_of::<(String, Value)>();
+            if batch.rows.len() >= size || bytes > BATCH_BYTES {
+                bytes = 0;
+                take(std::mem::take(&mut batch))?;
+            }
+            Ok(())
+        })?;
+        if batch.rows.is_empty() { Ok(()) } else { take(batch) }
+    }
+
+    /// Like [`Self::batches`], and then refuses an id or a unique value that two rows share.
+    pub fn check(&self, size: usize, mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+        // Eight bytes a row are all that is kept. The few equal hashes are looked into by another reading.
+        let (hasher, mut hashes) = (RandomState::new(), Vec::new());
+        self.batches(size, |batch| {
+            hashes.extend(
+                batch.items.iter().flat_map(|item| self.unique_values(item)).map(|it| hasher.hash_one(it)),
+            );
+            take(batch)
+        })?;
+        hashes.sort_unstable();
+        let suspects: HashSet<u64> =
+            hashes.into_iter().tuple_windows().filter_map(|(a, b)| (a == b).then_some(a)).take(100).collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let mut seen = HashMap::new();
+        let read = self.table.read(|row, _| {
+            let item = self.item(row)?;
+            for (name, value) in self.unique_values(&item).filter(|it| suspects.contains(&hasher.hash_one(it))) {
+                if let Some(first) = seen.insert((name, value.clone()), row.number) {
+                    let shown = value.as_str().map_or_else(|| value.to_string(), quoted);
+                    let advice = match name {
+                        "_id" => "Name another column with --id COLUMN, or use --id none to give each row a new id.",
+                        _ => "The field is UNIQUE.",
+                    };
+                    let fault = format!("{shown} is in both row {first} and row {}. {advice}", row.number);
+                    return Err(Code::BadInput.because(fault).at(format_args!("{}.{name}", self.collection)));
+                }
+            }
+            Ok(())
+        });
+        read.map(drop)
+    }
+
+    fn unique_values<'s, 'v>(&'s self, item: &'v Value) -> impl Iterator<Item = (&'s str, &'v Value)> {
+        let unique = self.targets.iter().filter(|target| target.unique);
+        unique.map(|target| (target.name.as_str(), &item[&target.name])).filter(|(_, value)| !value.is_null())
+    }
+
+    fn item(&self, row: &Row) -> Result<Value> {
+        let mut item = Map::with_capacity(self.targets.len());
+        for target @ Target { column, name, reading, standing, .. } in &self.targets {
+            let value = match row.cell(*column) {
+                Some(cell) => {
+                    reading.value(cell).ok_or_else(|| self.misfit(target, &cell.text, row.number))?
+                }
+                None if self.exported && *standing == Standing::Existing => Value::Null,
+                None => continue,
+            };
+            item.insert(name.clone(), value);
+        }
+        Ok(item.into())
+    }
+
+    fn misfit(
+        &self,
+        Target { name, reading, standing, .. }: &Target,
+        text: &str,
+        row: u64,
+    ) -> allot_store::Error {
+        let remedy = match standing {
+            Standing::New(as_text) => format!("Use {as_text} to keep it as text"),
+            Standing::Existing | Standing::System => "Correct it".to_owned(),
+        };
+        refusal(format!(
+            "{}.{name}: {} in row {row} is not {}. {remedy}, or use --null {} if it stands for no value.",
+            self.collection,
+            quoted(text),
+            reading.expectation(),
+            argument(text),
+        ))
+    }
+}
+
+fn looks_like_totals(row: &Row) -> bool {
+    let first = row.cells().next().map_or("", |(_, cell)| cell.text.trim_end_matches(':'));
+    ["total", "totals", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(first))
+}

@@ -1,0 +1,61 @@
+//! The rows of a CSV or TSV file.
+
+use std::io::BufRead;
+
+use allot_store::Result;
+
+use super::layout::Layout;
+use super::records::{Record, Records};
+use super::{Pass, not_text, unreadable};
+use crate::files::cells::{Cell, Form};
+use crate::files::{export, quoted, refusal};
+
+pub fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> {
+    let (mut records, mut record) = (Records::new(text, layout.delimiter), Record::default());
+    let headings = &layout.headings;
+    let exported = export::is_header(headings);
+    while records.advance(&mut record).map_err(|error| unreadable(record.number, error))? {
+        pass.row_bytes.set(0);
+        let number = record.number;
+        if number < layout.header_start {
+            continue;
+        }
+        let mut cells = Vec::with_capacity(headings.len());
+        for (column, (bytes, was_quoted)) in record.cells().enumerate() {
+            let text = str::from_utf8(bytes).ok().filter(|text| !pass.options.garbles(text));
+            let text = text.ok_or_else(|| not_text(number, column, headings.get(column), pass.options))?;
+            cells.push(match (exported, was_quoted) {
+                (true, _) => export::read_cell(text, was_quoted, layout.delimiter),
+                (false, true) => loose(text),
+                (false, false) => loose(text.trim()),
+            });
+        }
+        if number <= layout.header_end || cells.iter().flatten().all(|cell| cell.text.trim().is_empty()) {
+            continue;
+        }
+        if let Some(extra) = cells.iter().skip(headings.len()).flatten().next() {
+            return Err(refusal(format!(
+                "Row {number} has {} cells, but the header has {}: {} has no column. Put quotes around a value \
+                 that holds the delimiter, or use --skip-rows N if row {} is not the header.",
+                cells.len(),
+                headings.len(),
+                quoted(&extra.text),
+                layout.header_end,
+            )));
+        }
+        cells.resize(headings.len(), None);
+        // Files that were joined end to end repeat their header.
+        let texts = cells
+            .iter()
+            .map(|cell| cell.as_ref().map_or("", |cell| cell.text.trim_start_matches('\u{feff}')));
+        if headings.len() > 1 && texts.eq(headings.iter().map(|heading| heading.text.as_str())) {
+            continue;
+        }
+        pass.emit(number, cells, headings)?;
+    }
+    Ok(())
+}
+
+fn loose(text: &str) -> Option<Cell<'_>> {
+    (!text.is_empty()).then(|| Cell { text: text.into(), form: Form::Loose })
+}

@@ -1,0 +1,111 @@
+use std::io::Write;
+
+use allot_store::Code;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::json;
+
+use super::{assert_refused, import, try_import};
+
+const CLEAN: &str = "name,price,sold\n\"Café, large\",1234.5,true\nTea,2,false\n";
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut zipped = GzEncoder::new(Vec::new(), Compression::fast());
+    zipped.write_all(bytes).unwrap();
+    zipped.finish().unwrap()
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_items_of_a_clean_one() {
+    let expected = json!([
+        {"name": "Café, large", "price": "1234.5", "sold": true},
+        {"name": "Tea", "price": "2", "sold": false},
+    ]);
+    let texts = [
+        CLEAN.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.trim_end().to_owned(),
+        CLEAN.replace('\n', "\n\n  \n,,\n"),
+        CLEAN.replace('\n', ",\n"),
+        format!("Price list,,\n,,\n{CLEAN}"),
+        format!("# Exported: today\n# By: the till\n{CLEAN}"),
+        CLEAN.replace("Tea", "name,price,sold\nTea"),
+        " name , price,sold \n \"Café, large\", 1234.5, TRUE\n Tea , 2, False\n".to_owned(),
+        "\"name\",\"price\",\"sold\"\n\"Café, large\",\"1,234.50\",\"true\"\n\"Tea\",\"2\",\"false\""
+            .to_owned(),
+        "name;price;sold\nCafé, large;1.234,5;true\nTea;2;false\n".to_owned(),
+        "sep=;\nname;price;sold\nCafé, large;1\u{a0}234,50;true\nTea;2,00;false\n".to_owned(),
+        "name\tprice\tsold\nCafé, large\t1.2345E+03\ttrue\nTea\t2\tfalse\n".to_owned(),
+        "name|price|sold\nCafé, large|1234.5|true\nTea|2|false\n".to_owned(),
+    ];
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in texts.map(String::into_bytes).into_iter().chain([utf16, gzip(CLEAN.as_bytes())]) {
+        assert_eq!(import(&file, "").items, expected, "{}", String::from_utf8_lossy(&file));
+    }
+}
+
+#[test]
+fn headers_become_different_legal_names() {
+    let long = "x".repeat(70);
+    let file = format!("a b,a_b,Größe (cm),2024,,价格,a b,id,{long},{long}\n1,2,3,4,5,6,7,8,9,10\n");
+    let names =
+        ["a_b_2", "a_b", "Grosse_cm", "column_2024", "column_5", "column_6", "a_b_3", "id_2", &long[..64]];
+    let expected = format!("{}:int {}_2:int", names.join(":int "), &long[..62]);
+    assert_eq!(import(file, "id=none").fields, expected);
+}
+
+#[test]
+fn a_second_header_row_names_the_columns_of_a_group() {
+    let file = "Who,Seen,,,,,Age\n,I,II,III,IV,Response,Response\n7,y,n,y,y,n,30\n";
+    let imported = import(file, "");
+    assert_eq!(
+        imported.items,
+        json!([{"Who": 7, "I": "y", "II": "n", "III": "y", "IV": "y", "Response": "n", "Age": 30}])
+    );
+    assert!(imported.notes.contains("Rows 1 and 2 are read as one header"), "{}", imported.notes);
+    assert_eq!(import(file, "skip-rows=0").items.as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn the_header_is_where_the_options_say() {
+    assert_eq!(import("a,b\n\nc,d\n1,2\n", "skip-rows=2").items, json!([{"c": 1, "d": 2}]));
+    assert_eq!(import("1,2\n", "header-rows=0").items, json!([{"column_1": 1, "column_2": 2}]));
+    assert_eq!(import("mass,cost\nkg,EUR\n1,2\n", "header-rows=2").items, json!([{"mass": 1, "cost": 2}]));
+    assert_eq!(import(",n\n0,5\n", "").items, json!([{"column_1": 0, "n": 5}]));
+}
+
+#[test]
+fn bytes_that_are_not_utf8_need_their_encoding_named() {
+    let file = b"n,name\n1,tea\n\n2,caf\xe9\n";
+    assert_refused(file, "", &["Row 4", "column 2", "\"name\"", "--encoding windows-1252"]);
+    assert_refused(file, "encoding=shift_jis", &["Row 4", "Shift_JIS"]);
+    assert_refused(b"[{\"name\": \"caf\xe9\"}]", "", &["Row 1", "--encoding"]);
+    assert_eq!(import(file, "encoding=latin1").items[1], json!({"n": 2, "name": "café"}));
+}
+
+#[test]
+fn a_broken_file_is_refused_at_its_fault() {
+    assert_refused("", "", &["empty"]);
+    assert_refused("a,b\n1,2\n3,\"four\n5,6\n", "", &["row 3", "column 2", "never closed"]);
+    assert_refused("a,b\n1,2\n3,4,5\n6,7\n", "", &["Row 3 has 3 cells", "\"5\""]);
+    assert_refused(b"PK\x03\x04", "", &["Save the sheet as CSV"]);
+    assert_refused(&gzip(CLEAN.as_bytes())[..30], "", &["cannot be read"]);
+    assert_refused("{\"a\": 1}\n{\"a\": 2,}\n", "", &["Row 2", "line 2"]);
+    assert_refused("[{\"a\": 1}, 5]", "", &["Row 2", "expected an object"]);
+    assert_refused("id,a\n1,x\n2,y\n1,z\n", "", &["\"1\" is in both row 2 and row 4", "--id none"]);
+    assert_refused(CLEAN, "id=code", &["--id", "\"code\"", "\"price\""]);
+    assert_refused(CLEAN, "field=price=money", &["\"money\" is not a type"]);
+    assert_refused(CLEAN, "encodng=latin1", &["--encodng"]);
+}
+
+#[test]
+fn a_small_archive_cannot_unfold_without_bound() {
+    let endless_row = format!("a\n\"{}", "x".repeat(9 << 20));
+    let endless_file = "{\"a\":1}".to_owned() + &(" ".repeat(1 << 20) + "{}").repeat(17);
+    for (file, limit) in [(endless_row, "8.00 MiB"), (endless_file, "16.00 MiB")] {
+        let error = try_import(gzip(file.as_bytes()), "").unwrap_err();
+        assert_eq!(error.code, Code::LimitExceeded);
+        assert!(error.message.contains(limit), "{error}");
+    }
+}
