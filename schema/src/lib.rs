@@ -1,6 +1,7 @@
 //! Allot's GraphQL APIs: checking, planning and rendering requests.
 
 mod fixed;
+mod operator;
 mod request;
 mod response;
 

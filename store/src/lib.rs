@@ -16,6 +16,7 @@ mod limits;
 pub mod metrics;
 mod placement;
 mod site;
+pub mod sites;
 mod store;
 pub mod time;
 mod visit;

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Code, Limits, Placement, Result, catalog::Catalog, cluster::Cluster, metrics, placement::Home, refuse};
+use crate::{
+    Code, Limits, Placement, Result, catalog::Catalog, cluster::Cluster, metrics, placement::Home, refuse,
+    sites::PoolSettings,
+};
 
 /// How long a stopping server waits for its writes.
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
@@ -14,6 +17,8 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 #[group(id = "store")]
 pub struct Settings {
     #[command(flatten)]
+    pub pools: PoolSettings,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub metrics: metrics::Settings,
@@ -21,6 +26,7 @@ pub struct Settings {
 
 pub struct Store {
     pub limits: Limits,
+    pub(crate) pool_settings: PoolSettings,
     pub(crate) clusters: BTreeMap<String, Arc<Cluster>>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) metrics: metrics::Engine,
@@ -46,6 +52,7 @@ impl Store {
         }
         Ok(Arc::new(Self {
             limits: settings.limits,
+            pool_settings: settings.pools,
             clusters,
             catalog,
             metrics: metrics::Engine::new(&settings.metrics),

@@ -46,6 +46,9 @@ impl Catalog {
         self.sites
             .create_index(index(doc! {"jobs.due": 1}, IndexOptions::builder().sparse(true).build()))
             .await?;
+        for place in ["placement.cluster", "placement.pool"] {
+            self.sites.create_index(index(doc! {place: 1, "_id": 1}, IndexOptions::default())).await?;
+        }
         Ok(())
     }
 }

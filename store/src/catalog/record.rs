@@ -3,7 +3,7 @@
 use bson::{Binary, DateTime};
 use serde::{Deserialize, Serialize};
 
-use crate::{Placement, definitions::Definitions, jobs::Job};
+use crate::{Placement, definitions::Definitions, jobs::Job, sites::SiteLimits};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +23,7 @@ pub struct SiteRecord {
     pub suspended: bool,
     /// Tokens must have been issued at this second since the epoch, or later.
     pub(crate) tokens_from: Option<i64>,
+    pub limits: SiteLimits,
     pub definitions: Definitions,
     /// Work that is owed, oldest first. A job is stored with the change that calls for it.
     pub(crate) jobs: Vec<Job>,

@@ -1,0 +1,26 @@
+//! The operator API, as derived resolvers. A request is checked, and its token too, before it gets here.
+
+mod pools;
+mod site;
+mod sites;
+
+use std::sync::Arc;
+
+use allot_store::Store;
+use async_graphql::{Context, EmptySubscription, MergedObject, Schema};
+
+/// Reads which sites exist and where they lie.
+#[derive(Default, MergedObject)]
+pub struct Query(sites::SitesQuery, pools::PoolsQuery);
+
+/// Creates, limits, moves and removes sites.
+#[derive(Default, MergedObject)]
+pub struct Mutation(sites::SitesMutation);
+
+pub fn schema(store: Arc<Store>) -> Schema<Query, Mutation, EmptySubscription> {
+    Schema::build(Query::default(), Mutation::default(), EmptySubscription).data(store).finish()
+}
+
+fn store<'a>(context: &Context<'a>) -> &'a Arc<Store> {
+    context.data_unchecked()
+}

@@ -1,0 +1,88 @@
+//! One site, as an operator sees it.
+
+use allot_store::{SiteRecord, sites::SiteLimitsChange};
+use async_graphql::{ID, InputObject, MaybeUndefined, Object, SimpleObject};
+
+use super::pools::Placement;
+use crate::fixed::scalars::{Count, DateTime};
+
+pub struct Site(pub SiteRecord);
+
+/// One tenant, with its own collections, items and metrics.
+#[Object]
+impl Site {
+    /// What its tokens have as `site`.
+    async fn id(&self) -> ID {
+        ID(self.0.id.clone())
+    }
+
+    /// The IANA zone in which its metric days begin.
+    async fn time_zone(&self) -> &str {
+        &self.0.time_zone
+    }
+
+    /// When it was created or restored.
+    async fn created_at(&self) -> DateTime {
+        DateTime(self.0.created_at.to_system_time().try_into().unwrap_or_default())
+    }
+
+    /// Whether its requests are refused with SITE_SUSPENDED.
+    async fn suspended(&self) -> bool {
+        self.0.suspended
+    }
+
+    /// Where its data lies.
+    async fn placement(&self) -> Placement {
+        (&self.0.placement).into()
+    }
+
+    /// The limits that are set on this site.
+    async fn limits(&self) -> Limits {
+        let limits = self.0.limits;
+        let count = |limit: i64| Count(limit.unsigned_abs());
+        Limits {
+            requests_per_second: limits.requests_per_second,
+            visitor_writes_per_minute: limits.visitor_writes_per_minute,
+            items: limits.items.map(count),
+            bytes: limits.bytes.map(count),
+        }
+    }
+}
+
+/// A site's own limits. Where one is null, the server's default holds.
+#[derive(SimpleObject)]
+struct Limits {
+    /// Requests that each server takes for the site in a second.
+    requests_per_second: Option<i64>,
+    /// Items that visitors may write through each server in a minute.
+    visitor_writes_per_minute: Option<i64>,
+    /// The quota on `usage.items`.
+    items: Option<Count>,
+    /// The quota on `usage.bytes`.
+    bytes: Option<Count>,
+}
+
+/// A limit left out stays as it is; null returns it to the server's default.
+#[derive(InputObject)]
+pub struct LimitsInput {
+    /// Requests that each server takes for the site in a second.
+    requests_per_second: MaybeUndefined<i32>,
+    /// Items that visitors may write through each server in a minute.
+    visitor_writes_per_minute: MaybeUndefined<i32>,
+    /// The quota on `usage.items`.
+    items: MaybeUndefined<Count>,
+    /// The quota on `usage.bytes`.
+    bytes: MaybeUndefined<Count>,
+}
+
+impl From<LimitsInput> for SiteLimitsChange {
+    fn from(input: LimitsInput) -> Self {
+        let signed = |Count(count)| count.cast_signed();
+        Self {
+            requests_per_second: input.requests_per_second.map_value(i64::from).into(),
+            visitor_writes_per_minute: input.visitor_writes_per_minute.map_value(i64::from).into(),
+            items: input.items.map_value(signed).into(),
+            bytes: input.bytes.map_value(signed).into(),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Finds, lists and creates sites.
+
+use allot_store::{
+    Result,
+    sites::{NewSite, SiteFilter},
+};
+use async_graphql::{Context, ID, InputObject, Object};
+
+use super::{
+    site::{LimitsInput, Site},
+    store,
+};
+use crate::fixed::{BulkResult, PageInfo, scalars::Count};
+
+const PAGE_SITES: i32 = 50;
+
+#[derive(Default)]
+pub struct SitesQuery;
+
+#[Object]
+impl SitesQuery {
+    /// Null if there is no such site.
+    async fn site(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The site's id.")] id: ID,
+    ) -> Option<Result<Site>> {
+        Some(store(context).find_site(&id).await.transpose()?.map(Site))
+    }
+
+    /// The sites, in the order of their ids.
+    async fn sites(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "Only those on this cluster.")] cluster: Option<String>,
+        #[graphql(desc = "Only those in this pool.")] pool: Option<String>,
+        #[graphql(desc = "How many; 50 if left out.")] first: Option<i32>,
+        #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
+    ) -> Result<SiteConnection> {
+        let filter = SiteFilter { cluster, pool };
+        let page = store(context).list_sites(&filter, first.unwrap_or(PAGE_SITES), after.as_deref()).await?;
+        let page_info = PageInfo {
+            has_next_page: page.has_more,
+            has_previous_page: after.is_some(),
+            start_cursor: page.sites.first().map(|site| site.id.clone()),
+            end_cursor: page.sites.last().map(|site| site.id.clone()),
+        };
+        Ok(SiteConnection { nodes: page.sites.into_iter().map(Site).collect(), page_info, filter })
+    }
+}
+
+struct SiteConnection {
+    nodes: Vec<Site>,
+    page_info: PageInfo,
+    filter: SiteFilter,
+}
+
+/// A page of sites.
+#[Object]
+impl SiteConnection {
+    /// The page's sites.
+    async fn nodes(&self) -> &[Site] {
+        &self.nodes
+    }
+
+    /// Where the page lies in the list.
+    async fn page_info(&self) -> &PageInfo {
+        &self.page_info
+    }
+
+    /// How many sites all pages hold.
+    async fn total_count(&self, context: &Context<'_>) -> Result<Count> {
+        store(context).count_sites(&self.filter).await.map(Count)
+    }
+}
+
+#[derive(Default)]
+pub struct SitesMutation;
+
+#[Object]
+impl SitesMutation {
+    /// Places the site in the least used pool that has room.
+    async fn create_site(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The new site.")] input: SiteInput,
+    ) -> Option<Result<Site>> {
+        Some(store(context).create_site(input.into()).await.map(Site))
+    }
+
+    /// Each site is created or rejected alone.
+    async fn create_sites(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The new sites.")] inputs: Vec<SiteInput>,
+    ) -> Option<Result<BulkResult>> {
+        let outcomes = store(context).create_sites(inputs.into_iter().map(Into::into).collect()).await;
+        Some(outcomes.map(|outcomes| outcomes.into_iter().map(|site| Ok(site?.id)).collect()))
+    }
+}
+
+/// A new site.
+#[derive(InputObject)]
+struct SiteInput {
+    /// 1 to 64 letters, digits, hyphens and underscores.
+    id: ID,
+    /// An IANA name. It fixes where the site's metric days begin, and cannot change.
+    #[graphql(default = "UTC")]
+    time_zone: String,
+    /// A site whose collection and metric definitions the new site starts with.
+    template: Option<ID>,
+    /// The template's collections whose live items are copied too.
+    template_items: Option<Vec<String>>,
+    /// The cluster to place it on; `default` if left out.
+    cluster: Option<String>,
+    /// Limits of its own.
+    limits: Option<LimitsInput>,
+}
+
+impl From<SiteInput> for NewSite {
+    fn from(input: SiteInput) -> Self {
+        Self {
+            id: input.id.0,
+            time_zone: Some(input.time_zone),
+            template: input.template.map(String::from),
+            template_items: input.template_items.unwrap_or_default(),
+            cluster: input.cluster,
+            limits: input.limits.map(Into::into).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What is remembered of a removed site, so that a successor under its id inherits neither data nor tokens.
+
+use bson::doc;
+use foldhash::HashMap;
+use futures::TryStreamExt;
+use itertools::Itertools;
+use mongodb::Collection;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Result, Store};
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Predecessors {
+    /// A digest, so that not even the id of a removed site is kept.
+    #[serde(rename = "_id")]
+    digest: String,
+    count: i64,
+    /// The first second in which no token can have been issued for one of them.
+    pub tokens_from: i64,
+}
+
+impl Predecessors {
+    pub fn next_key(&self, id: &str) -> String {
+        format!("{id}~{}", self.count + 1)
+    }
+}
+
+impl Store {
+    /// For each id, the removed sites that had it, if any.
+    pub(super) async fn predecessors(&self, ids: &[&str]) -> Result<Vec<Option<Predecessors>>> {
+        let digests = ids.iter().map(|id| digest(id)).collect_vec();
+        let found = self.removed_sites().find(doc! {"_id": {"$in": &digests}}).await?;
+        let found: HashMap<_, _> = found.map_ok(|found| (found.digest.clone(), found)).try_collect().await?;
+        Ok(digests.iter().map(|digest| found.get(digest).cloned()).collect())
+    }
+
+    fn removed_sites(&self) -> Collection<Predecessors> {
+        self.catalog.database.collection("removed")
+    }
+}
+
+fn digest(id: &str) -> String {
+    hex::encode(&Sha256::digest(id)[..16])
+}
