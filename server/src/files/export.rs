@@ -5,6 +5,7 @@
 
 use std::io::Write;
 
+use allot_store::Json;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -47,7 +48,7 @@ impl Writer {
             match self.format {
                 Format::Csv => write!(file, "{separator}{}", cell(value)),
                 Format::Jsonl => {
-                    write!(file, "{}\"{column}\":{}", if index == 0 { "{" } else { "," }, json(value))
+                    write!(file, "{}\"{column}\":{value}", if index == 0 { "{" } else { "," })
                 }
             }
             .expect("a Vec takes any bytes");
@@ -65,13 +66,8 @@ fn cell(value: &Value) -> String {
         Value::Null => String::new(),
         Value::Bool(_) | Value::Number(_) => value.to_string(),
         Value::String(text) => quote(if needs_guard(text) { "'" } else { "" }, text),
-        Value::Array(_) | Value::Object(_) => quote("", &json(value)),
+        Value::Array(_) | Value::Object(_) => quote("", &value.to_string()),
     }
-}
-
-/// serde_json will not pass over an object that has its private key, unless the key is spelled with an escape.
-fn json(value: &Value) -> String {
-    value.to_string().replace(r#"{"$serde_json::"#, r#"{"\u0024serde_json::"#)
 }
 
 fn needs_guard(text: &str) -> bool {
@@ -93,9 +89,7 @@ pub(super) fn is_header(headings: &[Heading]) -> bool {
 pub(super) fn read_cell(text: &str, quoted: bool, delimiter: u8) -> Option<Cell<'_>> {
     let (text, form) = match text.strip_prefix('\'') {
         Some(guarded) if needs_guard(guarded) => (guarded, Form::String),
-        _ if text.starts_with(['[', '{']) && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() => {
-            (text, Form::Json)
-        }
+        _ if text.starts_with(['[', '{']) && serde_json::from_str::<Json>(text).is_ok() => (text, Form::Json),
         _ if quoted => (text, Form::String),
         _ if text.is_empty() => return None,
         _ if delimiter == b',' && (matches!(text, "true" | "false") || is_number(text)) => (text, Form::Json),

@@ -30,11 +30,10 @@ impl Reading {
             let typed = cell.text.split([',', ';']).map(str::trim).filter(|element| !element.is_empty());
             return typed.map(|text| self.scalar(&Cell { text: text.into(), form: Form::Loose })).collect();
         }
-        let null = || (self.shape.of == FieldType::Json).then_some(Value::Null);
-        cell.elements()?
-            .iter()
-            .map(|element| element.as_ref().map_or_else(null, |cell| self.scalar(cell)))
-            .collect()
+        if self.shape.of == FieldType::Json {
+            return json(&cell.text).filter(Value::is_array);
+        }
+        cell.elements()?.iter().map(|element| self.scalar(element.as_ref()?)).collect()
     }
 
     /// What a cell must be, to follow "is not".

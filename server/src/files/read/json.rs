@@ -1,12 +1,12 @@
 //! The rows of a JSON array or of JSON Lines: one object each.
 
+use std::cell::RefCell;
 use std::fmt;
-use std::io::BufRead;
+use std::io::{self, BufRead, Read};
 
-use allot_store::{Error, Result};
+use allot_store::{Error, Json, Result};
 use indexmap::IndexSet;
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{Heading, Pass, unreadable};
 use crate::files::cells::Cell;
@@ -16,12 +16,22 @@ use crate::files::refusal;
 const MAX_KEYS: usize = 2000;
 
 pub fn read(text: impl BufRead, is_array: bool, pass: &mut Pass) -> Result<Vec<Heading>> {
-    let mut rows = Rows { pass, keys: IndexSet::new(), headings: Vec::new(), number: 1, refused: None };
-    let mut json = serde_json::Deserializer::from_reader(text);
+    let tape = RefCell::default();
+    let mut rows =
+        Rows { pass, tape: &tape, keys: IndexSet::new(), headings: Vec::new(), number: 1, refused: None };
+    let mut json = serde_json::Deserializer::from_reader(Taped { text, tape: &tape });
     let parsed = if is_array {
-        json.deserialize_seq(&mut rows).and_then(|()| json.end())
+        json.deserialize_seq(Array(&mut rows)).and_then(|()| json.end())
     } else {
-        json.into_iter().try_for_each(|object| rows.take(object?))
+        loop {
+            match json.end() {
+                Err(more) if !more.is_io() => {}
+                ended => break ended,
+            }
+            if let Err(error) = json.deserialize_map(&mut rows) {
+                break Err(error);
+            }
+        }
     };
     parsed.map(|()| rows.headings).map_err(|error| match rows.refused {
         Some(refused) => refused,
@@ -34,8 +44,24 @@ pub fn read(text: impl BufRead, is_array: bool, pass: &mut Pass) -> Result<Vec<H
     })
 }
 
+/// Keeps the bytes that the parser takes, which it does one at a time. A value is read from here as it was
+/// written: parsed, a long number loses digits, and `RawValue` refuses objects that have its private key.
+struct Taped<'a, R> {
+    text: R,
+    tape: &'a RefCell<Vec<u8>>,
+}
+
+impl<R: Read> Read for Taped<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.text.read(buffer)?;
+        self.tape.borrow_mut().extend_from_slice(&buffer[..read]);
+        Ok(read)
+    }
+}
+
 struct Rows<'a, 'p> {
     pass: &'a mut Pass<'p>,
+    tape: &'a RefCell<Vec<u8>>,
     keys: IndexSet<String>,
     headings: Vec<Heading>,
     number: u64,
@@ -44,29 +70,16 @@ struct Rows<'a, 'p> {
 }
 
 impl Rows<'_, '_> {
-    fn take<E: de::Error>(&mut self, object: Object) -> Result<(), E> {
-        self.pass.row_bytes.set(0);
-        if self.number > self.pass.options.skip_rows.unwrap_or(0)
-            && let Err(refused) = self.emit(&object)
-        {
-            self.refused = Some(refused);
-            return Err(E::custom("refused"));
-        }
-        self.number += 1;
-        Ok(())
-    }
-
-    fn emit(&mut self, object: &Object) -> Result<()> {
+    fn emit(&mut self, members: &[(String, String)]) -> Result<()> {
         let number = self.number;
         let mut cells = vec![None; self.keys.len()];
-        for (key, value) in &object.0 {
+        for (key, value) in members {
             let column = self.keys.get_index_of(key).unwrap_or_else(|| {
                 self.headings.push(Heading::plain(key));
                 cells.push(None);
                 self.keys.insert_full(key.clone()).0
             });
-            cells[column] = Cell::of_json(value.get())
-                .map_err(|error| refusal(format!("{key:?} in row {number} is not valid JSON: {error}.")))?;
+            cells[column] = Cell::of_json(value).map_err(Error::internal)?;
         }
         if self.keys.len() > MAX_KEYS {
             return Err(refusal(format!(
@@ -81,37 +94,47 @@ impl<'de> Visitor<'de> for &mut Rows<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an array of objects")
+        f.write_str("an object")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut objects: A) -> Result<(), A::Error> {
-        while let Some(object) = objects.next_element()? {
-            self.take(object)?;
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
+        let mut members = Vec::new();
+        while let Some(key) = object.next_key()? {
+            self.tape.borrow_mut().clear();
+            let Json(value) = object.next_value()?;
+            let tape = self.tape.borrow();
+            // The colon comes first, and the end of a number is only known from the byte after it.
+            let written = String::from_utf8_lossy(&tape[..tape.len() - usize::from(value.is_number())]);
+            members.push((key, written.trim_start().trim_start_matches(':').trim_start().to_owned()));
         }
+        self.pass.row_bytes.set(0);
+        if self.number > self.pass.options.skip_rows.unwrap_or(0) {
+            self.emit(&members).map_err(|refused| serde::de::Error::custom(self.refused.insert(refused)))?;
+        }
+        self.number += 1;
         Ok(())
     }
 }
 
-/// Values stay as they were written, so that a long number keeps its digits.
-struct Object(Vec<(String, Box<RawValue>)>);
+impl<'de> DeserializeSeed<'de> for &mut Rows<'_, '_> {
+    type Value = ();
 
-impl<'de> Deserialize<'de> for Object {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_map(self)
     }
 }
 
-impl<'de> Visitor<'de> for Object {
-    type Value = Self;
+struct Array<'r, 'a, 'p>(&'r mut Rows<'a, 'p>);
+
+impl<'de> Visitor<'de> for Array<'_, '_, '_> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
+        f.write_str("an array of objects")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some(entry) = entries.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut objects: A) -> Result<(), A::Error> {
+        while objects.next_element_seed(&mut *self.0)?.is_some() {}
+        Ok(())
     }
 }
