@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{NewEvent, event::Rules};
 use crate::{
-    Code, Database, Error, Result, SiteRecord, Visit,
+    Database, Error, Result, SiteRecord, Visit,
     definitions::{MetricChange, MetricDefinition, Metrics},
     jobs::Task,
     quoted, refuse,
@@ -30,13 +30,14 @@ impl Visit {
         .await
     }
 
-    pub async fn remove_metric(&self, name: String) -> Result<()> {
+    /// Whether there was such a metric.
+    pub async fn remove_metric(&self, name: String) -> Result<bool> {
         self.require_admin("remove metrics")?;
         self.require_live(&name)?;
         self.redefine(move |record| {
-            let removed = record.definitions.metrics.remove(&name).ok_or_else(|| no_such_metric(&name))?;
+            let Some(removed) = record.definitions.metrics.remove(&name) else { return Ok(false) };
             record.owe(Task::PurgeMetric { metric: removed.key });
-            Ok(())
+            Ok(true)
         })
         .await
     }
@@ -103,8 +104,4 @@ fn lacking(metrics: &Metrics, event: &NewEvent) -> Option<Vec<String>> {
     let known = metric.map_or(&[][..], |metric| &metric.segments);
     let mut new = event.segments.iter().map(|(name, _)| name).filter(|name| !known.contains(name)).peekable();
     (metric.is_none() || new.peek().is_some()).then(|| known.iter().chain(new).cloned().collect())
-}
-
-pub(super) fn no_such_metric(name: &str) -> Error {
-    Code::NotFound.because(format!("There is no metric {}. An admin can define it.", quoted(name)))
 }

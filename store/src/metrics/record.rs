@@ -7,13 +7,12 @@ use itertools::Itertools;
 
 use super::{
     NewEvent,
-    define::no_such_metric,
     event::Rules,
     fold::Load,
     inbox::{self, ParcelKey},
     layout::{MetricPrefix, Parcel},
 };
-use crate::{Error, Rejection, Result, Visit, refuse};
+use crate::{Code, Error, Rejection, Result, Visit, quoted, refuse};
 
 /// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
 const STRETCH_BYTES: usize = 2 << 20;
@@ -125,4 +124,8 @@ impl Delivery {
         self.loads.push((metric.clone(), Load::of(&parcel)));
         Ok(())
     }
+}
+
+fn no_such_metric(name: &str) -> Error {
+    Code::NotFound.because(format!("There is no metric {}. An admin can define it.", quoted(name)))
 }

@@ -1,0 +1,125 @@
+//! Gathers what all of a request's metric fields need, so that a dashboard's splits are one query.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    pin::pin,
+    sync::{Arc, OnceLock},
+    task::Poll,
+    time::Duration,
+};
+
+use allot_store::{
+    Error, Result, Visit,
+    metrics::{MetricPrefix, MonthKey, Outline, Snapshot, Source, Splits},
+};
+use async_graphql::{
+    async_trait::async_trait,
+    dataloader::{DataLoader, HashMapCache, Loader},
+    runtime::Timer,
+};
+use futures::{
+    FutureExt,
+    future::{self, BoxFuture},
+    task::{FutureObj, Spawn, SpawnError},
+};
+use parking_lot::Mutex;
+
+/// One for each request. It costs nothing unless the request reads a metric.
+#[derive(Default)]
+pub struct MetricReads(OnceLock<Arc<Loads>>);
+
+impl MetricReads {
+    pub(super) fn source(&self, visit: &Visit) -> Arc<dyn Source> {
+        let start = || {
+            let (reader, held) = (Reader(Snapshot::new(visit.clone())), Held::default());
+            let loader = DataLoader::with_cache(reader, held.clone(), NoDelay, HashMapCache::default());
+            Arc::new(Loads { loader: loader.max_batch_size(usize::MAX), held })
+        };
+        self.0.get_or_init(start).clone()
+    }
+}
+
+struct Loads {
+    loader: DataLoader<Reader, HashMapCache>,
+    held: Held,
+}
+
+impl Loads {
+    /// Asks, yields once so that every other field can ask too, and only then lets the batch go. A batch
+    /// spawned at once could be run by another thread while the fields were still asking.
+    async fn load<K>(&self, keys: Vec<K>) -> Result<HashMap<K, <Reader as Loader<K>>::Value>>
+    where
+        K: Clone + Eq + Hash + Send + Sync + 'static,
+        Reader: Loader<K, Error = Error>,
+    {
+        let mut loading = pin!(self.loader.load_many(keys));
+        loop {
+            if let Poll::Ready(loaded) = futures::poll!(&mut loading) {
+                return loaded;
+            }
+            if self.held.0.lock().is_empty() {
+                futures::pending!();
+            } else {
+                tokio::task::yield_now().await;
+                self.held.0.lock().drain(..).for_each(|batch| drop(tokio::spawn(batch)));
+            }
+        }
+    }
+}
+
+impl Source for Loads {
+    fn snapshot(&self) -> &Snapshot {
+        &self.loader.loader().0
+    }
+
+    fn outline(&self, metric: MetricPrefix) -> BoxFuture<'_, Result<Arc<Outline>>> {
+        async move { Ok(self.load(vec![metric]).await?.into_values().next().unwrap_or_default()) }.boxed()
+    }
+
+    fn months(&self, keys: Vec<MonthKey>) -> BoxFuture<'_, Result<HashMap<MonthKey, Arc<Splits>>>> {
+        self.load(keys).boxed()
+    }
+}
+
+struct Reader(Snapshot);
+
+#[async_trait]
+impl Loader<MetricPrefix> for Reader {
+    type Value = Arc<Outline>;
+    type Error = Error;
+
+    async fn load(&self, metrics: &[MetricPrefix]) -> Result<HashMap<MetricPrefix, Self::Value>> {
+        self.0.outlines(metrics).await
+    }
+}
+
+#[async_trait]
+impl Loader<MonthKey> for Reader {
+    type Value = Arc<Splits>;
+    type Error = Error;
+
+    async fn load(&self, keys: &[MonthKey]) -> Result<HashMap<MonthKey, Self::Value>> {
+        self.0.months(keys).await
+    }
+}
+
+/// The batches that the DataLoader has asked to spawn.
+#[derive(Clone, Default)]
+struct Held(Arc<Mutex<Vec<FutureObj<'static, ()>>>>);
+
+impl Spawn for Held {
+    fn spawn_obj(&self, batch: FutureObj<'static, ()>) -> Result<(), SpawnError> {
+        self.0.lock().push(batch);
+        Ok(())
+    }
+}
+
+/// Tokio's timer would add a millisecond or two to each batch.
+struct NoDelay;
+
+impl Timer for NoDelay {
+    fn delay(&self, _: Duration) -> BoxFuture<'static, ()> {
+        future::ready(()).boxed()
+    }
+}

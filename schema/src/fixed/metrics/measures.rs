@@ -1,0 +1,151 @@
+//! The figures of a total, a bucket and a row.
+
+use std::ops::Deref;
+
+use allot_store::{
+    Result,
+    metrics::{self, CountUsers},
+};
+use async_graphql::{ComplexObject, Context, Enum, Interface, Lookahead, SimpleObject};
+
+use crate::fixed::scalars::{Count, DateTime, Decimal};
+
+/// What is added up for a group of events.
+#[expect(clippy::duplicated_attributes, reason = "two fields have one type")]
+#[derive(Interface)]
+#[graphql(
+    field(name = "count", ty = "&Count", desc = "The events' counts, added up."),
+    field(name = "sum", ty = "&Decimal", desc = "The events' values, added up exactly."),
+    field(name = "avg", ty = "&Option<f64>", desc = "`sum` over the number of events that had a value."),
+    field(name = "min", ty = "&Option<Decimal>", desc = "The least value."),
+    field(name = "max", ty = "&Option<Decimal>", desc = "The greatest value."),
+    field(
+        name = "users",
+        ty = "&Option<Count>",
+        desc = "Distinct users, exactly. Null where they are not kept."
+    )
+)]
+pub enum Measures {
+    Total(Total),
+    Bucket(Bucket),
+    BreakdownRow(BreakdownRow),
+}
+
+/// The figures of a whole range.
+#[derive(SimpleObject)]
+pub struct Total {
+    /// The events' counts, added up.
+    count: Count,
+    /// The events' values, added up exactly.
+    sum: Decimal,
+    /// `sum` over the number of events that had a value. Null if none had.
+    avg: Option<f64>,
+    /// The least value.
+    min: Option<Decimal>,
+    /// The greatest value.
+    max: Option<Decimal>,
+    /// Distinct users, exactly. Null by the hour, under a combination, and under a segment that was not in
+    /// `usersBy` throughout.
+    users: Option<Count>,
+}
+
+impl From<metrics::Measures> for Total {
+    fn from(metrics::Measures { tally, users }: metrics::Measures) -> Self {
+        Self {
+            count: Count(tally.count),
+            sum: Decimal(tally.sum().into()),
+            avg: tally.average(),
+            min: tally.values.map(|values| Decimal(values.min.into())),
+            max: tally.values.map(|values| Decimal(values.max.into())),
+            users: users.map(Count),
+        }
+    }
+}
+
+/// Whether a selection of measures asks for users.
+pub fn users(measures: Lookahead<'_>) -> CountUsers {
+    if measures.field("users").exists() { CountUsers::Yes } else { CountUsers::No }
+}
+
+/// How long each bucket of a series is, in the site's zone.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "metrics::Interval")]
+pub enum Interval {
+    /// Only for a whole metric, with no `where`. A day has 23 or 25 when the clocks change.
+    Hour,
+    /// From midnight.
+    Day,
+    /// From Monday, numbered as in ISO 8601.
+    Week,
+    /// A calendar month.
+    Month,
+    /// A calendar year.
+    Year,
+}
+
+/// One interval of a series. It counts only the days that are in the range.
+#[derive(SimpleObject)]
+pub struct Bucket {
+    /// In the site's zone: 2026-03-29T03:00+02:00, 2026-03-29, 2026-W13 (ISO), 2026-03 or 2026.
+    label: String,
+    /// When the interval begins, which for the first bucket may be before the range does.
+    start: DateTime,
+    #[graphql(flatten)]
+    total: Total,
+}
+
+pub fn buckets(series: Vec<metrics::Bucket>) -> Vec<Bucket> {
+    let bucket = |metrics::Bucket { label, start, measures }| Bucket {
+        label,
+        start: DateTime(start),
+        total: measures.into(),
+    };
+    series.into_iter().map(bucket).collect()
+}
+
+/// One value of a segment.
+#[derive(SimpleObject)]
+#[graphql(complex)]
+pub struct BreakdownRow {
+    /// As the events sent it.
+    value: String,
+    #[graphql(flatten)]
+    total: Total,
+    #[graphql(skip)]
+    row: Box<metrics::Row>,
+}
+
+#[ComplexObject]
+impl BreakdownRow {
+    /// The value's figures in every bucket of the range, empty ones included.
+    async fn series(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "DAY or longer.", default_with = "Interval::Day")] interval: Interval,
+    ) -> Result<Vec<Bucket>> {
+        self.row.series(interval.into(), users(context.look_ahead())).await.map(buckets)
+    }
+}
+
+impl From<metrics::Row> for BreakdownRow {
+    fn from(row: metrics::Row) -> Self {
+        Self { value: row.value.clone(), total: row.measures.into(), row: row.into() }
+    }
+}
+
+// The interface calls a method for each field, which a flattened field has only on its own type.
+impl Deref for Bucket {
+    type Target = Total;
+
+    fn deref(&self) -> &Total {
+        &self.total
+    }
+}
+
+impl Deref for BreakdownRow {
+    type Target = Total;
+
+    fn deref(&self) -> &Total {
+        &self.total
+    }
+}

@@ -1,0 +1,104 @@
+//! Metrics: their definitions, recording events, and reports.
+
+mod definition;
+mod event;
+mod loader;
+mod measures;
+mod report;
+mod segments;
+
+use allot_store::{
+    Result,
+    metrics::{Question, Report},
+};
+use async_graphql::{Context, ID, Object};
+
+use self::{
+    definition::{MetricDefinition, MetricInput},
+    event::{EventInput, RecordResult},
+    report::Metric,
+    segments::Segments,
+};
+pub use self::{loader::MetricReads, measures::Measures};
+use super::{scalars::Date, visit};
+
+#[derive(Default)]
+pub struct MetricQuery;
+
+#[Object]
+impl MetricQuery {
+    /// The metrics that the caller may read.
+    async fn metrics(&self, context: &Context<'_>) -> Vec<MetricDefinition> {
+        let visit = visit(context);
+        let readable =
+            visit.site().definitions.metrics.iter().filter(|metric| metric.readable_by(visit.caller().role));
+        readable.cloned().map(MetricDefinition).collect()
+    }
+
+    /// A metric over whole days in the site's time zone. Null if there is no such metric.
+    async fn metric(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The metric's name.")] name: String,
+        #[graphql(desc = "The first day. Left out, the range is 30 days long.")] from: Option<Date>,
+        #[graphql(desc = "The last day, included. Today when left out.")] to: Option<Date>,
+        #[graphql(desc = "Instead of `from` and `to`: this many days, ending today.")] last_days: Option<i32>,
+        #[graphql(
+            name = "where",
+            desc = "Narrows it to one segment's value, or to values of a declared combination."
+        )]
+        conditions: Option<Segments>,
+    ) -> Option<Result<Metric>> {
+        let question = Question {
+            metric: name,
+            from: from.map(|date| date.0),
+            to: to.map(|date| date.0),
+            last_days,
+            conditions: conditions.into_iter().flat_map(|segments| segments.0).collect(),
+        };
+        let source = context.data_unchecked::<MetricReads>().source(visit(context));
+        Report::open(source, question).await.map(|report| report.map(Metric)).transpose()
+    }
+}
+
+#[derive(Default)]
+pub struct MetricMutation;
+
+#[Object]
+impl MetricMutation {
+    /// Creates the metric or changes its definition. A change applies to later events.
+    async fn define_metric(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "What is left out stays as it is; null returns it to its default.")]
+        input: MetricInput,
+    ) -> Option<Result<MetricDefinition>> {
+        Some(visit(context).define_metric(input.into()).await.map(MetricDefinition))
+    }
+
+    /// Removes the definition and everything recorded for it, in both databases. False if there was no such metric.
+    async fn remove_metric(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The metric's name.")] name: String,
+    ) -> Option<Result<bool>> {
+        Some(visit(context).remove_metric(name).await)
+    }
+
+    /// Once this returns, every recorded event is durable, counted once and seen by the next read.
+    async fn record_events(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "Each is recorded or rejected by itself.")] events: Vec<EventInput>,
+        #[graphql(desc = "Sending a call again with its `batchId`, within 7 days, counts nothing twice.")]
+        batch_id: Option<ID>,
+    ) -> Option<Result<RecordResult>> {
+        let events = events.into_iter().map(Into::into).collect();
+        Some(
+            visit(context)
+                .record_events(events, batch_id.as_ref().map(|id| id.as_str()))
+                .await
+                .map(Into::into),
+        )
+    }
+}
