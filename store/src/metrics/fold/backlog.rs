@@ -219,3 +219,69 @@ impl Backlog {
         is_new.then_some(lane)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Database;
+
+    const DELAY: Duration = Duration::from_secs(4);
+    const FEW: Load = Load { events: 3, weight: 600 };
+
+    fn metric(site: &str) -> MetricPrefix {
+        MetricPrefix::new(site, Database::Live, 1)
+    }
+
+    fn turn(backlog: &mut Backlog, lane: &Lane, now: Instant) -> (Vec<(MetricPrefix, Load)>, usize) {
+        match backlog.next(lane, now) {
+            Turn::Fold(metrics, budget) => (metrics, budget),
+            Turn::NotBefore(_) | Turn::Done => Default::default(),
+        }
+    }
+
+    #[test]
+    fn quiet_metrics_wait_and_share_a_fold_while_a_busy_one_goes_at_once_in_its_own_lane() {
+        let (mut backlog, now) = (Backlog::new(DELAY), Instant::now());
+        let flood = Load { events: 90_000, weight: SLOW_WEIGHT };
+        let shared = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        assert_eq!(backlog.add(&metric("b"), "default", FEW, now), None);
+        let own = backlog.add(&metric("c"), "default", flood, now).unwrap();
+
+        assert_eq!([backlog.pace(&metric("a")), backlog.pace(&metric("c"))], [Pace::Free, Pace::Slow]);
+        assert_eq!(turn(&mut backlog, &own, now).0, [(metric("c"), flood)]);
+        assert_eq!(turn(&mut backlog, &shared, now).0, []);
+        assert_eq!(turn(&mut backlog, &shared, now + DELAY).0, [(metric("a"), FEW), (metric("b"), FEW)]);
+    }
+
+    #[test]
+    fn events_that_come_during_a_fold_get_another() {
+        let (mut backlog, now) = (Backlog::new(Duration::ZERO), Instant::now());
+        let lane = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        turn(&mut backlog, &lane, now);
+        _ = backlog.add(&metric("a"), "default", FEW, now);
+        _ = backlog.finish(&metric("a"), FEW, Outcome::Emptied, now);
+
+        assert_eq!(backlog.events(), 3);
+        assert_eq!(turn(&mut backlog, &lane, now).0, [(metric("a"), FEW)]);
+    }
+
+    #[test]
+    fn a_fold_of_other_servers_events_does_not_empty_the_gauge() {
+        let (mut backlog, now) = (Backlog::new(Duration::ZERO), Instant::now());
+        let lane = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        turn(&mut backlog, &lane, now);
+        _ = backlog.finish(&metric("a"), FEW, Outcome::Partly(Load { events: 500, weight: BUDGET }), now);
+
+        assert_eq!(backlog.events(), 1);
+    }
+
+    #[test]
+    fn a_failed_fold_is_tried_again_at_half_the_size() {
+        let (mut backlog, now) = (Backlog::new(Duration::ZERO), Instant::now());
+        let lane = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        let (_, budget) = turn(&mut backlog, &lane, now);
+        let alone = backlog.finish(&metric("a"), FEW, Outcome::Failed, now).unwrap();
+
+        assert_eq!(turn(&mut backlog, &alone, now + DELAY), (vec![(metric("a"), FEW)], budget / 2));
+    }
+}

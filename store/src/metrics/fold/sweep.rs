@@ -56,11 +56,8 @@ impl Store {
         *last_site =
             sites.get(DEDICATED_PER_SWEEP as usize - 1).map(|site| site.id.clone()).unwrap_or_default();
         let dedicated = sites.iter().filter_map(|site| self.home(&site.placement, &site.key).ok());
-        let mut homes = Vec::new();
-        for placement in sites_placements(self).await? {
-            homes.extend(self.home(&placement, "").ok());
-        }
-        Ok(homes.into_iter().chain(dedicated).collect())
+        let pools = self.pools().await?.into_iter().filter_map(|pool| self.home(&pool.placement(), "").ok());
+        Ok(pools.chain(dedicated).collect())
     }
 
     /// Reads only the index, so a parcel counts as one event until it is folded.
@@ -101,10 +98,4 @@ async fn end_abandoned_transactions(cluster: &Cluster) -> Result<()> {
         admin.run_command(doc! { "killSessions": sessions }).await?;
     }
     Ok(())
-}
-
-async fn sites_placements(store: &Store) -> Result<Vec<Placement>> {
-    let placements =
-        store.catalog.sites.distinct("placement", doc! { "placement.pool": { "$ne": null } }).await?;
-    Ok(bson::deserialize_from_bson(placements.into())?)
 }

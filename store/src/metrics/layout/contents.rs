@@ -101,6 +101,7 @@ impl Contents {
                 ("full", RawBsonRef::Int64(days)) => contents.full = Days(days as u32),
                 ("nameBytes", RawBsonRef::Int64(bytes)) => contents.counters.name_bytes = bytes as usize,
                 ("names", RawBsonRef::Array(names)) => {
+                    contents.names.reserve(names.as_bytes().len());
                     for name in names {
                         contents.names.push(name?.as_str().unwrap_or_default());
                     }
@@ -214,5 +215,33 @@ impl Contents {
     pub fn memory(&self) -> usize {
         let notes: usize = self.notes.values().map(|notes| notes.memory()).sum();
         size_of::<Self>() + self.counters.memory() + self.names.memory() + self.users.memory() + notes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metrics::tally::{Amount, Values};
+
+    #[test]
+    fn the_longest_values_with_the_largest_tallies_on_every_day_fit_a_document() {
+        let (least, most) = (Amount(i128::MIN), Amount(i128::MAX));
+        let values = Values { observations: u64::MAX, sum: most, min: least, max: most };
+        let mut addition = Addition::default();
+        for (number, day) in (0..2_500).flat_map(|number| (1..=31).map(move |day| (number, day))) {
+            addition.count(
+                format!("{number:2000}").into(),
+                day,
+                Tally { count: u64::MAX, values: Some(values) },
+            );
+        }
+
+        let stored = Contents::fold("id", None, addition, Stamp::after(None), Capacity::for_month(100_000));
+
+        let stored = stored.unwrap().unwrap();
+        let contents = Contents::read(&stored).unwrap();
+        assert!(stored.as_bytes().len() < 10_000_000);
+        assert!(contents.names.iter().count() * 64 > 120_000);
+        assert_eq!(contents.full, Days::between(1, 31));
     }
 }
