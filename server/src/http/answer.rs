@@ -1,0 +1,167 @@
+//! A GraphQL response or an error → an HTTP response, as GraphQL over HTTP lays down.
+
+use std::io::Write;
+
+use allot_store::{Code, Error, Json};
+use axum::body::Body;
+use axum::http::header::*;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::telemetry::Exchange;
+
+/// Less than this fits one packet anyway.
+const MIN_COMPRESSED_BYTES: usize = 1400;
+/// Work on more than this takes milliseconds, and so leaves the threads that serve requests.
+pub const LARGE_BYTES: usize = 256 << 10;
+
+/// Why a request was not run. Any route can return one: `?` makes it from the store's error.
+pub struct Refusal {
+    pub(super) error: Error,
+    status: Option<StatusCode>,
+}
+
+impl Refusal {
+    /// For a fault in the HTTP request itself, whose status does not depend on what the client accepts.
+    pub fn with_status(self, status: StatusCode) -> Self {
+        Self { status: Some(status), ..self }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { error, status: None }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = self.status.unwrap_or(status_of(self.error.code));
+        Accepts::default().refuse(self.with_status(status))
+    }
+}
+
+/// The forms of answer that a client takes.
+#[derive(Clone, Copy, Default)]
+pub struct Accepts {
+    /// `application/graphql-response+json`, under which a refusal has an error status. Under plain JSON,
+    /// older clients read no body that comes with one.
+    statuses: bool,
+    pub gzip: bool,
+}
+
+impl Accepts {
+    pub fn of(headers: &HeaderMap) -> Self {
+        let newer = weight(headers, ACCEPT, "application/graphql-response+json");
+        let statuses = newer > 0.0 && newer >= weight(headers, ACCEPT, "application/json");
+        Self { statuses, gzip: weight(headers, ACCEPT_ENCODING, "gzip") > 0.0 }
+    }
+
+    pub async fn answer(self, answer: allot_schema::Response) -> Response {
+        let (head, body) = (self.head(&answer), answer.into_body());
+        self.fill(head, body).await
+    }
+
+    pub fn refuse(self, refusal: Refusal) -> Response {
+        let answer = allot_schema::Response::from(refusal.error);
+        let mut response = self.head(&answer);
+        *response.status_mut() = refusal.status.unwrap_or(response.status());
+        *response.body_mut() = answer.into_body().into();
+        response
+    }
+
+    /// Gives a response its body, compressed if that is wanted and worth it.
+    pub async fn fill(self, mut response: Response, mut body: Vec<u8>) -> Response {
+        if self.gzip && body.len() >= MIN_COMPRESSED_BYTES {
+            let compressed = match body.len() {
+                ..LARGE_BYTES => Ok(gzip(&body)),
+                _ => tokio::task::spawn_blocking(move || gzip(&body)).await,
+            };
+            body = match compressed {
+                Ok(body) => body,
+                Err(cause) => return self.refuse(Error::from(cause).into()),
+            };
+            response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            response.headers_mut().append(VARY, HeaderValue::from_static("accept-encoding"));
+        }
+        *response.body_mut() = body.into();
+        response
+    }
+
+    fn head(self, answer: &allot_schema::Response) -> Response {
+        let mut response = Response::new(Body::empty());
+        let status = self.status(answer);
+        *response.status_mut() = status;
+        let headers = response.headers_mut();
+        let media_type = match self.statuses {
+            true => const { HeaderValue::from_static("application/graphql-response+json; charset=utf-8") },
+            false => const { HeaderValue::from_static("application/json; charset=utf-8") },
+        };
+        headers.insert(CONTENT_TYPE, media_type);
+        if let Some(first) = answer.errors.first() {
+            Exchange::note_errors(answer.errors.iter().map(|failure| failure.code));
+            if let Some(wait) = first.retry_after {
+                headers.insert(RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into());
+            }
+            match status {
+                StatusCode::UNAUTHORIZED => {
+                    headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+                }
+                StatusCode::METHOD_NOT_ALLOWED => headers.insert(ALLOW, HeaderValue::from_static("POST")),
+                _ => None,
+            };
+        }
+        response
+    }
+
+    fn status(self, answer: &allot_schema::Response) -> StatusCode {
+        let Some(code) = answer.errors.first().map(|failure| failure.code) else { return StatusCode::OK };
+        match (&answer.data, code) {
+            _ if answer.is_refused_mutation => StatusCode::METHOD_NOT_ALLOWED,
+            // A 429 invites the client to send everything again, so it is only for a request that did nothing.
+            (Some(data), Code::RateLimited) if holds_nothing(data) => status_of(code),
+            (Some(_), _) => StatusCode::OK,
+            (None, Code::Unauthenticated | Code::RateLimited) => status_of(code),
+            (None, _) if self.statuses || code.is_fault() => status_of(code),
+            (None, _) => StatusCode::OK,
+        }
+    }
+}
+
+fn status_of(code: Code) -> StatusCode {
+    match code {
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::Forbidden | Code::SiteSuspended | Code::QuotaExceeded => StatusCode::FORBIDDEN,
+        Code::SiteNotFound | Code::NotFound => StatusCode::NOT_FOUND,
+        Code::AlreadyExists | Code::Conflict => StatusCode::CONFLICT,
+        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        _ => StatusCode::BAD_REQUEST,
+    }
+}
+
+fn holds_nothing(data: &[u8]) -> bool {
+    serde_json::from_slice(data).is_ok_and(|Json(data)| {
+        data.as_object().is_none_or(|fields| fields.values().all(|field| field.is_null()))
+    })
+}
+
+/// The `q` that a header such as `Accept` gives an option, or 0 if it does not list it.
+fn weight(headers: &HeaderMap, name: HeaderName, option: &str) -> f32 {
+    let entries = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+    let weights = entries.flat_map(|value| value.split(',')).filter_map(|entry| {
+        let mut parts = entry.split(';').map(str::trim);
+        let is_option = parts.next()?.eq_ignore_ascii_case(option);
+        is_option.then(|| parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0))
+    });
+    weights.fold(0.0, f32::max)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::with_capacity(bytes.len() / 4), Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("a Vec takes every write")
+}

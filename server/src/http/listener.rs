@@ -1,0 +1,124 @@
+//! Accepts connections, and lets them finish when the server stops.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::body::Body;
+use hyper::header::UPGRADE;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::App;
+use super::patient::Patient;
+use super::routes::{Routes, Side};
+
+/// How long a stopping listener waits for its requests.
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
+/// The most that a request line and its headers may take.
+const MAX_HEAD_BYTES: usize = 128 << 10;
+const BACKLOG: u32 = 4096;
+
+pub struct Listener {
+    pub address: SocketAddr,
+    closing: CancellationToken,
+    connections: TaskTracker,
+}
+
+/// A connection's place on its listener. A WebSocket holds on to it after HTTP is done with the connection.
+pub struct Seat {
+    pub closing: CancellationToken,
+    _counted: (OwnedSemaphorePermit, TaskTrackerToken),
+}
+
+impl Listener {
+    pub async fn start(app: &Arc<App>, side: Side) -> Result<Self> {
+        let (address, flag) = match side {
+            Side::Site => (app.settings.listen, "--listen"),
+            Side::Operator => (app.settings.operator_listen, "--operator-listen"),
+        };
+        let socket =
+            bind(address).with_context(|| format!("cannot listen on {address}; {flag} sets another"))?;
+        let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
+        let listener = Self {
+            address: socket.local_addr()?,
+            closing: closing.clone(),
+            connections: connections.clone(),
+        };
+
+        let (routes, capacity) = (Arc::new(Routes::new(app, side)), app.settings.capacity.clone());
+        let seats = Arc::new(Semaphore::new(capacity.max_connections as usize));
+        let accepting = closing.clone().run_until_cancelled_owned(async move {
+            while let Ok(permit) = seats.clone().acquire_owned().await {
+                let stream = accept(&socket).await;
+                let seat = Seat { closing: closing.child_token(), _counted: (permit, connections.token()) };
+                let stream = Patient::new(stream, capacity.stall());
+                tokio::spawn(converse(stream, routes.clone(), Arc::new(seat), capacity.idle()));
+            }
+        });
+        listener.connections.spawn(accepting);
+        Ok(listener)
+    }
+
+    pub async fn stop(self) {
+        self.closing.cancel();
+        self.connections.close();
+        if tokio::time::timeout(STOP_PATIENCE, self.connections.wait()).await.is_err() {
+            tracing::warn!(connections = self.connections.len(), "gave up waiting for requests to finish");
+        }
+    }
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn accept(socket: &TcpListener) -> TcpStream {
+    loop {
+        match socket.accept().await {
+            Ok((stream, _)) => {
+                _ = stream.set_nodelay(true);
+                return stream;
+            }
+            // Out of file descriptors, most likely: some will be back shortly.
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn converse(stream: Patient, routes: Arc<Routes>, seat: Arc<Seat>, idle: Duration) {
+    let service = service_fn(|request: hyper::Request<_>| async {
+        let mut request = request.map(Body::new);
+        if request.headers().contains_key(UPGRADE) {
+            request.extensions_mut().insert(seat.clone());
+        }
+        Ok::<_, Infallible>(routes.answer(request).await)
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(idle)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades();
+    let mut connection = pin!(connection);
+    // An error here is a client that hung up or did not speak HTTP.
+    if seat.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}

@@ -1,0 +1,154 @@
+//! A URL or a body → the parameters of a GraphQL request.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use allot_store::{Code, Json, Result, refuse};
+use axum::body::{Body, HttpBody};
+use axum::extract::{Query, Request};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, StatusCode, Uri};
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::App;
+use super::answer::{LARGE_BYTES, Refusal};
+use super::capacity::Buffered;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object with a query")]
+pub struct Parameters {
+    query: Option<Arc<str>>,
+    operation_name: Option<String>,
+    variables: Option<Json>,
+    extensions: Option<Json>,
+}
+
+impl Parameters {
+    pub async fn read(app: &App, request: Request, memory: &mut Buffered<'_>) -> Result<Self, Refusal> {
+        if request.method() != Method::POST {
+            return Self::in_url(request.uri());
+        }
+        let media_type =
+            request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+        if !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json")) {
+            let error =
+                Code::BadInput.because("Send the body as JSON, with `Content-Type: application/json`.");
+            return Err(Refusal::from(error).with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE));
+        }
+        let reading = collect(request.into_body(), app.store.limits.max_body_bytes, memory);
+        let Ok(body) = tokio::time::timeout(app.settings.capacity.stall(), reading).await else {
+            let error = Code::Timeout.because("The request's body took too long to arrive (max-stall-ms).");
+            return Err(Refusal::from(error).with_status(StatusCode::REQUEST_TIMEOUT));
+        };
+        parse(app, body?, memory).await
+    }
+
+    fn in_url(uri: &Uri) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Texts {
+            query: Option<Arc<str>>,
+            operation_name: Option<String>,
+            variables: Option<String>,
+            extensions: Option<String>,
+        }
+
+        let Query(texts) = Query::<Texts>::try_from_uri(uri).map_err(|cause| malformed(cause.body_text()))?;
+        let json = |name: &str, text: Option<String>| {
+            let parsed = text.filter(|text| !text.is_empty()).map(|text| serde_json::from_str(&text));
+            parsed.transpose().map_err(|cause| malformed(format!("`{name}` is not JSON: {cause}.")))
+        };
+        Ok(Self {
+            query: texts.query,
+            operation_name: texts.operation_name,
+            variables: json("variables", texts.variables)?,
+            extensions: json("extensions", texts.extensions)?,
+        })
+    }
+
+    /// `site` is whose persisted queries the parameters may name.
+    pub fn into_request(self, app: &App, site: &str) -> Result<allot_schema::Request, Refusal> {
+        let object = |name: &str, json: Option<Json>| match json.unwrap_or_default().0 {
+            Value::Null => Ok(serde_json::Map::new()),
+            Value::Object(object) => Ok(object),
+            _ => Err(malformed(format!("`{name}` must be a JSON object."))),
+        };
+        let variables = object("variables", self.variables)?;
+        let query = match object("extensions", self.extensions)?.get("persistedQuery") {
+            Some(extension) => app.persisted.resolve(site, extension, self.query, &app.store.limits)?,
+            None => self.query.ok_or_else(|| malformed("The request has no `query`.".into()))?,
+        };
+        let operation_name = self.operation_name.filter(|name| !name.is_empty());
+        Ok(allot_schema::Request { query, operation_name, variables, queries_only: false })
+    }
+}
+
+/// Parses a client's JSON, once it is known to fit in memory: a value takes 36 times the bytes of `0,`.
+pub async fn parse<T>(app: &App, text: Bytes, memory: &mut Buffered<'_>) -> Result<T, Refusal>
+where
+    T: DeserializeOwned + Send + 'static,
+{
+    let (values, limit) = (count_values(&text), app.settings.capacity.max_body_values);
+    if values > limit {
+        return Err(too_large(format!("The request holds more than {limit} JSON values (max-body-values).")));
+    }
+    memory.grow_to(2 * text.len() + values * size_of::<Value>())?;
+    // Windows PowerShell starts the files that it writes with a byte order mark.
+    let parse = |text: Bytes| serde_json::from_slice(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text));
+    let parsed = match text.len() {
+        ..LARGE_BYTES => parse(text),
+        _ => tokio::task::spawn_blocking(move || parse(text)).await.map_err(allot_store::Error::from)?,
+    };
+    parsed.map_err(|cause| {
+        let cause: String = cause.to_string().chars().take(200).collect();
+        malformed(format!("The body is not a GraphQL request in JSON: {cause}."))
+    })
+}
+
+/// At least as many as there are, without parsing.
+fn count_values(json: &[u8]) -> usize {
+    let (mut values, mut in_string, mut bytes) = (1, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values
+}
+
+async fn collect(mut body: Body, limit: usize, memory: &mut Buffered<'_>) -> Result<Bytes, Refusal> {
+    let mut collected = Vec::new();
+    loop {
+        if collected.len() as u64 + body.size_hint().lower() > limit as u64 {
+            return Err(too_large(format!("The request's body is over {limit} bytes (max-body-bytes).")));
+        }
+        let Some(chunk) = next_chunk(&mut body).await? else { return Ok(collected.into()) };
+        if collected.is_empty() && body.is_end_stream() {
+            return Ok(chunk);
+        }
+        memory.grow_to(collected.len() + chunk.len())?;
+        collected.extend_from_slice(&chunk);
+    }
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
+    match std::future::poll_fn(|cx| Pin::new(&mut *body).poll_frame(cx)).await {
+        Some(Ok(frame)) => Ok(frame.into_data().ok()),
+        Some(Err(_)) => refuse!(BadInput, "The request's body broke off."),
+        None => Ok(None),
+    }
+}
+
+pub fn malformed(message: String) -> Refusal {
+    Refusal::from(Code::BadInput.because(message)).with_status(StatusCode::BAD_REQUEST)
+}
+
+fn too_large(message: String) -> Refusal {
+    Refusal::from(Code::LimitExceeded.because(message)).with_status(StatusCode::PAYLOAD_TOO_LARGE)
+}

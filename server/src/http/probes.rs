@@ -1,0 +1,36 @@
+//! What Kubernetes and Prometheus ask, without a token.
+
+use std::sync::Arc;
+
+use allot_store::Error;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+
+use super::App;
+use super::answer::Refusal;
+use crate::telemetry::Readings;
+
+/// Never depends on MongoDB: restarting the server would not bring that back.
+pub async fn live() -> &'static str {
+    "ok\n"
+}
+
+pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
+    match (app.leaving.is_cancelled(), app.store.is_ready()) {
+        (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+        (false, false) => (StatusCode::SERVICE_UNAVAILABLE, "waiting for MongoDB\n"),
+        (false, true) => (StatusCode::OK, "ok\n"),
+    }
+}
+
+pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Refusal> {
+    let own = [app.tokens.lookups.counts("tokens"), app.persisted.lookups.counts("persisted_queries")];
+    let readings = Readings {
+        caches: app.api.cache_counts().into_iter().chain(own).collect(),
+        running: app.settings.capacity.max_concurrent_requests as usize - app.room.free_requests(),
+    };
+    let text = app.telemetry.gauges.render(&app.store, readings).await.map_err(Error::internal)?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}

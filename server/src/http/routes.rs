@@ -1,0 +1,95 @@
+//! Which path leads where, and what every request passes through on its way.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use allot_store::Code;
+use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use futures::FutureExt;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+
+use super::answer::Refusal;
+use super::{App, cors, dev, graphql, playground, probes};
+use crate::telemetry::Exchange;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Side {
+    Site,
+    Operator,
+}
+
+impl Side {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Site => "site",
+            Self::Operator => "operator",
+        }
+    }
+}
+
+fn site() -> Router<Arc<App>> {
+    Router::new()
+        .route("/graphql", get(graphql::site).post(graphql::site))
+        .route("/schema.graphql", get(graphql::sdl))
+        .route("/dev", get(dev::status))
+        .route("/dev/token", post(dev::token))
+        .merge(playground::routes())
+}
+
+fn operator() -> Router<Arc<App>> {
+    Router::new()
+        .route("/graphql", get(graphql::operator).post(graphql::operator))
+        .route("/livez", get(probes::live))
+        .route("/readyz", get(probes::ready))
+        .route("/metrics", get(probes::metrics))
+}
+
+pub struct Routes {
+    app: Arc<App>,
+    side: Side,
+    router: TowerToHyperService<Router>,
+}
+
+impl Routes {
+    pub fn new(app: &Arc<App>, side: Side) -> Self {
+        let router = match side {
+            Side::Site => site(),
+            Side::Operator => operator(),
+        };
+        let router = router.fallback(no_such_path).method_not_allowed_fallback(no_such_method);
+        Self { app: app.clone(), side, router: TowerToHyperService::new(router.with_state(app.clone())) }
+    }
+
+    /// One function rather than a stack of layers, each of which would box and clone for every request.
+    pub async fn answer(&self, request: Request) -> Response {
+        let exchange = Exchange::begin(&self.app.telemetry, self.side, &request);
+        let cors = cors::Verdict::on(&request, self.side, &self.app.settings.cors_origin);
+        let mut response = match cors.preflight(&request) {
+            Some(response) => response,
+            None => {
+                let routed = AssertUnwindSafe(self.router.call(request)).catch_unwind();
+                match exchange.around(routed).await {
+                    Ok(Ok(response)) => response,
+                    Err(_panic) => Refusal::from(allot_store::Error::internal("a panic")).into_response(),
+                }
+            }
+        };
+        cors.mark(&mut response);
+        exchange.end(&self.app.telemetry, &mut response);
+        response
+    }
+}
+
+async fn no_such_path() -> Refusal {
+    Code::NotFound.because("This listener has no such path. The API is at /graphql.").into()
+}
+
+async fn no_such_method(request: Request) -> Refusal {
+    let error = Code::BadInput.because(format!("This path does not take {}.", request.method()));
+    Refusal::from(error).with_status(StatusCode::METHOD_NOT_ALLOWED)
+}

@@ -1,0 +1,176 @@
+//! One client's operations, for as long as its token and its site allow.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use allot_schema::Response;
+use allot_store::{Caller, Code, Error};
+use bytes::Bytes;
+use futures::stream::{self, AbortHandle, BoxStream, SelectAll, StreamExt};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::message::{self, Close, Incoming, Kind};
+use super::wire::Wire;
+use crate::http::parameters::{self, Parameters};
+use crate::http::{App, bearer};
+use crate::tokens::Verified;
+
+const INIT_PATIENCE: Duration = Duration::from_secs(10);
+const MAX_ID_BYTES: usize = 200;
+
+pub async fn run(app: &App, wire: &mut Wire, closing: &CancellationToken) -> Close {
+    let serve = async {
+        let greeting = timeout(INIT_PATIENCE.min(app.settings.capacity.stall()), Box::pin(greet(app, wire)));
+        let late = |_| Close::new(Close::TIMED_OUT, "Connection initialisation timeout");
+        let token = greeting.await.map_err(late)??;
+        let caller = bearer::of_site(token.bearer.clone())?;
+        let (open, results) = (HashMap::new(), SelectAll::new());
+        Session { app, wire, token, caller, open, results }.serve().await
+    };
+    let stopping = || Close::new(Close::GOING_AWAY, "The server is stopping. Connect again.");
+    closing.run_until_cancelled(serve).await.map_or_else(stopping, |Err(close)| close)
+}
+
+/// Waits for `connection_init`, and acknowledges it if its token opens a site.
+async fn greet(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
+    loop {
+        let Some(text) = wire.receive().await? else {
+            wire.ping().await?;
+            continue;
+        };
+        let Incoming { kind, payload, .. } = parse(app, text).await?;
+        match kind {
+            Kind::ConnectionInit => {
+                let mut members = payload.0.as_object().into_iter().flatten();
+                let authorization = members.find(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+                let token = bearer::verify(app, authorization.and_then(|(_, value)| value.as_str())).await?;
+                app.store.visit(&bearer::of_site(token.bearer.clone())?).await?;
+                wire.send(message::plain("connection_ack")).await?;
+                return Ok(token);
+            }
+            Kind::Ping => wire.send(message::plain("pong")).await?,
+            Kind::Pong => {}
+            Kind::Subscribe | Kind::Complete => return Err(Close::new(Close::UNAUTHORIZED, "Unauthorized")),
+        }
+    }
+}
+
+async fn parse(app: &App, text: Bytes) -> Result<Incoming, Error> {
+    parameters::parse(app, text, &mut app.room.buffer()).await.map_err(|refusal| refusal.error)
+}
+
+struct Session<'a> {
+    app: &'a App,
+    wire: &'a mut Wire,
+    token: Verified,
+    caller: Arc<Caller>,
+    open: HashMap<Arc<str>, AbortHandle>,
+    /// Each operation's results under its id, and None after the last.
+    results: SelectAll<BoxStream<'a, (Arc<str>, Option<Response>)>>,
+}
+
+impl Session<'_> {
+    async fn serve(mut self) -> Result<Infallible, Close> {
+        let mut expiry = pin!(sleep(self.token.time_left()));
+        let mut shut_out = pin!(shut_out(self.app, self.caller.clone()));
+        loop {
+            tokio::select! {
+                error = &mut shut_out => return Err(error.into()),
+                () = &mut expiry => self.token.check()?,
+                Some((id, result)) = self.results.next() => self.deliver(&id, result).await?,
+                received = self.wire.receive() => {
+                    self.token.check()?;
+                    match received? {
+                        Some(text) => Box::pin(self.obey(text)).await?,
+                        None => self.wire.ping().await?,
+                    }
+                }
+            }
+        }
+    }
+
+    async fn obey(&mut self, text: Bytes) -> Result<(), Close> {
+        let Incoming { kind, id, payload } = parse(self.app, text).await?;
+        match (kind, id.filter(|id| id.len() <= MAX_ID_BYTES)) {
+            (Kind::Subscribe, Some(id)) => self.begin(id.into(), payload.0).await,
+            (Kind::Complete, Some(id)) => {
+                self.end(&id);
+                Ok(())
+            }
+            (Kind::Subscribe | Kind::Complete, None) => Err(Close::new(
+                Close::BAD_REQUEST,
+                format!("The message needs an id of up to {MAX_ID_BYTES} bytes."),
+            )),
+            (Kind::ConnectionInit, _) => {
+                Err(Close::new(Close::SECOND_INIT, "Too many initialisation requests"))
+            }
+            (Kind::Ping, _) => self.wire.send(message::plain("pong")).await,
+            (Kind::Pong, _) => Ok(()),
+        }
+    }
+
+    async fn begin(&mut self, id: Arc<str>, payload: Value) -> Result<(), Close> {
+        if self.open.contains_key(&id) {
+            return Err(Close::new(Close::DUPLICATE_ID, format!("Subscriber for {id} already exists")));
+        }
+        let parameters = Parameters::deserialize(payload).map_err(|cause| {
+            Close::new(Close::BAD_REQUEST, format!("The payload is not a request: {cause}."))
+        })?;
+        let results = match self.admit(parameters) {
+            Ok(request) => self.app.api.subscribe(self.caller.clone(), request),
+            Err(error) => return self.deliver(&id, Some(error.into())).await,
+        };
+        let (results, handle) = stream::abortable(results.map(Some).chain(stream::iter([None])));
+        self.open.insert(id.clone(), handle);
+        self.results.push(results.map(move |result| (id.clone(), result)).boxed());
+        Ok(())
+    }
+
+    fn admit(&self, parameters: Parameters) -> Result<allot_schema::Request, Error> {
+        let limit = self.app.settings.capacity.max_socket_operations;
+        if self.open.len() >= limit {
+            let message =
+                format!("A socket may have {limit} operations open at once (max-socket-operations).");
+            return Err(Code::LimitExceeded.because(message));
+        }
+        // A subscription may wait for hours, so it takes no place; but none starts on a server that is full.
+        drop(self.app.room.admit()?);
+        parameters.into_request(self.app, &self.caller.site).map_err(|refusal| refusal.error)
+    }
+
+    async fn deliver(&mut self, id: &str, result: Option<Response>) -> Result<(), Close> {
+        self.token.check()?;
+        let errors = result.iter().flat_map(|answer| &answer.errors);
+        errors.for_each(|failure| self.app.telemetry.gauges.count_error(failure.code));
+        let message = match result {
+            Some(answer) if answer.data.is_some() => return self.wire.send(message::next(id, answer)).await,
+            Some(refused) => message::error(id, &refused.errors),
+            None => message::complete(id),
+        };
+        self.end(id);
+        self.wire.send(message).await
+    }
+
+    fn end(&mut self, id: &str) {
+        if let Some(operation) = self.open.remove(id) {
+            operation.abort();
+        }
+    }
+}
+
+/// Resolves when the site is suspended or removed, or has revoked the caller's token.
+async fn shut_out(app: &App, caller: Arc<Caller>) -> Error {
+    loop {
+        let site = Box::pin(app.store.visit(&caller)).await.map(|visit| visit.site().clone());
+        match site {
+            Ok(site) => site.outdated().await,
+            Err(error) => return error,
+        }
+    }
+}
