@@ -115,6 +115,14 @@ impl Mongod {
         Ok(())
     }
 
+    /// Resolves if the process ends by itself.
+    pub async fn failure(&mut self) -> anyhow::Error {
+        while self.process.as_mut().is_some_and(|process| matches!(process.try_wait(), Ok(None))) {
+            tokio::time::sleep(20 * POLL).await;
+        }
+        anyhow::anyhow!("MongoDB stopped: see {}", self.directory.log().display())
+    }
+
     /// Ends the process as a crash would.
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
