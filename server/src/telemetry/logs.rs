@@ -37,7 +37,8 @@ pub fn start(settings: &Settings, mode: Mode) -> Result<()> {
         Format::Json => lines.event_format(JsonLine).boxed(),
         Format::Text => lines.with_target(false).with_ansi(std::io::stderr().is_terminal()).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(filter).try_init()?;
+    // A process has one log, which the first of its servers sets up.
+    _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
     std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panic")));
     Ok(())
 }
