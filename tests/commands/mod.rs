@@ -1,0 +1,5 @@
+//! The command line.
+
+mod clients;
+mod dev;
+mod record;

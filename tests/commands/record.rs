@@ -1,0 +1,117 @@
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use crate::app::{Outcome, SECRET, Site, TestApp, allot, eventually};
+
+fn file(content: &str) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, content).unwrap();
+    file
+}
+
+fn arguments<'a>(site: &'a Site, file: &'a NamedTempFile, options: &'a str) -> Vec<&'a str> {
+    let fixed = ["record", file.path().to_str().unwrap(), "--site", &site.id, "--metric", "sales", "--at", "when"];
+    fixed.into_iter().chain(options.split_whitespace()).collect()
+}
+
+async fn record(site: &Site, content: &str, options: &str) -> Outcome {
+    site.app.command(&arguments(site, &file(content), options)).await
+}
+
+/// The metric over the first two days of 2024.
+async fn sales(site: &Site, selection: &str) -> Value {
+    let query = format!(r#"{{ metric(name: "sales", from: "2024-01-01", to: "2024-01-02") {{ {selection} }} }}"#);
+    site.admin().query(&query).await.data()["metric"].take()
+}
+
+#[tokio::test]
+async fn each_option_names_a_part_of_the_events() {
+    let site = TestApp::shared().await.site_from(json!({"timeZone": "Asia/Tehran"})).await;
+    let rows = "order,when,who,price,n,Country\n\
+                A,2024-01-01 23:45,ann,0.1,2,DE\n\
+                B,2024-01-01T20:45Z,bob,0.2,,DE\n\
+                A,2024-01-01 23:45,ann,0.1,2,DE\n\
+                C,2024-01-02,,n/a,1,\n";
+    let options = "--id order --user who --value price --count n --segment Country --users-by Country --null n/a";
+
+    let outcome = record(&site, rows, options).await;
+
+    assert_eq!(outcome.output(), "Recorded 3 events in sales, and skipped 1 duplicate.\n");
+    let selection = r#"total { count sum users } series { count }
+        breakdown(segment: "Country") { rows { value count users } other { count } }"#;
+    let expected = json!({
+        "total": {"count": 4, "sum": "0.3", "users": 2},
+        "series": [{"count": 2}, {"count": 2}],
+        "breakdown": {"rows": [{"value": "DE", "count": 3, "users": 2}], "other": {"count": 1}},
+    });
+    assert_eq!(sales(&site, selection).await, expected);
+}
+
+#[tokio::test]
+async fn a_metric_keeps_its_definition_and_gains_the_new_segments() {
+    let define = r#"mutation { defineMetric(input: {name: "sales", segments: ["shop"], read: ANYONE}) { name } }"#;
+    let site = TestApp::shared().await.site_with(define).await;
+
+    record(&site, "when,till\n2024-01-01,7\n", "--segment till").await.output();
+
+    let metrics = site.visitor().query("{ metrics { segments } }").await.data();
+    assert_eq!(metrics, json!({"metrics": [{"segments": ["shop", "till"]}]}));
+}
+
+#[tokio::test]
+async fn a_run_that_was_killed_can_be_repeated() {
+    let site = TestApp::shared().await.site().await;
+    let rows = format!("when,what\n{}", "2024-01-01 12:00,tea\n".repeat(20_000));
+    let (interrupted, url) = (file(&rows), site.app.url());
+    let mut command = allot(&arguments(&site, &interrupted, ""));
+    let mut running = command.args(["--url", &url, "--jwt-secret", SECRET]).stdout(Stdio::null()).spawn().unwrap();
+    let total = async || sales(&site, "total { count }").await["total"]["count"].as_u64();
+    eventually("some events are recorded", async || total().await > Some(0)).await;
+    running.kill().unwrap();
+    running.wait().unwrap();
+
+    record(&site, &rows, "").await.output();
+    let again = record(&site, &rows, "").await;
+
+    assert_eq!(again.output(), "Recorded 0 events in sales, and skipped 20,000 duplicates.\n");
+    assert_eq!(total().await, Some(20_000));
+}
+
+#[tokio::test]
+async fn a_run_outlasts_a_crash_of_the_server() {
+    let site = TestApp::start().await.site().await;
+    let rows = format!("when,what\n{}", "2024-01-01 12:00,tea\n".repeat(20_000));
+    let total = async || sales(&site, "total { count }").await["total"]["count"].as_u64();
+    let crash = async {
+        eventually("some events are recorded", async || total().await > Some(0)).await;
+        site.app.restart().await;
+    };
+
+    let (outcome, ()) = tokio::join!(record(&site, &rows, ""), crash);
+
+    outcome.output();
+    assert_eq!(total().await, Some(20_000));
+}
+
+#[tokio::test]
+async fn a_cell_that_cannot_be_read_records_nothing() {
+    let site = TestApp::shared().await.site().await;
+    let rows = format!("when,price\n{}2024-01-01,free\n", "2024-01-01,1\n".repeat(3000));
+
+    let outcome = record(&site, &rows, "--value price").await;
+
+    assert!(outcome.failure().contains("\"free\" in row 3002, column \"price\""), "{outcome:?}");
+    assert_eq!(sales(&site, "name").await, Value::Null);
+}
+
+#[tokio::test]
+async fn a_row_that_the_server_rejects_is_named() {
+    let site = TestApp::shared().await.site().await;
+
+    let outcome = record(&site, "when,what\n2024-01-01,tea\n\n2999-01-01,tea\n", "").await;
+
+    assert!(outcome.failure().contains("rejected 1 row") && outcome.failure().contains("row 4"), "{outcome:?}");
+    assert_eq!(outcome.stdout, "Recorded 1 event in sales.\n");
+}
