@@ -3,13 +3,18 @@
 use std::{
     hash::{Hash, Hasher},
     ops::Deref,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use bson::{RawDocumentBuf, doc};
+use futures::TryStreamExt;
 use mongodb::{
     Client, IndexModel,
+    event::{EventHandler, sdam::SdamEvent},
     options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
 };
 
@@ -17,6 +22,8 @@ use crate::{Code, Result, error::mongo_code, refuse};
 
 /// How long work waits for a replica set to elect a primary.
 pub const ELECTION_WAIT: Duration = Duration::from_secs(30);
+
+const REACH_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The wire version of MongoDB 8.0, whose `bulkWrite` reports on each write of a batch.
 const MIN_WIRE_VERSION: i32 = 25;
@@ -27,6 +34,7 @@ pub(crate) struct Cluster {
     /// Starts the name of every database that is used.
     pub prefix: String,
     options: ClientOptions,
+    has_primary: Arc<AtomicBool>,
     shelves: moka::sync::Cache<(String, String), Shelf>,
 }
 
@@ -47,9 +55,17 @@ impl Cluster {
         options.app_name.get_or_insert_with(|| "allot".into());
         options.max_pool_size.get_or_insert(100);
         options.server_selection_timeout.get_or_insert(ELECTION_WAIT);
+        let (has_primary, mut watched) = (Arc::new(AtomicBool::new(false)), options.clone());
+        let noted = has_primary.clone();
+        watched.sdam_event_handler = Some(EventHandler::callback(move |event| {
+            if let SdamEvent::TopologyDescriptionChanged(change) = event {
+                noted.store(change.new_description.has_writable_server(), Relaxed);
+            }
+        }));
         Ok(Self {
+            has_primary,
             name: name.to_owned(),
-            client: Client::with_options(options.clone()).map_err(refused)?,
+            client: Client::with_options(watched).map_err(refused)?,
             prefix: options.default_database.clone().unwrap_or_else(|| "allot".into()),
             options,
             shelves: moka::sync::Cache::new(10_000),
@@ -82,6 +98,20 @@ impl Cluster {
         Ok(())
     }
 
+    /// As the driver last saw it. Background work skips a cluster that is down, or it would keep the others waiting.
+    pub fn is_up(&self) -> bool {
+        self.has_primary.load(Relaxed)
+    }
+
+    /// For work that had better fail soon than wait out an election.
+    pub async fn reach(self: &Arc<Self>) -> Result<()> {
+        let cluster = self.clone();
+        match tokio::time::timeout(REACH_PATIENCE, tokio::spawn(async move { cluster.check().await })).await {
+            Ok(checked) => checked?,
+            Err(_) => refuse!(Unavailable, "The cluster {} cannot be reached.", self.name),
+        }
+    }
+
     pub fn database(&self, suffix: &str) -> mongodb::Database {
         self.client.database(&format!("{}_{suffix}", self.prefix))
     }
@@ -106,9 +136,30 @@ struct Physical {
     collection: mongodb::Collection<RawDocumentBuf>,
 }
 
+#[derive(Default, serde::Deserialize)]
+pub(crate) struct Size {
+    pub documents: u64,
+    /// Uncompressed.
+    pub bytes: u64,
+    pub index_bytes: u64,
+}
+
 impl Shelf {
     pub fn database(&self) -> &mongodb::Database {
         &self.0.database
+    }
+
+    /// What MongoDB has counted, without reading any document.
+    pub async fn size(&self) -> Result<Size> {
+        let figure = |name: &str| doc! {"$toLong": format!("$storageStats.{name}")};
+        let figures = doc! {"documents": figure("count"), "bytes": figure("size"), "index_bytes": figure("totalIndexSize")};
+        let pipeline = [doc! {"$collStats": {"storageStats": {}}}, doc! {"$project": figures}];
+        match self.aggregate(pipeline).read_concern(ReadConcern::local()).with_type().await {
+            Err(error) if mongo_code::of(&error) == Some(mongo_code::NAMESPACE_NOT_FOUND) => {
+                Ok(Size::default())
+            }
+            found => Ok(found?.try_next().await?.unwrap_or_default()),
+        }
     }
 
     /// Creates the collection and the indexes, unless they exist. With `images`, change streams can

@@ -127,6 +127,7 @@ pub fn quoted(text: &str) -> String {
 
 /// MongoDB's numbers for the errors that Allot tells apart.
 pub(crate) mod mongo_code {
+    pub const NAMESPACE_NOT_FOUND: i32 = 26;
     pub const NAMESPACE_EXISTS: i32 = 48;
     pub const TIME_LIMIT: i32 = 50;
     pub const DUPLICATE_KEY: i32 = 11000;

@@ -2,6 +2,7 @@
 //!
 //! [`Store::visit`] turns a [`Caller`] into a [`Visit`], which is the only way to a site's data.
 
+mod backup;
 mod batch;
 mod caller;
 mod catalog;
@@ -9,16 +10,19 @@ mod cluster;
 mod decimal;
 pub mod definitions;
 mod error;
+pub mod fairness;
 pub mod items;
 mod jobs;
 mod json;
 mod limits;
 pub mod metrics;
 mod placement;
+pub mod relocation;
 mod site;
 pub mod sites;
 mod store;
 pub mod time;
+mod transfer;
 mod visit;
 
 pub use self::{

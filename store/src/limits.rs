@@ -45,6 +45,8 @@ limits! {
     max_page_items: usize = 1_000, "ALLOT_MAX_PAGE_ITEMS";
     /// Items in one bulk write, and events in one recordEvents
     max_bulk_items: usize = 1_000, "ALLOT_MAX_BULK_ITEMS";
+    /// Items that one createSite or createSites copies from a template
+    max_template_items: u64 = 500_000, "ALLOT_MAX_TEMPLATE_ITEMS";
     /// Bytes in one item
     max_item_bytes: usize = 512 << 10, "ALLOT_MAX_ITEM_BYTES";
     /// Collections in a site

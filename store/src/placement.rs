@@ -64,6 +64,11 @@ impl Home {
         matches!(self.items, ItemShelves::Dedicated { .. })
     }
 
+    /// Where a pool keeps the items of all its sites.
+    pub fn pooled_items(&self) -> Option<&Shelf> {
+        if let ItemShelves::Pool(shelf) = &self.items { Some(shelf) } else { None }
+    }
+
     pub fn items(&self, database: Database, collection_key: &str) -> Shelf {
         match &self.items {
             ItemShelves::Pool(shelf) => shelf.clone(),

@@ -1,6 +1,9 @@
 //! One version of a site, ready to be served, and the permit that a write to it needs.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
 
 use bson::RawDocument;
 use jiff::tz::TimeZone;
@@ -10,6 +13,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::{
     Code, ELECTION_WAIT, Error, Result, SiteRecord, Store,
     catalog::{Epoch, Gate, Work, no_such_site},
+    fairness::Meter,
     placement::Home,
     refuse,
 };
@@ -21,6 +25,8 @@ pub struct Site {
     pub shape: [u8; 32],
     pub(crate) home: Home,
     pub(crate) work: Arc<Work>,
+    /// Looked up when it is first needed.
+    pub(crate) meter: OnceLock<Arc<Meter>>,
     stored_bytes: usize,
 }
 
@@ -33,6 +39,7 @@ impl Site {
                 .into(),
             home: store.home(&record.placement, &record.key)?,
             stored_bytes: stored.as_bytes().len(),
+            meter: OnceLock::new(),
             record,
             work,
         })

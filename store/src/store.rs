@@ -6,7 +6,13 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Code, Limits, Placement, Result, catalog::Catalog, cluster::Cluster, metrics, placement::Home, refuse,
+    Code, Limits, Placement, Result,
+    catalog::Catalog,
+    cluster::Cluster,
+    fairness::{self, Fairness},
+    metrics,
+    placement::Home,
+    refuse,
     sites::PoolSettings,
 };
 
@@ -16,6 +22,8 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(clap::Args, Clone, Debug, Default)]
 #[group(id = "store")]
 pub struct Settings {
+    #[command(flatten)]
+    pub fairness: fairness::Settings,
     #[command(flatten)]
     pub pools: PoolSettings,
     #[command(flatten)]
@@ -27,6 +35,7 @@ pub struct Settings {
 pub struct Store {
     pub limits: Limits,
     pub(crate) pool_settings: PoolSettings,
+    pub(crate) fairness: Fairness,
     pub(crate) clusters: BTreeMap<String, Arc<Cluster>>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) metrics: metrics::Engine,
@@ -53,6 +62,7 @@ impl Store {
         Ok(Arc::new(Self {
             limits: settings.limits,
             pool_settings: settings.pools,
+            fairness: Fairness::new(settings.fairness),
             clusters,
             catalog,
             metrics: metrics::Engine::new(&settings.metrics),
@@ -76,6 +86,8 @@ impl Store {
         tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
         self.in_background(|store| async move { store.sweep_jobs().await });
         self.in_background(Self::sweep_inboxes);
+        self.in_background(Self::sweep_remains);
+        self.in_background(Self::measure_pools);
         while self.catalog.lease.wait(crate::ELECTION_WAIT).await.is_err() {}
         Ok(())
     }

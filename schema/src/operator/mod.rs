@@ -1,6 +1,7 @@
 //! The operator API, as derived resolvers. A request is checked, and its token too, before it gets here.
 
 mod pools;
+mod relocation;
 mod site;
 mod sites;
 
@@ -11,11 +12,11 @@ use async_graphql::{Context, EmptySubscription, MergedObject, Schema};
 
 /// Reads which sites exist and where they lie.
 #[derive(Default, MergedObject)]
-pub struct Query(sites::SitesQuery, pools::PoolsQuery);
+pub struct Query(sites::SitesQuery, pools::PoolsQuery, relocation::RelocationQuery);
 
 /// Creates, limits, moves and removes sites.
 #[derive(Default, MergedObject)]
-pub struct Mutation(sites::SitesMutation);
+pub struct Mutation(sites::SitesMutation, relocation::RelocationMutation);
 
 pub fn schema(store: Arc<Store>) -> Schema<Query, Mutation, EmptySubscription> {
     Schema::build(Query::default(), Mutation::default(), EmptySubscription).data(store).finish()

@@ -1,9 +1,9 @@
 //! One site, as an operator sees it.
 
-use allot_store::{SiteRecord, sites::SiteLimitsChange};
-use async_graphql::{ID, InputObject, MaybeUndefined, Object, SimpleObject};
+use allot_store::{Result, SiteRecord, sites::SiteLimitsChange};
+use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object, SimpleObject};
 
-use super::pools::Placement;
+use super::{pools::Placement, relocation::Relocation, store};
 use crate::fixed::scalars::{Count, DateTime};
 
 pub struct Site(pub SiteRecord);
@@ -47,6 +47,26 @@ impl Site {
             bytes: limits.bytes.map(count),
         }
     }
+
+    /// What it stores now. In a pool, finding out reads all of its documents.
+    async fn usage(&self, context: &Context<'_>) -> Result<Usage> {
+        let usage = store(context).usage(&self.0).await?;
+        Ok(Usage { items: Count(usage.items), bytes: Count(usage.bytes) })
+    }
+
+    /// The move under way, if any.
+    async fn relocation(&self, context: &Context<'_>) -> Option<Result<Relocation>> {
+        Some(store(context).relocation_under_way(&self.0).await.transpose()?.map(Into::into))
+    }
+}
+
+/// What a site stores, in both of its databases.
+#[derive(SimpleObject)]
+struct Usage {
+    /// Its items.
+    items: Count,
+    /// The bytes of its items and metrics, uncompressed and without indexes.
+    bytes: Count,
 }
 
 /// A site's own limits. Where one is null, the server's default holds.

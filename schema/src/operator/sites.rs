@@ -1,4 +1,4 @@
-//! Finds, lists and creates sites.
+//! Finds, lists, creates, changes and removes sites.
 
 use allot_store::{
     Result,
@@ -96,6 +96,36 @@ impl SitesMutation {
     ) -> Option<Result<BulkResult>> {
         let outcomes = store(context).create_sites(inputs.into_iter().map(Into::into).collect()).await;
         Some(outcomes.map(|outcomes| outcomes.into_iter().map(|site| Ok(site?.id)).collect()))
+    }
+
+    /// Holds on every server once it returns.
+    async fn update_site(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The site's id.")] id: ID,
+        #[graphql(desc = "Whether to refuse its requests. Its data stays.")] suspended: Option<bool>,
+        #[graphql(desc = "The limits to change.")] limits: Option<LimitsInput>,
+    ) -> Option<Result<Site>> {
+        let limits = limits.map(Into::into).unwrap_or_default();
+        Some(store(context).update_site(&id, suspended, limits).await.map(Site))
+    }
+
+    /// Refuses the site's tokens whose `iat` is before now, or absent.
+    async fn revoke_tokens(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The site's id.")] id: ID,
+    ) -> Option<Result<Site>> {
+        Some(store(context).revoke_tokens(&id).await.map(Site))
+    }
+
+    /// Refuses the site's tokens at once, then erases all that it stored. False if there is no such site.
+    async fn remove_site(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The site's id.")] id: ID,
+    ) -> Option<Result<bool>> {
+        Some(store(context).remove_site(&id).await)
     }
 }
 

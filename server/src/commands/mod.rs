@@ -1,5 +1,6 @@
 //! The command line. Apart from the servers, every command is a client of the HTTP API.
 
+mod backup;
 mod client;
 mod connection;
 mod dev_file;

@@ -1,5 +1,6 @@
 //! `allot site`: the operator API, from a shell.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -9,16 +10,17 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Failure};
 use super::connection::Connection;
-use super::{print, progress};
+use super::{backup, print, progress};
 
-/// Create, inspect, move and remove sites
+/// Create, inspect, move, back up and remove sites
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   allot site create shop --time-zone Europe/London
   allot site create bakery --template shop --template-items categories
   allot site list
-  allot site move shop --storage dedicated --cluster large")]
+  allot site move shop --storage dedicated --cluster large
+  allot site backup shop shop.backup.gz")]
 pub struct Site {
     #[command(subcommand)]
     action: Action,
@@ -45,6 +47,20 @@ enum Action {
     },
     /// Remove a site and erase all that it stored
     Remove { id: String },
+    /// Write a whole site to a file while it serves: definitions, both databases' items, and metrics
+    Backup {
+        id: String,
+        /// It is gzipped if its name ends in .gz
+        file: PathBuf,
+    },
+    /// Make a site from a backup, under any unused id
+    Restore {
+        id: String,
+        file: PathBuf,
+        /// The cluster to place it on
+        #[arg(long)]
+        cluster: Option<String>,
+    },
 }
 
 #[derive(Args, Serialize)]
@@ -98,6 +114,10 @@ impl Site {
             Action::List(place) => list(&client, place).await,
             Action::Show { id } => show(&client, &id).await,
             Action::Move { id, storage, place } => relocate(&client, &id, storage, place).await,
+            Action::Backup { id, file } => backup::backup(&client, &id, &file).await,
+            Action::Restore { id, file, cluster } => {
+                backup::restore(&client, &id, &file, cluster.as_deref()).await
+            }
             Action::Remove { id } => {
                 let remove = "mutation($id: ID!) { removeSite(id: $id) }";
                 if client.graphql::<Option<bool>>(remove, json!({ "id": id })).await? != Some(true) {

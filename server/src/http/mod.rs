@@ -1,6 +1,7 @@
 //! The two listeners and their routes.
 
 mod answer;
+mod backup;
 mod bearer;
 mod capacity;
 mod cors;

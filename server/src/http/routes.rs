@@ -14,7 +14,7 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
 use super::answer::Refusal;
-use super::{App, cors, dev, graphql, playground, probes};
+use super::{App, backup, cors, dev, graphql, playground, probes};
 use crate::telemetry::Exchange;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -44,6 +44,8 @@ fn site() -> Router<Arc<App>> {
 fn operator() -> Router<Arc<App>> {
     Router::new()
         .route("/graphql", get(graphql::operator).post(graphql::operator))
+        .route("/sites/{id}/backup", get(backup::backup))
+        .route("/sites/{id}/restore", post(backup::restore))
         .route("/livez", get(probes::live))
         .route("/readyz", get(probes::ready))
         .route("/metrics", get(probes::metrics))

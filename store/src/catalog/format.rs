@@ -43,9 +43,17 @@ impl Catalog {
         let expiring = || IndexOptions::builder().expire_after(Duration::from_secs(600)).build();
         self.servers.create_index(index(doc! {"at": 1}, expiring())).await?;
         self.notices.create_index(index(doc! {"at": 1}, expiring())).await?;
-        self.sites
-            .create_index(index(doc! {"jobs.due": 1}, IndexOptions::builder().sparse(true).build()))
+        for rare in ["jobs.due", "stage"] {
+            self.sites
+                .create_index(index(doc! {rare: 1}, IndexOptions::builder().sparse(true).build()))
+                .await?;
+        }
+        let (relocations, month) =
+            (self.database.collection::<Document>("relocations"), Duration::from_hours(30 * 24));
+        relocations
+            .create_index(index(doc! {"ended": 1}, IndexOptions::builder().expire_after(month).build()))
             .await?;
+        relocations.create_index(index(doc! {"site": 1}, IndexOptions::default())).await?;
         for place in ["placement.cluster", "placement.pool"] {
             self.sites.create_index(index(doc! {place: 1, "_id": 1}, IndexOptions::default())).await?;
         }

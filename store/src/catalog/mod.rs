@@ -18,7 +18,7 @@ pub(crate) use self::{
     cache::no_such_site,
     lease::{Epoch, Lease},
     publish::Published,
-    record::Gate,
+    record::{Gate, Stage},
     work::{Awaited, Work},
 };
 pub use self::{format::FORMAT_VERSION, record::SiteRecord};

@@ -19,6 +19,8 @@ pub struct SiteRecord {
     /// The HMAC key for the users of events. It never changes.
     pub(crate) user_key: Binary,
     pub placement: Placement,
+    #[serde(default, skip_serializing_if = "Stage::is_serving")]
+    pub(crate) stage: Stage,
     pub(crate) gate: Gate,
     pub suspended: bool,
     /// Tokens must have been issued at this second since the epoch, or later.
@@ -27,6 +29,23 @@ pub struct SiteRecord {
     pub definitions: Definitions,
     /// Work that is owed, oldest first. A job is stored with the change that calls for it.
     pub(crate) jobs: Vec<Job>,
+}
+
+/// A site exists, for its callers and for operators, only while it is serving.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Stage {
+    /// It is being filled from a template or a backup.
+    Forming,
+    #[default]
+    Serving,
+    Removed,
+}
+
+impl Stage {
+    fn is_serving(&self) -> bool {
+        *self == Self::Serving
+    }
 }
 
 /// Which writes may start. The others wait.

@@ -64,14 +64,19 @@ impl Lock {
         Ok(())
     }
 
+    /// Like [`Self::check`], but asks the catalog.
+    pub async fn confirm(&self) -> Result<()> {
+        if locks(&self.store).find_one(doc! {"_id": &self.site, "holder": self.holder}).await?.is_none() {
+            self.lost.cancel();
+        }
+        self.check()
+    }
+
     /// Commits a change to the site's record, which a replaced worker cannot do.
     pub async fn amend<T>(&self, mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send) -> Result<T> {
         loop {
             let mut record = self.store.catalog.record(&self.site).await?;
-            if locks(&self.store).find_one(doc! {"_id": &self.site, "holder": self.holder}).await?.is_none() {
-                self.lost.cancel();
-            }
-            self.check()?;
+            self.confirm().await?;
             let outcome = change(&mut record)?;
             if self.store.catalog.replace(record).await? {
                 return Ok(outcome);

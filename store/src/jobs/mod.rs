@@ -13,7 +13,13 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 pub(crate) use self::lock::Lock;
-use crate::{Code, ELECTION_WAIT, Result, SiteRecord, Store, catalog::Published, items, metrics, refuse};
+use crate::{
+    Code, ELECTION_WAIT, Result, SiteRecord, Store,
+    catalog::Published,
+    items, metrics, refuse,
+    relocation::{Move, Vacancy},
+    sites::Removal,
+};
 
 /// How often a server looks for jobs that nobody is running.
 const SWEEP: Duration = Duration::from_secs(1);
@@ -31,11 +37,18 @@ pub(crate) struct Job {
 #[serde(rename_all = "camelCase", tag = "kind")]
 pub(crate) enum Task {
     /// Erases the items of a removed collection.
-    PurgeCollection { collection: String },
+    PurgeCollection {
+        collection: String,
+    },
     /// Erases all that was recorded for a removed metric.
-    PurgeMetric { metric: u32 },
+    PurgeMetric {
+        metric: u32,
+    },
     /// Erases the months that the metrics no longer keep.
     ExpireMonths,
+    Move(Move),
+    Vacate(Vacancy),
+    Remove(Removal),
 }
 
 impl Task {
@@ -44,6 +57,9 @@ impl Task {
             Self::PurgeCollection { collection } => items::purge(lock, collection).await,
             Self::PurgeMetric { metric } => metrics::purge::metric(lock, *metric).await,
             Self::ExpireMonths => metrics::purge::expired_months(lock).await,
+            Self::Move(planned) => planned.run(lock).await,
+            Self::Vacate(vacancy) => vacancy.run(lock).await,
+            Self::Remove(removal) => removal.run(lock).await,
         }
     }
 }

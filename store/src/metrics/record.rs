@@ -12,7 +12,7 @@ use super::{
     inbox::{self, ParcelKey},
     layout::{MetricPrefix, Parcel},
 };
-use crate::{Code, Error, Rejection, Result, Visit, quoted, refuse};
+use crate::{Code, Error, Rejection, Result, Visit, quoted, refuse, sites::Usage};
 
 /// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
 const STRETCH_BYTES: usize = 2 << 20;
@@ -49,6 +49,7 @@ impl Visit {
         if documents.is_empty() {
             return Ok(outcome);
         }
+        visit.require_room(Usage::default()).await?;
         let store = visit.store().clone();
         store.metrics.folder.wait_for_room(loads.iter().map(|(metric, _)| metric).dedup().collect()).await;
         visit

@@ -1,18 +1,18 @@
 //! Creates sites, a batch at a time.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use bson::{Binary, DateTime, Document, doc, spec::BinarySubtype};
-use foldhash::{HashMap, HashSet};
-use futures::TryStreamExt;
+use bson::{Binary, DateTime, spec::BinarySubtype};
 use itertools::Itertools;
-use jiff::{Timestamp, tz::TimeZone};
-use mongodb::error::ErrorKind;
+use jiff::tz::TimeZone;
 
 use super::{SiteLimits, SiteLimitsChange};
 use crate::{
-    Code, Error, Placement, Result, SiteRecord, Store, catalog::Gate, cluster::Cluster,
-    definitions::Definitions, error::mongo_code, quoted, refuse,
+    Error, Placement, Result, SiteRecord, Store,
+    catalog::{Gate, Stage},
+    cluster::Cluster,
+    definitions::Definitions,
+    quoted, refuse,
 };
 
 const MAX_ID_BYTES: usize = 64;
@@ -42,30 +42,51 @@ impl Store {
             refuse!(LimitExceeded, "One call creates at most {most} sites, not {}.", sites.len());
         }
         let store = self.clone();
-        let create = async move {
-            let mut templates = HashMap::default();
-            for id in sites.iter().filter_map(|site| site.template.as_deref()).unique().collect_vec() {
-                templates.insert(id, store.template(id).await);
+        self.tasks.spawn(async move { store.create(sites).await }).await?
+    }
+
+    async fn create(self: &Arc<Self>, sites: Vec<NewSite>) -> Result<Vec<Result<SiteRecord>>> {
+        let mut drafts = sites.iter().map(|site| self.draft(site)).collect_vec();
+        let origin =
+            |index: usize| Some(((sites[index].template.as_ref()?, &sites[index].template_items), index));
+        let mut templates = Vec::new();
+        for ((id, with_items), indexes) in (0..sites.len()).filter_map(origin).into_group_map() {
+            match self.template(id, with_items, indexes.len()).await {
+                Ok(template) => templates.push((template, indexes)),
+                Err(error) => fail(&mut drafts, &indexes, &error),
             }
-            let draft = |site: &NewSite| {
-                let template = site.template.as_deref().map(|id| templates[id].clone());
-                store.draft(site, template.transpose()?.unwrap_or_default())
-            };
-            let mut drafts = sites.iter().map(draft).collect_vec();
-            store.enrol(&mut drafts).await?;
-            Ok(drafts)
-        };
-        self.tasks.spawn(create).await?
+        }
+        for (template, indexes) in &templates {
+            indexes
+                .iter()
+                .for_each(|index| drafts[*index].iter_mut().for_each(|draft| template.apply_to(draft)));
+        }
+        self.assign_keys(&mut drafts).await?;
+        self.assign_pools(&mut drafts).await;
+        self.insert_records(&mut drafts).await?;
+        for (template, indexes) in templates {
+            let stored = indexes.iter().flat_map(|index| &drafts[*index]).collect_vec();
+            if let Err(error) = self.furnish(&template, &stored).await {
+                self.abandon_forming(stored.iter().map(|site| site.id.as_str()).collect()).await?;
+                fail(&mut drafts, &indexes, &error);
+            }
+        }
+        Ok(drafts)
     }
 
-    async fn template(&self, id: &str) -> Result<Definitions> {
-        let mut definitions = self.site(id).await.map_err(|error| error.at("template"))?.definitions.clone();
-        definitions.collections.iter_mut().for_each(|collection| Arc::make_mut(collection).next = None);
-        Ok(definitions)
+    /// Stores a draft that is neither made from a template nor one of many.
+    pub(crate) async fn enrol_one(&self, draft: SiteRecord, dedicated: bool) -> Result<SiteRecord> {
+        let mut drafts = vec![Ok(draft)];
+        self.assign_keys(&mut drafts).await?;
+        if !dedicated {
+            self.assign_pools(&mut drafts).await;
+        }
+        self.insert_records(&mut drafts).await?;
+        drafts.remove(0)
     }
 
-    /// A checked record, which lacks only its pool.
-    fn draft(&self, site: &NewSite, definitions: Definitions) -> Result<SiteRecord> {
+    /// A checked record with no definitions, which lacks its key and its pool.
+    pub(crate) fn draft(&self, site: &NewSite) -> Result<SiteRecord> {
         let NewSite { id, .. } = site;
         let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         if !(1..=MAX_ID_BYTES).contains(&id.len()) || !id.bytes().all(is_legal) {
@@ -80,6 +101,9 @@ impl Store {
         else {
             refuse!(BadInput, "{} is not a time zone. Use an IANA name, such as Europe/London.", quoted(zone))
         };
+        if site.template.is_none() && !site.template_items.is_empty() {
+            refuse!(BadInput, "templateItems needs a template to copy them from.");
+        }
         let cluster = site.cluster.as_deref().unwrap_or(Cluster::DEFAULT);
         self.require_cluster(cluster)?;
         Ok(SiteRecord {
@@ -90,97 +114,21 @@ impl Store {
             time_zone,
             user_key: Binary { subtype: BinarySubtype::Generic, bytes: rand::random::<[u8; 32]>().into() },
             placement: Placement { cluster: cluster.to_owned(), pool: None },
+            stage: Stage::Serving,
             gate: Gate::Open,
             suspended: false,
             tokens_from: None,
             limits: SiteLimits::default().changed(site.limits)?,
-            definitions,
+            definitions: Definitions::default(),
             jobs: Vec::new(),
         })
     }
-
-    /// Gives drafts their keys and pools, and stores them. One that cannot be stored becomes its error.
-    async fn enrol(&self, drafts: &mut [Result<SiteRecord>]) -> Result<()> {
-        // In this order: a site is listed among the removed before its record goes.
-        self.refuse_taken_ids(drafts).await?;
-        self.succeed_removed_sites(drafts).await?;
-        let on_cluster =
-            |draft: &&mut Result<SiteRecord>| Some(draft.as_ref().ok()?.placement.cluster.clone());
-        for (cluster, drafts) in drafts.iter_mut().into_group_map_by(on_cluster) {
-            let Some(cluster) = cluster else { continue };
-            match self.allocate(&cluster, drafts.len()).await {
-                Ok(places) => {
-                    drafts.into_iter().flatten().zip(places).for_each(|(draft, to)| draft.placement = to)
-                }
-                Err(error) => drafts.into_iter().for_each(|draft| *draft = Err(error.clone())),
-            }
-        }
-        self.insert_records(drafts).await
-    }
-
-    async fn refuse_taken_ids(&self, drafts: &mut [Result<SiteRecord>]) -> Result<()> {
-        let sites = self.catalog.sites.clone_with_type::<Document>();
-        let found = sites.find(doc! {"_id": {"$in": ids(drafts)}}).projection(doc! {"_id": 1}).await?;
-        let found: Vec<_> = found.try_collect().await?;
-        let mut taken: HashSet<_> =
-            found.iter().map(|site| site.get_str("_id").map(String::from)).try_collect()?;
-        for draft in drafts {
-            if let Ok(record) = draft
-                && !taken.insert(record.id.clone())
-            {
-                *draft = Err(already_exists(&record.id));
-            }
-        }
-        Ok(())
-    }
-
-    async fn succeed_removed_sites(&self, drafts: &mut [Result<SiteRecord>]) -> Result<()> {
-        let predecessors = self.predecessors(&ids(drafts)).await?;
-        for (record, predecessors) in drafts.iter_mut().flatten().zip(predecessors) {
-            if let Some(predecessors) = predecessors {
-                reach_second(predecessors.tokens_from).await;
-                record.key = predecessors.next_key(&record.id);
-                record.tokens_from = Some(predecessors.tokens_from.max(Timestamp::now().as_second()));
-            }
-        }
-        Ok(())
-    }
-
-    async fn insert_records(&self, drafts: &mut [Result<SiteRecord>]) -> Result<()> {
-        let mut sent = drafts.iter_mut().filter(|draft| draft.is_ok()).collect_vec();
-        if sent.is_empty() {
-            return Ok(());
-        }
-        let records = sent.iter().flat_map(|draft| draft.as_ref()).collect_vec();
-        let Err(error) = self.catalog.sites.insert_many(records).ordered(false).await else { return Ok(()) };
-        let refusals = match &*error.kind {
-            ErrorKind::InsertMany(many) if many.write_concern_error.is_none() => many.write_errors.clone(),
-            _ => None,
-        };
-        for refusal in refusals.ok_or(error)? {
-            let Ok(record) = &sent[refusal.index] else { continue };
-            self.count_into(&record.placement, -1).await?;
-            *sent[refusal.index] = Err(match refusal.code {
-                mongo_code::DUPLICATE_KEY => already_exists(&record.id),
-                _ => Error::internal(refusal.message),
-            });
-        }
-        Ok(())
-    }
 }
 
-/// Waits, for a second at most, until tokens that are issued have this `iat`.
-async fn reach_second(second: i64) {
-    let remaining = (second * 1000 - Timestamp::now().as_millisecond()).clamp(0, 1000);
-    if remaining > 0 {
-        tokio::time::sleep(Duration::from_millis(remaining.unsigned_abs())).await;
+fn fail(drafts: &mut [Result<SiteRecord>], indexes: &[usize], error: &Error) {
+    for index in indexes {
+        if drafts[*index].is_ok() {
+            drafts[*index] = Err(error.clone());
+        }
     }
-}
-
-fn ids(drafts: &[Result<SiteRecord>]) -> Vec<&str> {
-    drafts.iter().flatten().map(|record| record.id.as_str()).collect()
-}
-
-fn already_exists(id: &str) -> Error {
-    Code::AlreadyExists.because(format!("There is a site {} already.", quoted(id)))
 }

@@ -2,8 +2,9 @@
 
 use bson::{Document, doc};
 use futures::TryStreamExt;
+use mongodb::options::Hint;
 
-use crate::{Result, SiteRecord, Store, refuse};
+use crate::{Result, SiteRecord, Store, catalog::no_such_site, refuse};
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteFilter {
@@ -28,7 +29,11 @@ impl SiteFilter {
 
 impl Store {
     pub async fn find_site(&self, id: &str) -> Result<Option<SiteRecord>> {
-        Ok(self.catalog.sites.find_one(doc! {"_id": id}).await?)
+        Ok(self.catalog.sites.find_one(doc! {"_id": id, "stage": null}).await?)
+    }
+
+    pub(crate) async fn existing_site(&self, id: &str) -> Result<SiteRecord> {
+        self.find_site(id).await?.ok_or_else(|| no_such_site(id))
     }
 
     /// The first sites whose ids come after one.
@@ -40,6 +45,7 @@ impl Store {
         }
         let mut query = filter.query();
         query.insert("_id", doc! {"$gt": after.unwrap_or_default()});
+        query.insert("stage", bson::Bson::Null);
         let found = self.catalog.sites.find(query).sort(doc! {"_id": 1}).limit(first as i64 + 1).await?;
         let mut sites: Vec<_> = found.try_collect().await?;
         let has_more = sites.len() > first;
@@ -47,7 +53,13 @@ impl Store {
         Ok(SitePage { sites, has_more })
     }
 
+    /// The hidden sites are counted apart, so that neither count reads more than an index.
     pub async fn count_sites(&self, filter: &SiteFilter) -> Result<u64> {
-        Ok(self.catalog.sites.count_documents(filter.query()).await?)
+        let (sites, mut hidden) = (&self.catalog.sites, filter.query());
+        hidden.insert("stage", doc! {"$exists": true});
+        let hidden = sites.count_documents(hidden).hint(Hint::Keys(doc! {"stage": 1})).await?;
+        let mut all = filter.query();
+        all.insert("_id", doc! {"$gt": ""});
+        Ok(sites.count_documents(all).await?.saturating_sub(hidden))
     }
 }

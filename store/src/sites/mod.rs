@@ -1,14 +1,21 @@
 //! What an operator does with sites: creating, listing, limiting, suspending and removing them.
 
+mod access;
 mod create;
 mod directory;
+mod enrol;
 mod limits;
 mod pools;
+mod remove;
 mod succession;
+mod template;
+mod usage;
 
 pub use self::{
     create::NewSite,
     directory::{SiteFilter, SitePage},
     limits::{SiteLimits, SiteLimitsChange},
     pools::{Pool, PoolSettings},
+    usage::Usage,
 };
+pub(crate) use self::{enrol::already_exists, remove::Removal};

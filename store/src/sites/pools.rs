@@ -1,15 +1,21 @@
 //! The pools of each cluster, and the choice of one for new sites.
 
+use std::{sync::Arc, time::Duration};
+
 use bson::{Document, doc};
 use futures::TryStreamExt;
+use itertools::Itertools;
 use mongodb::Collection;
 use serde::{Deserialize, Serialize};
 
-use crate::{Placement, Result, Store, error::mongo_code, placement::Home, quoted, refuse};
+use crate::{
+    Placement, Result, Store, definitions::Definitions, error::mongo_code, placement::Home, quoted, refuse,
+};
 
 /// What a site adds to a pool's load before it has stored anything. Were only bytes counted, a burst of
 /// empty sites would all land in one pool.
 const SITE_LOAD: i64 = 250_000;
+const MEASURING_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Pools")]
@@ -82,22 +88,42 @@ impl Store {
 
     /// Takes a place for each of some sites in the cluster's least used pools, which are then ready.
     pub(crate) async fn allocate(&self, cluster: &str, sites: usize) -> Result<Vec<Placement>> {
-        let settings = &self.pool_settings;
         let mut placements = Vec::with_capacity(sites);
         while placements.len() < sites {
-            self.open_pools(cluster).await?;
-            // Shrinking shares leave the pools level, in few steps. Each step chooses and counts atomically.
-            let share = (sites - placements.len()).div_ceil(usize::from(settings.open_pools) + 1);
-            let open = doc! {"cluster": cluster, "load": {"$lt": settings.closing_load()}};
-            let take = doc! {"$inc": {"load": SITE_LOAD * share as i64}};
-            let pools = self.pool_records();
-            if let Some(pool) = pools.find_one_and_update(open, take).sort(doc! {"load": 1, "_id": 1}).await?
-            {
-                self.prepare_pool(&pool).await?;
-                placements.extend(std::iter::repeat_n(pool.placement(), share));
-            }
+            // Shrinking shares leave the pools level, in few steps.
+            let share = (sites - placements.len()).div_ceil(usize::from(self.pool_settings.open_pools) + 1);
+            placements.extend(std::iter::repeat_n(self.take_least_used(cluster, None, share).await?, share));
         }
         Ok(placements)
+    }
+
+    /// Takes a place for a site that is leaving `from`.
+    pub(crate) async fn allocate_beside(&self, cluster: &str, from: &Placement) -> Result<Placement> {
+        self.take_least_used(cluster, from.pool.as_deref(), 1).await
+    }
+
+    /// Takes a place in a pool, open or not.
+    pub(crate) async fn allocate_in(&self, pool: &Pool) -> Result<Placement> {
+        self.prepare_pool(pool).await?;
+        self.count_into(&pool.placement(), 1).await?;
+        Ok(pool.placement())
+    }
+
+    /// One command chooses and counts, so servers that allocate at once see each other's sites.
+    async fn take_least_used(&self, cluster: &str, except: Option<&str>, sites: usize) -> Result<Placement> {
+        let open = doc! {"cluster": cluster, "_id": {"$ne": except}, "load": {"$lt": self.pool_settings.closing_load()}};
+        let (pools, take) = (self.pool_records(), doc! {"$inc": {"load": SITE_LOAD * sites as i64}});
+        loop {
+            self.open_pools(cluster, except).await?;
+            let least_used =
+                pools.find_one_and_update(open.clone(), take.clone()).sort(doc! {"load": 1, "_id": 1});
+            let Some(pool) = least_used.await? else { continue };
+            if let Err(error) = self.prepare_pool(&pool).await {
+                self.count_into(&pool.placement(), -(sites as i64)).await?;
+                return Err(error);
+            }
+            return Ok(pool.placement());
+        }
     }
 
     /// Counts sites into a pool, or out of it if `sites` is negative.
@@ -110,12 +136,12 @@ impl Store {
     }
 
     /// Servers that do this at once choose the same names, so together they open no more than one would.
-    async fn open_pools(&self, cluster: &str) -> Result<()> {
+    async fn open_pools(&self, cluster: &str, except: Option<&str>) -> Result<()> {
         let pools = self.find_pools(doc! {"cluster": cluster}).await?;
-        let open = pools.iter().filter(|pool| pool.open).count();
-        for number in
-            (pools.len() + 1..).take(usize::from(self.pool_settings.open_pools).saturating_sub(open))
-        {
+        let open = pools.iter().filter(|pool| pool.open).collect_vec();
+        let has_choice = open.iter().any(|pool| Some(pool.name.as_str()) != except);
+        let missing = usize::from(self.pool_settings.open_pools).saturating_sub(open.len());
+        for number in (pools.len() + 1..).take(missing.max(usize::from(!has_choice))) {
             let (name, cluster) = (format!("{cluster}-{number}"), cluster.to_owned());
             let pool = Pool { name, cluster, bytes: 0, open: true, load: 0, prepared: false };
             match self.pool_records().insert_one(pool).await {
@@ -128,10 +154,62 @@ impl Store {
 
     async fn prepare_pool(&self, pool: &Pool) -> Result<()> {
         if !pool.prepared {
-            Home::pool(self.cluster(&pool.cluster)?.clone(), &pool.name).prepare().await?;
+            let home = self.home(&pool.placement(), "")?;
+            home.cluster.reach().await?;
+            home.prepare().await?;
             self.pool_records()
                 .update_one(doc! {"_id": &pool.name}, doc! {"$set": {"prepared": true}})
                 .await?;
+        }
+        Ok(())
+    }
+
+    /// The pools that have physical collections, on clusters that are up.
+    pub(crate) async fn pool_homes(&self) -> Result<Vec<(Pool, Home)>> {
+        let pools = self.find_pools(doc! {"prepared": true}).await?.into_iter();
+        let known = pools.filter_map(|pool| {
+            let home = Home::pool(
+                self.clusters.get(&pool.cluster).filter(|cluster| cluster.is_up())?.clone(),
+                &pool.name,
+            );
+            Some((pool, home))
+        });
+        Ok(known.collect())
+    }
+
+    /// Runs for as long as the server does.
+    pub(crate) async fn measure_pools(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(MEASURING_PERIOD).await;
+            for (pool, home) in self.pool_homes().await.unwrap_or_default() {
+                if let Err(error) = self.measure_pool(&pool, &home).await {
+                    tracing::warn!(pool = pool.name, %error, "could not measure a pool");
+                }
+            }
+        }
+    }
+
+    async fn measure_pool(&self, pool: &Pool, home: &Home) -> Result<()> {
+        let mut bytes = 0;
+        for shelf in home.pooled_items().into_iter().chain([&home.splits, &home.inbox]) {
+            let size = shelf.size().await?;
+            bytes += (size.bytes + size.index_bytes).cast_signed();
+        }
+        let update = doc! {"$set": {"bytes": bytes}, "$inc": {"load": bytes - pool.bytes}};
+        self.pool_records().update_one(doc! {"_id": &pool.name, "bytes": pool.bytes}, update).await?;
+        Ok(())
+    }
+
+    /// Refuses definitions with indexes that a pool does not have.
+    pub(crate) fn require_fit_for_pool(&self, definitions: &Definitions) -> Result<()> {
+        for collection in &definitions.collections {
+            if collection.enforced_fields().filter_map(|field| field.slot).any(|slot| !slot.is_in_pools()) {
+                refuse!(
+                    LimitExceeded,
+                    "{} has more indexed fields than shared storage holds.",
+                    collection.name
+                );
+            }
         }
         Ok(())
     }

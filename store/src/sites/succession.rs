@@ -8,7 +8,7 @@ use mongodb::Collection;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Result, Store};
+use crate::{Result, SiteRecord, Store};
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,8 +17,8 @@ pub(super) struct Predecessors {
     #[serde(rename = "_id")]
     digest: String,
     count: i64,
-    /// The first second in which no token can have been issued for one of them.
-    pub tokens_from: i64,
+    /// The first second in which no token can have been issued for one of them, if any was served.
+    pub tokens_from: Option<i64>,
 }
 
 impl Predecessors {
@@ -34,6 +34,13 @@ impl Store {
         let found = self.removed_sites().find(doc! {"_id": {"$in": &digests}}).await?;
         let found: HashMap<_, _> = found.map_ok(|found| (found.digest.clone(), found)).try_collect().await?;
         Ok(digests.iter().map(|digest| found.get(digest).cloned()).collect())
+    }
+
+    pub(super) async fn remember_removal(&self, site: &SiteRecord, tokens_from: Option<i64>) -> Result<()> {
+        let count: i64 = site.key.split_once('~').and_then(|(_, number)| number.parse().ok()).unwrap_or(1);
+        let remember = doc! {"$max": {"count": count, "tokensFrom": tokens_from}};
+        self.removed_sites().update_one(doc! {"_id": digest(&site.id)}, remember).upsert(true).await?;
+        Ok(())
     }
 
     fn removed_sites(&self) -> Collection<Predecessors> {

@@ -56,8 +56,8 @@ impl Store {
         *last_site =
             sites.get(DEDICATED_PER_SWEEP as usize - 1).map(|site| site.id.clone()).unwrap_or_default();
         let dedicated = sites.iter().filter_map(|site| self.home(&site.placement, &site.key).ok());
-        let pools = self.pools().await?.into_iter().filter_map(|pool| self.home(&pool.placement(), "").ok());
-        Ok(pools.chain(dedicated).collect())
+        let pools = self.pool_homes().await?.into_iter().map(|(_, home)| home);
+        Ok(pools.chain(dedicated.filter(|home| home.cluster.is_up())).collect())
     }
 
     /// Reads only the index, so a parcel counts as one event until it is folded.

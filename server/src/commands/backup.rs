@@ -1,0 +1,84 @@
+//! `allot site backup` and `allot site restore`
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use futures::stream;
+use indicatif::HumanBytes;
+use reqwest::{Body, Method, Response};
+use tempfile::NamedTempFile;
+
+use super::client::Client;
+use super::{print, progress};
+
+const UPLOAD_CHUNK_BYTES: u64 = 256 << 10;
+
+/// The file takes its name only once it is whole, so a failure leaves an earlier backup as it was.
+pub async fn backup(client: &Client, id: &str, path: &Path) -> Result<()> {
+    let unwritable = || format!("cannot write {}", path.display());
+    let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let file = NamedTempFile::new_in(directory).with_context(unwritable)?;
+    let response = client.send(client.request(Method::GET, &["sites", id, "backup"])?).await?;
+    if is_gzipped(path) {
+        let mut encoder = GzEncoder::new(BufWriter::new(file.as_file()), Compression::fast());
+        download(client, response, &mut encoder).await?;
+        encoder.finish()?.flush()?;
+    } else {
+        download(client, response, &mut file.as_file()).await?;
+    }
+    file.as_file().sync_all().with_context(unwritable)?;
+    let bytes = file.persist(path).with_context(unwritable)?.metadata()?.len();
+    print(format_args!("Backed up the site {id} to {} ({}).", path.display(), HumanBytes(bytes)))
+}
+
+async fn download(client: &Client, mut response: Response, output: &mut impl Write) -> Result<()> {
+    let bar = progress::download("Backing up");
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| client.lost(error))
+        .context("the backup is incomplete, and was not kept")?
+    {
+        output.write_all(&chunk).context("cannot write the backup")?;
+        bar.inc(chunk.len() as u64);
+    }
+    Ok(())
+}
+
+pub async fn restore(client: &Client, id: &str, path: &Path, cluster: Option<&str>) -> Result<()> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let file = File::open(path).with_context(unreadable)?;
+    let bar = progress::bar("Restoring", file.metadata()?.len());
+    let file = bar.wrap_read(file);
+    let mut input: Box<dyn Read + Send> =
+        if is_gzipped(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let (failure, failed) = std::sync::mpsc::channel();
+    let chunks = std::iter::from_fn(move || {
+        let mut chunk = Vec::new();
+        match input.by_ref().take(UPLOAD_CHUNK_BYTES).read_to_end(&mut chunk) {
+            Ok(0) => None,
+            Ok(_) => Some(Ok(chunk)),
+            Err(error) => {
+                _ = failure.send(error);
+                Some(Err(io::Error::other("the file could not be read")))
+            }
+        }
+    });
+    let request = client.request(Method::POST, &["sites", id, "restore"])?.query(&[("cluster", cluster)]);
+    let outcome = client.send(request.body(Body::wrap_stream(stream::iter(chunks)))).await;
+    bar.finish_and_clear();
+    if let Ok(error) = failed.try_recv() {
+        return Err(error).with_context(unreadable);
+    }
+    outcome?;
+    print(format_args!("Restored {} as the site {id}.", path.display()))
+}
+
+fn is_gzipped(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}

@@ -1,0 +1,114 @@
+//! Makes a new site from a backup. The site is hidden until the last byte has been checked.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use bson::DateTime;
+use itertools::Itertools;
+use tokio::io::AsyncRead;
+
+use super::{
+    Frame,
+    frames::{Reader, damaged},
+};
+use crate::{
+    FORMAT_VERSION, Result, SiteRecord, Store,
+    catalog::Stage,
+    definitions::Definitions,
+    jobs::{Lock, Task},
+    metrics::MetricPrefix,
+    refuse,
+    sites::{NewSite, already_exists},
+    transfer::{Chunk, Part, Target},
+};
+
+impl Store {
+    /// The site gets the kind of storage that it had, on `cluster`. Run this to its end, in a task of its own.
+    pub async fn restore(
+        self: &Arc<Self>,
+        id: String,
+        cluster: Option<String>,
+        input: impl AsyncRead + Unpin,
+    ) -> Result<SiteRecord> {
+        let mut draft = self.draft(&NewSite { id, cluster, ..NewSite::default() })?;
+        if self.find_site(&draft.id).await?.is_some() {
+            return Err(already_exists(&draft.id));
+        }
+        let mut frames = Reader::open(input).await?;
+        let Frame::Site { format, time_zone, user_key, dedicated, limits } = frames.next().await? else {
+            return Err(damaged());
+        };
+        if format > FORMAT_VERSION {
+            refuse!(
+                BadInput,
+                "The backup is in format {format}, and this release knows formats up to {FORMAT_VERSION}. Run a newer release."
+            );
+        }
+        (draft.time_zone, draft.user_key, draft.limits) = (time_zone, user_key, limits);
+        // Whoever has the lock next finds the deadline passed, and removes the site.
+        draft.begin_forming(DateTime::from_millis(0));
+        let lock = self.lock(&draft.id).await?;
+        let site = self.enrol_one(draft, dedicated).await?;
+        let outcome = fill(&lock, site, frames).await;
+        if outcome.is_err() {
+            _ = lock.run_due_jobs().await;
+        }
+        outcome
+    }
+}
+
+async fn fill(
+    lock: &Lock,
+    site: SiteRecord,
+    mut frames: Reader<impl AsyncRead + Unpin>,
+) -> Result<SiteRecord> {
+    let mut target = Target::clear(lock, &site.key, &site.placement).await?;
+    let (mut definitions, mut seen) = (Definitions::default(), Seen::default());
+    loop {
+        lock.check()?;
+        match frames.next().await? {
+            Frame::Definitions(newer) => {
+                definitions = newer;
+                seen.collections
+                    .extend(definitions.collections.iter().map(|collection| collection.key.clone()));
+                target.prepare(&definitions).await?;
+            }
+            Frame::Chunk { part, stale, documents } if part.is_in(&definitions) => {
+                let rekey = |document: &bson::RawDocumentBuf| {
+                    Part::rekeyed(document, part.key(&site.key, document.get_str("_id")?))
+                };
+                let documents: Vec<_> = documents.iter().map(rekey).try_collect()?;
+                let ids = documents.iter().filter_map(|document| document.get_str("_id").ok());
+                seen.metrics.extend(ids.filter_map(|id| MetricPrefix::of_id(id)?.metric_key()));
+                target.put(&Chunk { part, stale, documents }).await?;
+            }
+            Frame::End {} => break frames.require_end().await?,
+            Frame::Site { .. } | Frame::Chunk { .. } => return Err(damaged()),
+        }
+    }
+    lock.amend(|record| {
+        if record.stage != Stage::Forming {
+            refuse!(Conflict, "The site was removed while it was being restored.");
+        }
+        (record.stage, record.definitions, record.jobs) = (Stage::Serving, definitions.clone(), Vec::new());
+        seen.purges(&definitions).for_each(|task| _ = record.owe(task));
+        record.schedule_expiry();
+        Ok(record.clone())
+    })
+    .await
+}
+
+/// The keys that came up in a backup, some of which were removed while it was written.
+#[derive(Default)]
+struct Seen {
+    collections: BTreeSet<String>,
+    metrics: BTreeSet<u32>,
+}
+
+impl Seen {
+    fn purges(&self, kept: &Definitions) -> impl Iterator<Item = Task> {
+        let collections = self.collections.iter().filter(|key| kept.collection_by_key(key).is_none());
+        let metrics = self.metrics.iter().filter(|key| kept.metrics.iter().all(|metric| metric.key != **key));
+        let collections = collections.map(|key| Task::PurgeCollection { collection: key.clone() });
+        collections.chain(metrics.map(|key| Task::PurgeMetric { metric: *key }))
+    }
+}

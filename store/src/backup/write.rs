@@ -1,0 +1,107 @@
+//! Writes a backup while the site serves.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::Stream;
+use itertools::Itertools;
+use tokio::sync::mpsc;
+
+use super::{
+    Frame,
+    frames::{Chain, SIGNATURE},
+};
+use crate::{
+    Code, FORMAT_VERSION, Result, SiteRecord, Store,
+    definitions::Definitions,
+    jobs::Lock,
+    transfer::{Chunk, Part, Sink, Source},
+};
+
+/// A reader that takes nothing for this long would otherwise keep the site's lock.
+const READER_PATIENCE: Duration = Duration::from_secs(60);
+
+impl Store {
+    /// The site as it is at one instant near the stream's end. Until then, it keeps its place and its indexes.
+    pub async fn backup(
+        self: &Arc<Self>,
+        id: &str,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + Send + use<>> {
+        self.existing_site(id).await?;
+        let (store, id) = (self.clone(), id.to_owned());
+        let lock = tokio::spawn(async move { store.lock(&id).await }).await??;
+        let site = self.existing_site(&lock.site).await?;
+        self.cluster(&site.placement.cluster)?.reach().await?;
+        let (output, mut written) = mpsc::channel(2);
+        tokio::spawn(async move {
+            let mut writer =
+                Writer { lock, output: output.clone(), chain: Chain::default(), definitions: None };
+            let outcome = writer.write(site).await;
+            drop(writer);
+            if let Err(error) = outcome {
+                _ = output.send(Err(error)).await;
+            }
+        });
+        Ok(futures::stream::poll_fn(move |context| written.poll_recv(context)))
+    }
+}
+
+struct Writer {
+    lock: Lock,
+    output: mpsc::Sender<Result<Bytes>>,
+    chain: Chain,
+    /// As last written.
+    definitions: Option<Definitions>,
+}
+
+impl Writer {
+    async fn write(&mut self, site: SiteRecord) -> Result<()> {
+        let home = self.lock.store.home(&site.placement, &site.key)?;
+        let SiteRecord { key, time_zone, user_key, limits, .. } = site;
+        self.send(Bytes::from_static(SIGNATURE)).await?;
+        self.frame(Frame::Site {
+            format: FORMAT_VERSION,
+            time_zone,
+            user_key,
+            dedicated: home.is_dedicated(),
+            limits,
+        })
+        .await?;
+        let mut source = Source::copy(&home, &key, self).await?;
+        source.catch_up(self).await?;
+        source.finish(self).await?;
+        // Had the lock been lost, the site might have been moved away or erased while it was read.
+        self.lock.confirm().await?;
+        self.frame(Frame::End {}).await
+    }
+
+    async fn frame(&mut self, frame: Frame) -> Result<()> {
+        let bytes = self.chain.encode(&frame)?;
+        self.send(bytes).await
+    }
+
+    async fn send(&self, bytes: Bytes) -> Result<()> {
+        let sent = self.output.send_timeout(Ok(bytes), READER_PATIENCE).await;
+        sent.map_err(|_| Code::Timeout.because("The backup was not read."))
+    }
+}
+
+impl Sink for Writer {
+    async fn redefine(&mut self) -> Result<Definitions> {
+        let definitions = self.lock.store.existing_site(&self.lock.site).await?.definitions;
+        if self.definitions.as_ref() != Some(&definitions) {
+            self.frame(Frame::Definitions(definitions.clone())).await?;
+            self.definitions = Some(definitions.clone());
+        }
+        Ok(definitions)
+    }
+
+    async fn put(&mut self, Chunk { part, stale, documents }: Chunk) -> Result<()> {
+        self.lock.check()?;
+        // Fails if the site was removed, whose erasure waits for the lock.
+        self.lock.store.site(&self.lock.site).await?;
+        let documents =
+            documents.iter().map(|stored| Part::rekeyed(stored, Part::id(stored)?.into())).try_collect()?;
+        self.frame(Frame::Chunk { part, stale, documents }).await
+    }
+}

@@ -1,0 +1,99 @@
+//! Quotas on items and bytes. A server measures a site every few seconds, and adds its own writes in between.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use super::Meter;
+use crate::{Result, Site, Store, Visit, refuse, sites::Usage};
+
+/// A measurement this old is renewed in the background.
+const STALE: Duration = Duration::from_secs(4);
+/// Writes wait for a new one once it is this old, so other servers' writes are noticed within 10 s.
+const EXPIRED: Duration = Duration::from_secs(9);
+/// A refusal rests on a measurement no older than this.
+const FRESH: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Estimate {
+    reading: Mutex<Option<Reading>>,
+    measuring: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone, Copy)]
+struct Reading {
+    usage: Usage,
+    taken: Instant,
+    /// It includes writes that were admitted, and may yet have failed.
+    is_guess: bool,
+}
+
+impl Visit {
+    /// Refuses a write that would take the site past a quota. Removals need not ask.
+    pub(crate) async fn require_room(&self, more: Usage) -> Result<()> {
+        let (limits, defaults) = (self.site().limits, &self.store().fairness.settings);
+        let most_items = limits.items.or(defaults.max_site_items).filter(|_| more.items > 0);
+        let most_bytes = limits.bytes.or(defaults.max_site_bytes);
+        if most_items.is_none() && most_bytes.is_none() {
+            return Ok(());
+        }
+        let check = |used: Usage| -> Result<()> {
+            for (most, total, unit) in [
+                (most_items, used.items + more.items, "items"),
+                (most_bytes, used.bytes + more.bytes, "bytes"),
+            ] {
+                if let Some(most) = most.filter(|most| total > most.unsigned_abs()) {
+                    refuse!(
+                        QuotaExceeded,
+                        "The site may store {most} {unit}. Remove items, or ask for a larger quota."
+                    );
+                }
+            }
+            Ok(())
+        };
+        let estimate = &self.meter().usage;
+        let known = *estimate.reading.lock();
+        let is_enough = |known: &Reading| match check(known.usage) {
+            Ok(()) => known.taken.elapsed() < EXPIRED,
+            Err(_) => known.taken.elapsed() < FRESH && !known.is_guess,
+        };
+        match known.filter(is_enough) {
+            Some(known) if known.taken.elapsed() < STALE || estimate.measuring.try_lock().is_err() => {}
+            enough => {
+                let (store, site) = (self.store().clone(), self.site().clone());
+                let measured =
+                    tokio::spawn(measure(store, site, self.meter().clone(), known.map(|known| known.taken)));
+                if enough.is_none() {
+                    measured.await??;
+                }
+            }
+        }
+        if let Some(reading) = &mut *estimate.reading.lock() {
+            check(reading.usage)?;
+            reading.usage =
+                Usage { items: reading.usage.items + more.items, bytes: reading.usage.bytes + more.bytes };
+            reading.is_guess = true;
+        }
+        Ok(())
+    }
+}
+
+/// Replaces the reading that was taken at `outdated`, unless another request just has.
+async fn measure(
+    store: Arc<Store>,
+    site: Arc<Site>,
+    meter: Arc<Meter>,
+    outdated: Option<Instant>,
+) -> Result<()> {
+    let Estimate { reading, measuring } = &meter.usage;
+    let _alone = measuring.lock().await;
+    if reading.lock().map(|reading| reading.taken) == outdated {
+        let taken = Instant::now();
+        let usage = store.usage(&site).await?;
+        *reading.lock() = Some(Reading { usage, taken, is_guess: false });
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Removes a site: refuses its tokens, frees its id, and erases what it stored.
+//!
+//! A successor has another key, so the erasure needs neither the record nor the lock, and may take its time.
+
+use std::{sync::Arc, time::Duration};
+
+use bson::{DateTime, doc, oid::ObjectId};
+use itertools::Itertools;
+use mongodb::Collection;
+use serde::{Deserialize, Serialize};
+
+use super::access::next_second;
+use crate::{
+    Code, ELECTION_WAIT, Placement, Result, SiteRecord, Store,
+    catalog::{Awaited, Gate, Stage},
+    jobs::{Lock, Task},
+    transfer::{Fence, erase},
+};
+
+/// How long a caller waits for the erasure, which goes on after that.
+const PATIENCE: Duration = Duration::from_secs(10);
+const SWEEP: Duration = Duration::from_secs(5);
+
+/// The job that retires a site's record.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Removal {
+    places: Vec<Placement>,
+    /// None for a site that was never served, and so had no tokens.
+    tokens_from: Option<i64>,
+}
+
+/// What a removed site may still have in one place.
+#[derive(Deserialize, Serialize)]
+struct Remains {
+    #[serde(rename = "_id")]
+    id: ObjectId,
+    site: String,
+    place: Placement,
+    /// When any server may erase them.
+    due: DateTime,
+}
+
+impl SiteRecord {
+    /// Hides a new site until it has been filled. It is removed if that has not happened by the deadline.
+    pub(crate) fn begin_forming(&mut self, deadline: DateTime) {
+        self.stage = Stage::Forming;
+        self.owe_from(deadline, Task::Remove(Removal { places: Vec::new(), tokens_from: None }));
+    }
+
+    fn begin_removal(&mut self) {
+        let tokens_from = (self.stage == Stage::Serving).then(next_second);
+        if self.stage != Stage::Removed {
+            let places = self.places().unique().cloned().collect();
+            (self.stage, self.gate, self.jobs) = (Stage::Removed, Gate::Open, Vec::new());
+            self.owe(Task::Remove(Removal { places, tokens_from }));
+        }
+    }
+}
+
+impl Removal {
+    pub(crate) async fn run(&self, lock: &Lock) -> Result<()> {
+        let store = &lock.store;
+        let begin = |record: &mut SiteRecord| {
+            // A site that was filled just in time no longer owes this job.
+            if record.jobs.iter().any(|job| matches!(job.task, Task::Remove(_))) {
+                record.begin_removal();
+            }
+            Ok(record.clone())
+        };
+        let site = lock.amend(begin).await?;
+        if site.stage != Stage::Removed {
+            return Ok(());
+        }
+        let excused = lock.publish(Awaited::Everything).await?.excused;
+        let places = self.places.iter().chain([&site.placement]).unique();
+        let remains = places
+            .map(|place| Remains {
+                id: ObjectId::new(),
+                site: site.key.clone(),
+                place: place.clone(),
+                due: later(),
+            })
+            .collect_vec();
+        store.remains().insert_many(&remains).await?;
+        store.remember_removal(&site, self.tokens_from).await?;
+        store.forget_relocations(&site.id).await?;
+        store.catalog.sites.delete_one(doc! {"_id": &site.id, "key": &site.key}).await?;
+
+        for remains in &remains {
+            store.count_into(&remains.place, -1).await?;
+        }
+        let store = store.clone();
+        let erasure = tokio::spawn(async move {
+            for remains in remains {
+                // A write from a server that was excused may yet land, so the sweep then erases once more.
+                store.erase_remains(&remains, !excused).await;
+            }
+        });
+        _ = tokio::time::timeout(PATIENCE, erasure).await;
+        Ok(())
+    }
+}
+
+impl Store {
+    /// False if there is no such site.
+    pub async fn remove_site(self: &Arc<Self>, id: &str) -> Result<bool> {
+        let (store, id) = (self.clone(), id.to_owned());
+        let remove = async move {
+            let begin = |record: &mut SiteRecord| {
+                record.begin_removal();
+                Ok(())
+            };
+            match store.catalog.amend(&id, begin).await {
+                Err(error) if error.code == Code::SiteNotFound => return Ok(false),
+                begun => begun?,
+            }
+            store.catalog.publish(&id, Awaited::Everything).await?;
+            // Taking the lock runs the job. If it cannot now, the job is still owed.
+            if let Err(error) = store.lock(&id).await {
+                tracing::warn!(site = id, %error, "a removed site will be erased later");
+            }
+            Ok(true)
+        };
+        self.tasks.spawn(remove).await?
+    }
+
+    /// Moves up the deadline of sites that could not be filled, so that their ids are soon free again.
+    pub(super) async fn abandon_forming(&self, ids: Vec<&str>) -> Result<()> {
+        let forming = doc! {"_id": {"$in": ids}, "stage": {"$exists": true}, "jobs.task.kind": "remove"};
+        self.catalog
+            .sites
+            .update_many(forming, doc! {"$set": {"jobs.$.due": DateTime::from_millis(0)}})
+            .await?;
+        self.jobs_due.notify_one();
+        Ok(())
+    }
+
+    /// Runs for as long as the server does.
+    pub(crate) async fn sweep_remains(self: Arc<Self>) {
+        loop {
+            let (due, claim) = (doc! {"due": {"$lte": DateTime::now()}}, doc! {"$set": {"due": later()}});
+            match self.remains().find_one_and_update(due, claim).await {
+                Ok(Some(remains)) => self.erase_remains(&remains, true).await,
+                Ok(None) | Err(_) => tokio::time::sleep(SWEEP).await,
+            }
+        }
+    }
+
+    async fn erase_remains(&self, remains: &Remains, for_good: bool) {
+        let erase = async {
+            let home = self.home(&remains.place, &remains.site)?;
+            home.cluster.reach().await?;
+            Fence::shelf(&home.cluster).delete_one(doc! {"_id": &remains.site}).await?;
+            erase(&home, &remains.site, None).await?;
+            if for_good {
+                self.remains().delete_one(doc! {"_id": remains.id}).await?;
+            }
+            Result::<()>::Ok(())
+        };
+        if let Err(error) = erase.await {
+            tracing::warn!(site = remains.site, %error, "could not erase a removed site, and will try again");
+        }
+    }
+
+    fn remains(&self) -> Collection<Remains> {
+        self.catalog.database.collection("remains")
+    }
+}
+
+fn later() -> DateTime {
+    DateTime::now().saturating_add_duration(ELECTION_WAIT)
+}

@@ -1,0 +1,133 @@
+//! Starts new sites with another site's definitions, and with some of its items.
+
+use std::{sync::Arc, time::Duration};
+
+use bson::{DateTime, RawDocumentBuf, doc};
+use itertools::Itertools;
+
+use crate::{
+    Code, Database, Result, Site, SiteRecord, Store,
+    catalog::Stage,
+    definitions::{Collection, Definitions},
+    quoted, refuse,
+    transfer::Part,
+};
+
+/// Also for how long MongoDB keeps the snapshot that the items are read from.
+const FORMING_TIME: Duration = Duration::from_secs(300);
+/// Bounds the memory that copies take on their way.
+const INSERT_BYTES: usize = 8 << 20;
+
+/// A site to start from, and which of its collections' items to copy.
+pub(super) struct Template {
+    site: Arc<Site>,
+    definitions: Definitions,
+    filled: Vec<Arc<Collection>>,
+}
+
+impl Store {
+    /// `sites` is how many are going to be made from it.
+    pub(super) async fn template(&self, id: &str, with_items: &[String], sites: usize) -> Result<Template> {
+        let site = self.site(id).await.map_err(|error| error.at("template"))?;
+        let definitions = site.definitions.clone();
+        for collection in &definitions.collections {
+            if collection.next.is_some() {
+                refuse!(
+                    Conflict,
+                    "template: {} is being changed. Try again shortly.",
+                    quoted(&collection.name)
+                );
+            }
+        }
+        self.require_fit_for_pool(&definitions).map_err(|error| error.at("template"))?;
+        let filled = with_items.iter().unique().map(|name| definitions.collection(name).cloned());
+        let filled: Vec<_> = filled.try_collect().map_err(|error| error.at("templateItems"))?;
+        let (most, mut items) = (self.limits.max_template_items, 0);
+        for part in filled.iter().map(|collection| live_items(collection)).collect_vec() {
+            let shelf = part.shelf(&site.home);
+            items += shelf.count_documents(part.range(&site.key)).limit(most + 1).await?;
+        }
+        if items * sites as u64 > most {
+            refuse!(
+                LimitExceeded,
+                "One call copies at most {most} items from a template. Create fewer sites at a time."
+            );
+        }
+        Ok(Template { site, definitions, filled })
+    }
+
+    /// Gives the sites their items, and then serves them.
+    pub(super) async fn furnish(&self, template: &Template, sites: &[&SiteRecord]) -> Result<()> {
+        if template.filled.is_empty() || sites.is_empty() {
+            return Ok(());
+        }
+        let source = &template.site;
+        let mut snapshot = source.home.cluster.client.start_session().snapshot(true).await?;
+        for part in template.filled.iter().map(|collection| live_items(collection)).collect_vec() {
+            let mut cursor =
+                part.shelf(&source.home).find(part.range(&source.key)).session(&mut snapshot).await?;
+            let (mut items, mut bytes) = (Vec::new(), 0);
+            while cursor.advance(&mut snapshot).await? {
+                bytes += cursor.current().as_bytes().len();
+                items.push(cursor.current().to_owned());
+                if bytes * sites.len() > INSERT_BYTES {
+                    self.deal(&part, &std::mem::take(&mut items), sites).await?;
+                    bytes = 0;
+                }
+            }
+            self.deal(&part, &items, sites).await?;
+        }
+        // A site that moved meanwhile may have been read while it was being erased.
+        if self.site(&source.id).await?.placement != source.placement {
+            refuse!(Conflict, "The template was moved while its items were copied. Try again.");
+        }
+        let ids = sites.iter().map(|site| site.id.as_str()).collect_vec();
+        let untouched =
+            doc! {"_id": {"$in": ids}, "version": 1, "stage": bson::serialize_to_bson(&Stage::Forming)?};
+        let serve = doc! {"$unset": {"stage": true}, "$pull": {"jobs": {"task.kind": "remove"}}, "$inc": {"version": 1_i64}};
+        if self.catalog.sites.update_many(untouched, serve).await?.modified_count < sites.len() as u64 {
+            return Err(
+                Code::Unavailable.because("Some of the sites were removed before they had their items.")
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives each site a copy of some items.
+    async fn deal(&self, part: &Part, items: &[RawDocumentBuf], sites: &[&SiteRecord]) -> Result<()> {
+        let bytes: usize = items.iter().map(|item| item.as_bytes().len()).sum();
+        let Some(sites_at_once) = INSERT_BYTES.checked_div(bytes) else { return Ok(()) };
+        for (pool, sites) in sites.iter().into_group_map_by(|site| &site.placement) {
+            let shelf = part.shelf(&self.home(pool, "")?);
+            for sites in sites.chunks(sites_at_once.max(1)) {
+                let copy = |site: &SiteRecord, item: &RawDocumentBuf| {
+                    Part::rekeyed(item, part.key(&site.key, Part::id(item)?))
+                };
+                let copies: Vec<_> = sites
+                    .iter()
+                    .cartesian_product(items)
+                    .map(|(site, item)| copy(site, item))
+                    .try_collect()?;
+                shelf.insert_many(copies).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Template {
+    pub fn apply_to(&self, draft: &mut SiteRecord) {
+        draft.definitions = self.definitions.clone();
+        // A site with no events has none to expire yet, and many such sites are made at once.
+        draft.schedule_expiry();
+        let tomorrow = DateTime::now().saturating_add_duration(Duration::from_hours(24));
+        draft.jobs.iter_mut().for_each(|job| job.due = tomorrow);
+        if !self.filled.is_empty() {
+            draft.begin_forming(DateTime::now().saturating_add_duration(FORMING_TIME));
+        }
+    }
+}
+
+fn live_items(collection: &Collection) -> Part {
+    Part::Items { database: Database::Live, collection: collection.key.clone() }
+}

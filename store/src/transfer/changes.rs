@@ -1,0 +1,87 @@
+//! Which of a site's documents have been written since a copy began.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bson::{Timestamp, doc};
+use futures::TryStreamExt;
+use mongodb::change_stream::ChangeStream;
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::Part;
+use crate::{Database, Error, Result, cluster::Shelf, placement::Home};
+
+pub(super) type Changed = BTreeMap<Part, BTreeSet<String>>;
+
+pub(super) struct Changes {
+    stream: ChangeStream<Event>,
+    inbox: Shelf,
+    /// Holds one document, whose only use is that writing it makes an event.
+    marker: Shelf,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    time: Timestamp,
+    shelf: String,
+    key: Key,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Key {
+    Item {
+        database: Database,
+        #[serde(rename = "collectionName")]
+        collection: String,
+        #[serde(rename = "_id")]
+        id: String,
+    },
+    Metric(String),
+    Marker(IgnoredAny),
+}
+
+impl Changes {
+    pub async fn follow(home: &Home, site: &str) -> Result<Self> {
+        let marker = home.cluster.shelf("shared".into(), "marker".into());
+        let shelves = match home.pooled_items() {
+            Some(items) => doc! {"$in": [items.name(), home.splits.name(), home.inbox.name()]},
+            None => doc! {"$regex": format!("^{site}@")},
+        };
+        let of_site = [
+            doc! {"documentKey._id.site": site},
+            doc! {"documentKey._id": Part::Splits.range(site).get_document("_id")?},
+        ];
+        let wanted = doc! {"$or": [
+            {"ns.db": home.splits.database().name(), "ns.coll": shelves, "$or": of_site.as_slice()},
+            {"ns.db": marker.database().name(), "ns.coll": marker.name()},
+        ], "operationType": {"$in": ["insert", "update", "replace", "delete"]}};
+        let kept = doc! {"time": "$clusterTime", "shelf": "$ns.coll", "key": "$documentKey._id"};
+        let stream = home.cluster.client.watch().pipeline([doc! {"$match": wanted}, doc! {"$project": kept}]);
+        Ok(Self { stream: stream.await?.with_type(), inbox: home.inbox.clone(), marker })
+    }
+
+    /// What was written between the last call and this one; or the first `most` of those writes. Also their number.
+    pub async fn until_now(&mut self, most: usize) -> Result<(Changed, usize)> {
+        let mut session = self.marker.client().start_session().await?;
+        let mark = self.marker.update_one(doc! {"_id": 0}, doc! {"$inc": {"marks": 1_i64}});
+        mark.upsert(true).session(&mut session).await?;
+        let now = session.operation_time().ok_or_else(|| Error::internal("a write has no time"))?;
+
+        let (mut changed, mut writes) = (Changed::new(), 0);
+        while writes < most {
+            let Event { time, shelf, key } = self.stream.try_next().await?.ok_or_else(Error::unavailable)?;
+            let (part, id) = match key {
+                Key::Marker(_) if time >= now => break,
+                Key::Marker(_) => continue,
+                Key::Item { database, collection, id } => (Part::Items { database, collection }, id),
+                Key::Metric(key) => {
+                    let part = if shelf == self.inbox.name() { Part::Inbox } else { Part::Splits };
+                    (part, key.split_once('@').unwrap_or_default().1.to_owned())
+                }
+            };
+            changed.entry(part).or_default().insert(id);
+            writes += 1;
+        }
+        Ok((changed, writes))
+    }
+}
