@@ -24,7 +24,10 @@ async fn a_day_that_skips_an_hour_has_23() {
     let hours = series(&admin, "2016-03-13", "2016-03-13", "HOUR").await;
 
     assert_eq!(hours.len(), 23);
-    assert_eq!(hours[2], json!({"label": "2016-03-13T03:00-04:00", "start": "2016-03-13T07:00:00.000Z", "count": 1}));
+    assert_eq!(
+        hours[2],
+        json!({"label": "2016-03-13T03:00-04:00", "start": "2016-03-13T07:00:00.000Z", "count": 1})
+    );
 }
 
 #[tokio::test]
@@ -35,7 +38,10 @@ async fn a_day_that_repeats_an_hour_has_25_with_distinct_labels() {
     let hours = series(&admin, "2020-10-25", "2020-10-25", "HOUR").await;
 
     assert_eq!(hours.len(), 25);
-    assert_eq!(column(&hours[2..4].into(), "label"), json!(["2020-10-25T02:00+02:00", "2020-10-25T02:00+01:00"]));
+    assert_eq!(
+        column(&hours[2..4].into(), "label"),
+        json!(["2020-10-25T02:00+02:00", "2020-10-25T02:00+01:00"])
+    );
     assert_eq!(column(&hours[2..4].into(), "count"), json!([1, 2]));
 }
 
@@ -45,12 +51,17 @@ async fn hours_begin_at_the_half_in_a_zone_that_is_off_by_one() {
 
     let hours = series(&admin, "2024-01-02", "2024-01-02", "HOUR").await;
 
-    assert_eq!(hours[0], json!({"label": "2024-01-02T00:00+03:30", "start": "2024-01-01T20:30:00.000Z", "count": 1}));
+    assert_eq!(
+        hours[0],
+        json!({"label": "2024-01-02T00:00+03:30", "start": "2024-01-01T20:30:00.000Z", "count": 1})
+    );
 }
 
 #[tokio::test]
 async fn a_week_that_spans_the_new_year_is_one_bucket() {
-    let admin = with_events_at("UTC", &["2020-12-28T00:00:00Z", "2021-01-03T23:59:59Z", "2021-01-04T00:00:00Z"]).await;
+    let admin =
+        with_events_at("UTC", &["2020-12-28T00:00:00Z", "2021-01-03T23:59:59Z", "2021-01-04T00:00:00Z"])
+            .await;
 
     let weeks = series(&admin, "2020-12-28", "2021-01-03", "WEEK").await;
     let years = series(&admin, "2020-12-28", "2021-01-03", "YEAR").await.into();
@@ -83,9 +94,12 @@ async fn a_late_event_is_on_the_day_that_it_happened() {
 
 #[tokio::test]
 async fn previous_is_as_many_days_before() {
-    let admin = with_events_at("UTC", &["2024-02-26T12:00:00Z", "2024-02-27T12:00:00Z", "2024-03-01T12:00:00Z"]).await;
+    let admin =
+        with_events_at("UTC", &["2024-02-26T12:00:00Z", "2024-02-27T12:00:00Z", "2024-03-01T12:00:00Z"])
+            .await;
 
-    let metric = ask(&admin, r#"from: "2024-03-01", to: "2024-03-03""#, "previous { from to total { count } }").await;
+    let metric =
+        ask(&admin, r#"from: "2024-03-01", to: "2024-03-03""#, "previous { from to total { count } }").await;
 
     assert_eq!(metric["previous"], json!({"from": "2024-02-27", "to": "2024-02-29", "total": {"count": 1}}));
 }
@@ -95,7 +109,8 @@ async fn a_range_that_makes_no_sense_or_too_many_buckets_is_refused() {
     let admin = with_events_at("Pacific/Kiritimati", &["2024-01-01T12:00:00Z"]).await;
     let all_time = r#"from: "0001-01-01", to: "9998-12-31""#;
     let two_years = r#"from: "2023-01-01", to: "2024-12-31""#;
-    let three_series = ["a", "b", "c"].map(|name| format!("{name}: series(interval: HOUR) {{ count }}")).join(" ");
+    let three_series =
+        ["a", "b", "c"].map(|name| format!("{name}: series(interval: HOUR) {{ count }}")).join(" ");
 
     for (range, fields, code) in [
         (r#"from: "2024-02-01", to: "2024-01-01""#, "name", "BAD_INPUT"),

@@ -7,7 +7,9 @@ use bson::{Document, doc};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{FOLD_AT_ONCE, FOLD_NEVER, JANUARY, RECORD, ask, define, folded, january_count, on, question, record};
+use super::{
+    FOLD_AT_ONCE, FOLD_NEVER, JANUARY, RECORD, ask, define, folded, january_count, on, question, record,
+};
 use crate::app::{Caller, TestApp, eventually};
 
 const CALLS: usize = 60;
@@ -27,7 +29,9 @@ fn call(number: usize) -> Value {
 /// The count, once every other part of the answer is seen to agree with it.
 fn agreed_count(metric: &Value) -> usize {
     let count = metric["total"]["count"].as_u64().unwrap();
-    let added = |list: &Value| list.as_array().unwrap().iter().map(|part| part["count"].as_u64().unwrap()).sum::<u64>();
+    let added = |list: &Value| {
+        list.as_array().unwrap().iter().map(|part| part["count"].as_u64().unwrap()).sum::<u64>()
+    };
     assert_eq!(metric["total"], json!({"count": count, "sum": count.to_string(), "users": count}));
     assert_eq!([added(&metric["series"]), added(&metric["breakdown"]["rows"])], [count; 2]);
     count as usize
@@ -71,13 +75,17 @@ async fn record_through(admins: &[Caller], upsets: impl AsyncFn(usize)) {
     tokio::join!(write, read);
 
     for (number, admin) in (0..CALLS).zip(admins.iter().cycle()) {
-        eventually("the call is acknowledged", async || admin.query_with(RECORD, call(number)).await.is_ok()).await;
+        eventually("the call is acknowledged", async || admin.query_with(RECORD, call(number)).await.is_ok())
+            .await;
     }
     assert_eq!(agreed_count(&ask(&admins[0], JANUARY, PARTS).await), CALLS * EVENTS_PER_CALL);
 }
 
 async fn inbox_is_empty(app: &TestApp) {
-    eventually("the inbox is empty", async || app.stored(doc! {"pending": {"$exists": true}}).await.is_empty()).await;
+    eventually("the inbox is empty", async || {
+        app.stored(doc! {"pending": {"$exists": true}}).await.is_empty()
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -87,7 +95,10 @@ async fn every_event_counts_once_when_servers_are_killed() {
     let site = apps[0].site().await;
     define(&site.admin(), r#"segments: ["page"]"#).await;
 
-    record_through(&apps.each_ref().map(|app| site.on(app).admin()), async |round| apps[round % 2].restart().await).await;
+    record_through(&apps.each_ref().map(|app| site.on(app).admin()), async |round| {
+        apps[round % 2].restart().await
+    })
+    .await;
 
     inbox_is_empty(&apps[0]).await;
     assert_eq!(agreed_count(&ask(&site.admin(), JANUARY, PARTS).await), CALLS * EVENTS_PER_CALL);
@@ -123,7 +134,8 @@ async fn another_server_folds_what_a_dead_one_accepted_and_held() {
     doomed.kill();
     // What a server leaves when it dies in the middle of a fold.
     let client = mongodb::Client::with_uri_str(format!("{}&appName=allot", survivor.uri)).await.unwrap();
-    let inbox = client.database(&format!("{}_shared", survivor.database)).collection::<Document>("default-1@inbox");
+    let inbox =
+        client.database(&format!("{}_shared", survivor.database)).collection::<Document>("default-1@inbox");
     let mut abandoned = client.start_session().await.unwrap();
     abandoned.start_transaction().await.unwrap();
     assert_eq!(inbox.delete_many(doc! {}).session(&mut abandoned).await.unwrap().deleted_count, 1);
@@ -143,7 +155,8 @@ async fn recording_stops_while_a_metric_cannot_fold_and_other_sites_go_on() {
     let names: Vec<_> = (0..12).map(|n| format!("s{n}")).collect();
     let combinations: Vec<_> = (0..12).map(|n| [&names[..n], &names[n + 1..]].concat()).collect();
     define(&stuck, &format!("segments: {names:?}, combinations: {combinations:?}")).await;
-    let heavy = on(1, json!({"segments": Value::from_iter(names.iter().map(|name| (name, "x".repeat(2000))))}));
+    let heavy =
+        on(1, json!({"segments": Value::from_iter(names.iter().map(|name| (name, "x".repeat(2000))))}));
     let client = app.mongo().await;
     let splits = client.database(&format!("{}_shared", app.database)).collection("default-1@splits");
     let mut blocker = client.start_session().await.unwrap();
@@ -153,7 +166,8 @@ async fn recording_stops_while_a_metric_cannot_fold_and_other_sites_go_on() {
 
     let held_back = stuck.query_with(RECORD, json!({"events": [on(1, json!({}))]})).await;
     record(&other, [on(1, json!({}))]).await;
-    eventually("the other site's event is folded", async || app.gauge("allot_unfolded_events").await == 90.0).await;
+    eventually("the other site's event is folded", async || app.gauge("allot_unfolded_events").await == 90.0)
+        .await;
 
     assert_eq!(held_back.code(), "TIMEOUT");
     blocker.abort_transaction().await.unwrap();

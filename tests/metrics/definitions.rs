@@ -12,11 +12,16 @@ const REMOVE: &str = r#"mutation { removeMetric(name: "m") }"#;
 #[tokio::test]
 async fn what_is_left_out_stays_and_null_resets() {
     let admin = TestApp::shared().await.site().await.admin();
-    define(&admin, r#"segments: ["a"], usersBy: ["a"], read: MEMBER, minValue: 1, maxValue: 2, keepMonths: 3"#).await;
+    define(
+        &admin,
+        r#"segments: ["a"], usersBy: ["a"], read: MEMBER, minValue: 1, maxValue: 2, keepMonths: 3"#,
+    )
+    .await;
 
     define(&admin, "record: ANYONE, maxValue: null, usersBy: null").await;
 
-    let metrics = admin.query("{ metrics { segments usersBy record read minValue maxValue keepMonths } }").await;
+    let metrics =
+        admin.query("{ metrics { segments usersBy record read minValue maxValue keepMonths } }").await;
     let expected = json!({
         "segments": ["a"], "usersBy": [], "record": "ANYONE", "read": "MEMBER",
         "minValue": "1", "maxValue": null, "keepMonths": 3,
@@ -66,7 +71,10 @@ async fn a_sandbox_token_can_add_a_metric_but_not_alter_one() {
     let opening = r#"mutation { defineMetric(input: {name: "m", read: ANYONE}) { name } }"#;
     assert_eq!(sandbox.query(opening).await.code(), "FORBIDDEN");
     assert_eq!(sandbox.query(REMOVE).await.code(), "FORBIDDEN");
-    assert_eq!(send(&sandbox, [on(1, json!({"segments": {"c": 1}}))]).await["rejected"][0]["code"], "FORBIDDEN");
+    assert_eq!(
+        send(&sandbox, [on(1, json!({"segments": {"c": 1}}))]).await["rejected"][0]["code"],
+        "FORBIDDEN"
+    );
 }
 
 #[tokio::test]
@@ -108,10 +116,15 @@ async fn months_older_than_keep_months_leave_answers_and_then_storage() {
     let admin = app.site().await.admin();
     let this_month = TimeZone::UTC.to_datetime(Timestamp::now()).date().first_of_month();
     let months = [2, 1, 0].map(|back| this_month - back.months());
-    record(&admin, months.map(|first| json!({"metric": "m", "at": format!("{first}T00:00:00Z"), "user": "ann"}))).await;
+    record(
+        &admin,
+        months.map(|first| json!({"metric": "m", "at": format!("{first}T00:00:00Z"), "user": "ann"})),
+    )
+    .await;
     folded(&app).await;
     let counts = async || {
-        let metric = ask(&admin, &format!(r#"from: "{}""#, months[0]), "series(interval: MONTH) { count }").await;
+        let metric =
+            ask(&admin, &format!(r#"from: "{}""#, months[0]), "series(interval: MONTH) { count }").await;
         column(&metric["series"], "count")
     };
     assert_eq!(counts().await, json!([1, 1, 1]));
@@ -119,7 +132,8 @@ async fn months_older_than_keep_months_leave_answers_and_then_storage() {
     define(&admin, "keepMonths: 1").await;
 
     assert_eq!(counts().await, json!([0, 1, 1]));
-    eventually("the month is erased", async || app.stored(doc! {"born": {"$exists": true}}).await.len() == 4).await;
+    eventually("the month is erased", async || app.stored(doc! {"born": {"$exists": true}}).await.len() == 4)
+        .await;
     define(&admin, "keepMonths: null").await;
     record(&admin, [json!({"metric": "m", "at": format!("{}T00:00:00Z", months[0]), "count": 5})]).await;
     folded(&app).await;

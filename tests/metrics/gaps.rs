@@ -10,7 +10,9 @@ async fn rows_and_other_make_the_total_when_there_are_more_values_than_are_kept(
     // The least setting keeps 11 values in each of the 64 splits.
     let app = TestApp::start_with(&[FOLD_AT_ONCE, ["--max-segment-values", "1"]].concat()).await;
     let admin = app.site().await.admin();
-    let view = |day, page: usize| on(day, json!({"value": "0.5", "user": page.to_string(), "segments": {"page": page}}));
+    let view = |day, page: usize| {
+        on(day, json!({"value": "0.5", "user": page.to_string(), "segments": {"page": page}}))
+    };
     record(&admin, [view(1, 0)]).await;
     for first in [0, 1000, 2000] {
         record(&admin, Value::from_iter((first..first + 1000).map(|page| view(2, page)))).await;
@@ -30,10 +32,14 @@ async fn rows_and_other_make_the_total_when_there_are_more_values_than_are_kept(
     check().await;
     folded(&app).await;
     check().await;
-    let page = async |page| ask(&admin, &format!("{JANUARY}, where: {{page: {page}}}"), "complete total { count }").await;
+    let page = async |page| {
+        ask(&admin, &format!("{JANUARY}, where: {{page: {page}}}"), "complete total { count }").await
+    };
     assert_eq!(page(0).await, json!({"complete": true, "total": {"count": 2}}));
     assert_eq!(page(2999).await, json!({"complete": false, "total": {"count": 0}}));
-    let before = ask(&admin, r#"from: "2024-01-01", to: "2024-01-01""#, r#"breakdown(segment: "page") { complete }"#).await;
+    let before =
+        ask(&admin, r#"from: "2024-01-01", to: "2024-01-01""#, r#"breakdown(segment: "page") { complete }"#)
+            .await;
     assert_eq!(before["breakdown"]["complete"], true);
 }
 
@@ -48,13 +54,21 @@ async fn a_combination_and_users_by_cover_only_the_days_on_which_they_were_defin
     record(&admin, event(2)).await;
     define(&admin, both).await;
     record(&admin, event(3)).await;
-    let days = |from, conditions| format!(r#"from: "2024-01-0{from}", to: "2024-01-03", where: {conditions}"#);
+    let days =
+        |from, conditions| format!(r#"from: "2024-01-0{from}", to: "2024-01-03", where: {conditions}"#);
 
     let pair = r#"{a: "x", b: "y"}"#;
     let fields = "complete total { count users }";
-    assert_eq!(ask(&admin, &days(1, pair), fields).await, json!({"complete": false, "total": {"count": 2, "users": null}}));
-    assert_eq!(ask(&admin, &days(3, pair), fields).await, json!({"complete": true, "total": {"count": 1, "users": null}}));
-    let single = ask(&admin, &days(1, r#"{a: "x"}"#), "complete total { count users } series { users }").await;
+    assert_eq!(
+        ask(&admin, &days(1, pair), fields).await,
+        json!({"complete": false, "total": {"count": 2, "users": null}})
+    );
+    assert_eq!(
+        ask(&admin, &days(3, pair), fields).await,
+        json!({"complete": true, "total": {"count": 1, "users": null}})
+    );
+    let single =
+        ask(&admin, &days(1, r#"{a: "x"}"#), "complete total { count users } series { users }").await;
     assert_eq!((&single["complete"], &single["total"]), (&json!(true), &json!({"count": 3, "users": null})));
     assert_eq!(column(&single["series"], "users"), json!([1, null, 1]));
     let by_users = question(&days(1, "{}"), r#"breakdown(segment: "a", orderBy: USERS) { distinct }"#);

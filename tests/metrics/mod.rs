@@ -43,7 +43,10 @@ async fn record(caller: &Caller, events: impl Into<Value>) {
 
 /// Defines the metric `m`.
 async fn define(admin: &Caller, settings: &str) {
-    admin.query(&format!(r#"mutation {{ defineMetric(input: {{name: "m", {settings}}}) {{ name }} }}"#)).await.data();
+    admin
+        .query(&format!(r#"mutation {{ defineMetric(input: {{name: "m", {settings}}}) {{ name }} }}"#))
+        .await
+        .data();
 }
 
 fn question(arguments: &str, fields: &str) -> String {

@@ -61,21 +61,35 @@ impl<'a> Group<'a> {
             _ => day.year().to_string(),
         };
         let mut buckets = self.events.iter().copied().into_group_map_by(|event| label(self.day_of(event)));
-        let bucket = |name: String| Self { events: buckets.remove(&name).unwrap_or_default(), ..*self }.labelled("label", name);
+        let bucket = |name: String| {
+            Self { events: buckets.remove(&name).unwrap_or_default(), ..*self }.labelled("label", name)
+        };
         days.map(label).dedup().map(bucket).collect()
     }
 
     /// With a WEEK series in each row.
-    pub fn breakdown(&self, segment: &str, rows_keep_users: bool, order: &str, offset: usize, first: usize) -> Value {
-        let values: BTreeSet<_> = self.events.iter().filter_map(|event| event.segments.get(segment)).collect();
-        let row = |value| Self { keeps_users: rows_keep_users, ..self.only(|event| event.segments.get(segment) == Some(value)) };
+    pub fn breakdown(
+        &self,
+        segment: &str,
+        rows_keep_users: bool,
+        order: &str,
+        offset: usize,
+        first: usize,
+    ) -> Value {
+        let values: BTreeSet<_> =
+            self.events.iter().filter_map(|event| event.segments.get(segment)).collect();
+        let row = |value| Self {
+            keeps_users: rows_keep_users,
+            ..self.only(|event| event.segments.get(segment) == Some(value))
+        };
         let rows = values.iter().map(|value| (*value, row(*value))).sorted_by_key(|(_, row)| match order {
             "COUNT" => -(row.count() as i64),
             "SUM" => -row.cents().sum::<i64>(),
             _ => -(row.users() as i64),
         });
         let rows = rows.skip(offset).take(first).collect_vec();
-        let other = self.only(|event| rows.iter().all(|(value, _)| event.segments.get(segment) != Some(value)));
+        let other =
+            self.only(|event| rows.iter().all(|(value, _)| event.segments.get(segment) != Some(value)));
         let rows = rows.iter().map(|(value, row)| {
             let mut fields = row.labelled("value", value.to_string());
             fields["series"] = row.series("WEEK");
@@ -86,7 +100,8 @@ impl<'a> Group<'a> {
     }
 
     fn hours(&self, day: Date) -> Vec<Value> {
-        let [begin, end] = [day, day + 1.day()].map(|day| day.to_zoned_datetime(self.zone.clone()).unwrap().timestamp());
+        let [begin, end] =
+            [day, day + 1.day()].map(|day| day.to_zoned_datetime(self.zone.clone()).unwrap().timestamp());
         let of_day = Self { keeps_users: false, ..self.only(|event| (begin..end).contains(&event.at)) };
         let hour = |start: Timestamp| {
             let label = start.to_zoned_datetime(self.zone.clone()).strftime("%FT%R%:z").to_string();

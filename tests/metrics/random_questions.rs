@@ -14,10 +14,17 @@ use super::{
 };
 use crate::app::{Caller, TestApp};
 
-const ZONES: [&str; 6] =
-    ["UTC", "America/Sao_Paulo", "Australia/Lord_Howe", "Asia/Kathmandu", "America/St_Johns", "Pacific/Kiritimati"];
+const ZONES: [&str; 6] = [
+    "UTC",
+    "America/Sao_Paulo",
+    "Australia/Lord_Howe",
+    "Asia/Kathmandu",
+    "America/St_Johns",
+    "Pacific/Kiritimati",
+];
 const SEGMENTS: [(&str, u32); 3] = [("a", 5), ("b", 3), ("c", 80)];
-const DEFINITION: &str = r#"segments: ["c", "a", "b"], combinations: [["b", "a", "c"], ["a", "b"]], usersBy: ["a"]"#;
+const DEFINITION: &str =
+    r#"segments: ["c", "a", "b"], combinations: [["b", "a", "c"], ["a", "b"]], usersBy: ["a"]"#;
 /// From the end of September 2017, which takes in four clock changes and a new year.
 const DAYS: i64 = 110;
 

@@ -31,7 +31,8 @@ async fn an_id_is_known_after_its_fold_and_on_another_server() {
     folded(&app).await;
 
     assert_eq!(send(&here, [with_id("A")]).await["duplicates"], 1);
-    let race = join_all([(&here, "C"), (&here, "D"), (&there, "C")].map(|(admin, id)| send(admin, [with_id(id)])));
+    let race =
+        join_all([(&here, "C"), (&here, "D"), (&there, "C")].map(|(admin, id)| send(admin, [with_id(id)])));
 
     assert_eq!(race.await.iter().filter(|result| result["duplicates"] == 1).count(), 1);
     assert_eq!(january_count(&there).await, 4);
@@ -61,7 +62,10 @@ async fn a_hundred_first_events_at_once_all_count() {
     let site = app.site().await;
     let admins = [site.admin(), site.on(&app.another().await).admin()];
 
-    join_all((0..100).map(|n| record(&admins[n % 2], [on(1, json!({"segments": {format!("s{}", n % 3): n}}))]))).await;
+    join_all(
+        (0..100).map(|n| record(&admins[n % 2], [on(1, json!({"segments": {format!("s{}", n % 3): n}}))])),
+    )
+    .await;
 
     assert_eq!(january_count(&admins[0]).await, 100);
     let metrics = admins[1].query("{ metrics { segments } }").await.data();

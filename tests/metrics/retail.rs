@@ -12,7 +12,8 @@ async fn a_year_of_invoice_lines_gives_the_known_answers() {
     let site = app.site_from(json!({"timeZone": "Europe/London"})).await;
     let admin = site.admin();
     define(&admin, r#"segments: ["Country", "StockCode"], usersBy: ["Country"]"#).await;
-    let columns = "--at InvoiceDate --user CustomerID --value UnitPrice --segment Country --segment StockCode";
+    let columns =
+        "--at InvoiceDate --user CustomerID --value UnitPrice --segment Country --segment StockCode";
     let record = ["record", file.to_str().unwrap(), "--site", &site.id, "--metric", "m"];
     app.command(&record.into_iter().chain(columns.split(' ')).collect::<Vec<_>>()).await.output();
     folded(&app).await;
@@ -35,16 +36,23 @@ async fn a_year_of_invoice_lines_gives_the_known_answers() {
         countries: breakdown(segment: "Country", first: 3) { distinct rows { value count } }
         codes: breakdown(segment: "StockCode", first: 3) { distinct rows { value count } }"#;
     let year = ask(&admin, all, fields).await;
-    let top = |distinct: u32, rows: [(&str, u32); 3]| {
-        json!({"distinct": distinct, "rows": rows.map(|(value, count)| json!({"value": value, "count": count}))})
-    };
+    let top = |distinct: u32, rows: [(&str, u32); 3]| json!({"distinct": distinct, "rows": rows.map(|(value, count)| json!({"value": value, "count": count}))});
     assert_eq!(year["total"], json!({"min": "-11062.06", "max": "38970"}));
-    assert_eq!(year["weeks"][5], json!({"label": "2011-W01", "count": 7_670, "sum": "60913.67", "users": 236}));
-    assert_eq!(year["countries"], top(38, [("United Kingdom", 495_478), ("Germany", 9_495), ("France", 8_557)]));
+    assert_eq!(
+        year["weeks"][5],
+        json!({"label": "2011-W01", "count": 7_670, "sum": "60913.67", "users": 236})
+    );
+    assert_eq!(
+        year["countries"],
+        top(38, [("United Kingdom", 495_478), ("Germany", 9_495), ("France", 8_557)])
+    );
     assert_eq!(year["codes"], top(4_070, [("85123A", 2_313), ("22423", 2_203), ("85099B", 2_159)]));
 
     let days = ask(&admin, autumn, "series { users }").await;
-    assert_eq!(days["series"].as_array().unwrap().iter().filter_map(|day| day["users"].as_u64()).sum::<u64>(), 2_123);
+    assert_eq!(
+        days["series"].as_array().unwrap().iter().filter_map(|day| day["users"].as_u64()).sum::<u64>(),
+        2_123
+    );
 
     let hours = ask(&admin, long_day, "series(interval: HOUR) { label count }").await;
     assert_eq!(hours["series"].as_array().unwrap().len(), 25);

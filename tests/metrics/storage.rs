@@ -13,7 +13,12 @@ async fn a_value_is_in_the_document_that_its_md5_names_and_a_user_is_in_none() {
     let app = TestApp::start_with(&FOLD_AT_ONCE).await;
     let admin = app.site_from(json!({"id": "telco"})).await.admin();
     let carriers = [("AT&T", 't'), ("Verizon", 'n'), ("T-Mobile", '7'), ("Žinutė", 'T'), ("", '1')];
-    record(&admin, carriers.map(|(carrier, _)| on(1, json!({"user": "ann@example.com", "segments": {"carrier": carrier}})))).await;
+    record(
+        &admin,
+        carriers
+            .map(|(carrier, _)| on(1, json!({"user": "ann@example.com", "segments": {"carrier": carrier}}))),
+    )
+    .await;
     folded(&app).await;
 
     for (carrier, split) in carriers {
@@ -36,7 +41,8 @@ async fn a_dashboard_fetches_its_splits_with_one_query_and_then_only_those_that_
     };
     record(&admin, Value::from_iter((0..500).map(event))).await;
     folded(&app).await;
-    let rows = ["a", "b", "c"].map(|name| format!(r#"{name}: breakdown(segment: "{name}") {{ rows {{ value count }} }}"#));
+    let rows = ["a", "b", "c"]
+        .map(|name| format!(r#"{name}: breakdown(segment: "{name}") {{ rows {{ value count }} }}"#));
     let fields = format!("total {{ count }} series {{ count }} {}", rows.join(" "));
     let fetches = async |count: usize| -> Vec<Document> {
         let dashboard = async {
@@ -50,14 +56,21 @@ async fn a_dashboard_fetches_its_splits_with_one_query_and_then_only_those_that_
 
     let first = fetches(500).await;
     assert_eq!(first.len(), 1);
-    let ids = &first[0].get_document("command").unwrap().get_document("filter").unwrap().get_document("_id").unwrap();
+    let ids = &first[0]
+        .get_document("command")
+        .unwrap()
+        .get_document("filter")
+        .unwrap()
+        .get_document("_id")
+        .unwrap();
     assert_eq!(ids.get_array("$in").unwrap().len(), 4 * 2 * 64);
 
     assert_eq!(fetches(500).await, []);
 
     record(&admin, [event(0)]).await;
     folded(&app).await;
-    let returned: Vec<_> = fetches(501).await.iter().map(|fetch| fetch.get_i32("nreturned").unwrap()).collect();
+    let returned: Vec<_> =
+        fetches(501).await.iter().map(|fetch| fetch.get_i32("nreturned").unwrap()).collect();
     assert_eq!(returned, [4]);
 }
 
@@ -68,7 +81,9 @@ async fn a_read_looks_at_no_other_sites_waiting_events() {
     record(&busy, Value::from_iter((0..200).map(|id| on(1, json!({"id": id.to_string()}))))).await;
     record(&quiet, [on(1, json!({})), json!({"metric": "other"})]).await;
     assert_eq!(app.gauge("allot_unfolded_events").await, 202.0);
-    let both = format!(r#"{{ m: metric(name: "m", {JANUARY}) {{ total {{ count }} }} other: metric(name: "other") {{ total {{ count }} }} }}"#);
+    let both = format!(
+        r#"{{ m: metric(name: "m", {JANUARY}) {{ total {{ count }} }} other: metric(name: "other") {{ total {{ count }} }} }}"#
+    );
 
     let mut commands = app.commands_during(async { quiet.query(&both).await.data() }).await;
 
