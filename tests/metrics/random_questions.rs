@@ -28,13 +28,20 @@ const DEFINITION: &str =
 /// From the end of September 2017, which takes in four clock changes and a new year.
 const DAYS: i64 = 110;
 
+fn random_segments(
+    random: &mut StdRng,
+    among: &[(&'static str, u32)],
+    chance: f64,
+) -> BTreeMap<&'static str, String> {
+    let all =
+        among.iter().map(|&(name, values)| (name, random.random_range(0..values).to_string())).collect_vec();
+    all.into_iter().filter(|_| random.random_bool(chance)).collect()
+}
+
 fn random_event(random: &mut StdRng) -> Event {
     let first: Timestamp = "2017-09-28T00:00:00Z".parse().unwrap();
-    let segments = SEGMENTS.iter().filter_map(|&(name, values)| {
-        random.random_bool(0.85).then(|| (name, random.random_range(0..values).to_string()))
-    });
     Event {
-        segments: segments.collect(),
+        segments: random_segments(random, &SEGMENTS, 0.85),
         at: first + (15 * random.random_range(0..DAYS * 96)).minutes(),
         user: random.random_bool(0.8).then(|| random.random_range(0..40).to_string()),
         count: random.random_range(1..4),
@@ -54,10 +61,7 @@ async fn record_random(admin: &Caller, random: &mut StdRng, events: &mut Vec<Eve
 }
 
 async fn check_random(admin: &Caller, random: &mut StdRng, events: &[Event], zone: &TimeZone) {
-    let narrowed = SEGMENTS[..2].iter().filter_map(|&(name, values)| {
-        random.random_bool(0.3).then(|| (name, random.random_range(0..values).to_string()))
-    });
-    let conditions: BTreeMap<_, _> = narrowed.collect();
+    let conditions = random_segments(random, &SEGMENTS[..2], 0.3);
     let intervals = ["HOUR", "DAY", "WEEK", "MONTH", "YEAR"];
     let interval = *intervals[usize::from(!conditions.is_empty())..].choose(random).unwrap();
     let from = date(2017, 9, 25) + random.random_range(0..DAYS).days();
