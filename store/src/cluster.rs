@@ -18,7 +18,7 @@ use mongodb::{
     options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
 };
 
-use crate::{Code, Result, error::mongo_code, refuse};
+use crate::{Code, Result, error::mongo_code, refuse, stopwatch::Stopwatch};
 
 /// How long work waits for a replica set to elect a primary.
 pub const ELECTION_WAIT: Duration = Duration::from_secs(30);
@@ -33,6 +33,7 @@ pub(crate) struct Cluster {
     pub client: Client,
     /// Starts the name of every database that is used.
     pub prefix: String,
+    pub stopwatch: Arc<Stopwatch>,
     options: ClientOptions,
     has_primary: Arc<AtomicBool>,
     shelves: moka::sync::Cache<(String, String), Shelf>,
@@ -62,11 +63,14 @@ impl Cluster {
                 noted.store(change.new_description.has_writable_server(), Relaxed);
             }
         }));
+        let stopwatch = Arc::<Stopwatch>::default();
+        watched.cmap_event_handler = Some(stopwatch.handler());
         Ok(Self {
             has_primary,
             name: name.to_owned(),
             client: Client::with_options(watched).map_err(refused)?,
             prefix: options.default_database.clone().unwrap_or_else(|| "allot".into()),
+            stopwatch,
             options,
             shelves: moka::sync::Cache::new(10_000),
         })

@@ -20,6 +20,7 @@ mod placement;
 pub mod relocation;
 mod site;
 pub mod sites;
+mod stopwatch;
 mod store;
 pub mod time;
 mod transfer;

@@ -6,6 +6,7 @@ mod data;
 pub mod docs;
 mod mongo;
 mod process;
+mod proxy;
 mod site;
 mod socket;
 
@@ -21,6 +22,7 @@ pub use self::answer::Answer;
 pub use self::caller::{Caller, sign};
 pub use self::data::real_data;
 pub use self::process::{Outcome, Process, allot};
+pub use self::proxy::{Link, Proxy};
 pub use self::site::Site;
 pub use self::socket::Socket;
 

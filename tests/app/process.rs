@@ -60,7 +60,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) async fn start(arguments: Vec<impl Into<String>>) -> Self {
+    pub async fn start(arguments: Vec<impl Into<String>>) -> Self {
         let arguments: Vec<String> = arguments.into_iter().map(Into::into).collect();
         let log = NamedTempFile::with_prefix("allot-log-").unwrap();
         let addresses = [(); 2].map(|()| "127.0.0.1:0".to_owned());

@@ -49,7 +49,7 @@ impl App {
     pub fn new(store: Arc<Store>, settings: Settings, mode: Mode) -> anyhow::Result<Self> {
         Ok(Self {
             api: Arc::new(Api::new(store.clone())),
-            telemetry: Telemetry::new(&settings.telemetry)?,
+            telemetry: Telemetry::new(&settings.telemetry, &store)?,
             leaving: CancellationToken::new(),
             tokens: Verifier::new(&settings.tokens)?,
             room: capacity::Room::new(&settings.capacity),

@@ -95,3 +95,33 @@ async fn no_such_method(request: Request) -> Refusal {
     let error = Code::BadInput.because(format!("This path does not take {}.", request.method()));
     Refusal::from(error).with_status(StatusCode::METHOD_NOT_ALLOWED)
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+    use crate::serve::Mode;
+    use crate::settings::Settings;
+
+    #[tokio::test]
+    async fn a_panic_fails_one_request_and_says_nothing_of_its_cause() {
+        let arguments = ["serve", "--jwt-secret", "a secret that is long enough for HS256"];
+        let given = Settings::augment_args(clap::Command::new("serve")).get_matches_from(arguments);
+        let settings = Settings::from_arg_matches(&given).unwrap();
+        let uri = allot_mongod::Mongod::shared().uri();
+        let store = allot_store::Store::new(&uri, &[], settings.store.clone()).await.unwrap();
+        let app = Arc::new(App::new(store, settings, Mode::Production).unwrap());
+        let router = operator().route("/bug", get(async || -> &str { panic!("a physical name") }));
+        let router = TowerToHyperService::new(router.with_state(app.clone()));
+        let routes = Routes { app, side: Side::Operator, router };
+        let fetch = |path| routes.answer(Request::get(path).body(Default::default()).unwrap());
+
+        let (failed, next) = (fetch("/bug").await, fetch("/livez").await);
+
+        assert_eq!([failed.status(), next.status()], [500, 200]);
+        let body = axum::body::to_bytes(failed.into_body(), usize::MAX).await.unwrap();
+        let body = String::from_utf8_lossy(&body);
+        assert!(body.contains("INTERNAL") && !body.contains("physical"), "{body}");
+    }
+}

@@ -19,6 +19,8 @@ type Label = [(&'static str, &'static str); 1];
 const SECONDS: [f64; 14] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 30.0];
 
+const CATALOG_PATIENCE: Duration = Duration::from_secs(2);
+
 pub struct Gauges {
     registry: Registry,
     requests: Family<RequestLabels, Counter>,
@@ -42,7 +44,7 @@ pub struct Readings {
 }
 
 impl Gauges {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(store: &Store) -> Self {
         let mut registry = Registry::with_prefix("allot");
         let (requests, errors, sockets) =
             (Family::default(), Family::<Label, Counter>::default(), Gauge::default());
@@ -54,6 +56,14 @@ impl Gauges {
         for code in [Code::Internal, Code::Timeout, Code::Unavailable] {
             errors.get_or_create_owned(&[("code", code.as_str())]);
         }
+        let commands = Family::<[(&str, String); 1], _, fn() -> Histogram>::new_with_constructor(|| {
+            Histogram::new(SECONDS)
+        });
+        store.time_commands(|cluster| {
+            let times = commands.get_or_create_owned(&[("cluster", cluster.to_owned())]);
+            move |took: Duration| times.observe(took.as_secs_f64())
+        });
+        registry.register("mongodb_command_duration_seconds", "Time that MongoDB takes to answer", commands);
         registry.register("http_requests", "HTTP requests answered", requests.clone());
         registry.register("request_duration_seconds", "Time to answer a GraphQL request over HTTP", by_side);
         registry.register("errors", "Errors in answers", errors.clone());
@@ -90,6 +100,12 @@ impl Gauges {
         gauge("ready", "1 if MongoDB is in reach", store.is_ready().into());
         gauge("lease_held", "1 if writes can start without waiting", store.has_lease().into());
         gauge("running_requests", "Sites' requests under way", readings.running as f64);
+        gauge("unfolded_events", "Events that wait for this server's folds", store.unfolded_events() as f64);
+        gauge("fold_lag_seconds", "How long they have waited", store.fold_lag().as_secs_f64());
+        if store.has_lease() {
+            // The rest matters most when MongoDB is in trouble, so these must not hold it up.
+            _ = tokio::time::timeout(CATALOG_PATIENCE, read_catalog(store, &mut now)).await;
+        }
 
         let (hits, misses) = (Family::<Label, Counter>::default(), Family::<Label, Counter>::default());
         for (cache, hit, missed) in readings.caches {
@@ -104,6 +120,23 @@ impl Gauges {
         encode(&mut text, &now)?;
         Ok(text)
     }
+}
+
+/// The figures that are the same on every server.
+async fn read_catalog(store: &Store, registry: &mut Registry) -> allot_store::Result<()> {
+    let pools = store.pools().await?;
+    let bytes = Family::<_, Gauge>::default();
+    for pool in &pools {
+        bytes
+            .get_or_create(&[("cluster", pool.cluster.clone()), ("pool", pool.name.clone())])
+            .set(pool.bytes);
+    }
+    registry.register("pool_bytes", "A pool's documents and indexes, as last measured", bytes);
+    let open = pools.iter().filter(|pool| pool.open).count();
+    registry.register("open_pools", "Pools that take new sites", ConstGauge::new(open as f64));
+    let moves = store.relocations_under_way().await?;
+    registry.register("moves", "Moves of sites that are under way", ConstGauge::new(moves as f64));
+    Ok(())
 }
 
 /// How often a cache had what was asked of it.

@@ -41,10 +41,10 @@ pub(crate) struct Telemetry {
 }
 
 impl Telemetry {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &Settings, store: &allot_store::Store) -> Result<Self> {
         let exporter = |endpoint| traces::Exporter::start(endpoint, settings.trace_ratio);
         Ok(Self {
-            gauges: gauges::Gauges::new(),
+            gauges: gauges::Gauges::new(store),
             traces: settings.otlp_endpoint.as_ref().map(exporter).transpose()?,
             slow: Duration::from_millis(settings.slow_request_ms),
         })

@@ -79,6 +79,11 @@ impl Store {
     pub fn unfolded_events(&self) -> usize {
         self.metrics.folder.events()
     }
+
+    /// The longest that a metric has had such events without its folding catching up.
+    pub fn fold_lag(&self) -> Duration {
+        self.metrics.folder.lag()
+    }
 }
 
 impl Visit {

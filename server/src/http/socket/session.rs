@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -126,6 +127,9 @@ impl Session<'_> {
             Ok(request) => self.app.api.subscribe(self.caller.clone(), request),
             Err(error) => return self.deliver(&id, Some(error.into())).await,
         };
+        let panicked = |_| Error::internal("a panic").into();
+        let results =
+            AssertUnwindSafe(results).catch_unwind().map(move |result| result.unwrap_or_else(panicked));
         let (results, handle) = stream::abortable(results.map(Some).chain(stream::iter([None])));
         self.open.insert(id.clone(), handle);
         self.results.push(results.map(move |result| (id.clone(), result)).boxed());

@@ -89,6 +89,8 @@ struct Waiting {
     place: Option<(Lane, Instant)>,
     /// Each halves the next fold's budget, so that a fold too large for MongoDB becomes one that fits.
     failures: u32,
+    /// When its events began to wait, or a fold last left none from before that fold.
+    since: Instant,
 }
 
 pub struct Backlog {
@@ -105,6 +107,10 @@ impl Backlog {
 
     pub fn events(&self) -> usize {
         self.total.events
+    }
+
+    pub fn lag(&self, now: Instant) -> Duration {
+        self.metrics.values().map(|waiting| now - waiting.since).max().unwrap_or_default()
     }
 
     pub fn knows(&self, metric: &MetricPrefix) -> bool {
@@ -130,8 +136,10 @@ impl Backlog {
     pub fn add(&mut self, metric: &MetricPrefix, cluster: &str, load: Load, now: Instant) -> Option<Lane> {
         self.total += load;
         let Some(waiting) = self.metrics.get_mut(metric) else {
-            self.metrics
-                .insert(metric.clone(), Waiting { load, cluster: cluster.into(), place: None, failures: 0 });
+            self.metrics.insert(
+                metric.clone(),
+                Waiting { load, cluster: cluster.into(), place: None, failures: 0, since: now },
+            );
             return self.queue_by_load(metric, now);
         };
         waiting.load += load;
@@ -180,7 +188,10 @@ impl Backlog {
     ) -> Option<Lane> {
         let waiting = self.metrics.get_mut(metric)?;
         let (done, failures, pause) = match outcome {
-            Outcome::Emptied => (began_with, 0, None),
+            Outcome::Emptied => {
+                waiting.since = now;
+                (began_with, 0, None)
+            }
             Outcome::Partly(folded) => {
                 // The fold may have taken other servers' events, and one of ours stays until none is left.
                 let events = folded.events.min(began_with.events.saturating_sub(1));

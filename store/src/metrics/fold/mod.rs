@@ -43,6 +43,10 @@ impl Folder {
         self.backlog.lock().events()
     }
 
+    pub fn lag(&self) -> Duration {
+        self.backlog.lock().lag(Instant::now())
+    }
+
     /// Holds a call back while its metrics' folding is behind. Only the request's deadline ends a full stop.
     pub async fn wait_for_room(&self, metrics: Vec<&MetricPrefix>) {
         let patience = tokio::time::Instant::now() + SLOW_WAIT;

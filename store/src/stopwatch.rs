@@ -1,0 +1,56 @@
+//! Times MongoDB's commands by how long each holds a connection.
+//!
+//! The driver's command events would give names too, but it parses every reply into a tree for them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use mongodb::{
+    event::{EventHandler, cmap::CmapEvent},
+    options::ServerAddress,
+};
+use parking_lot::Mutex;
+
+use crate::Store;
+
+type Observer = Box<dyn Fn(Duration) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Stopwatch {
+    taken: Mutex<HashMap<(ServerAddress, u32), Instant, foldhash::fast::RandomState>>,
+    observer: OnceLock<Observer>,
+}
+
+impl Stopwatch {
+    pub fn handler(self: &Arc<Self>) -> EventHandler<CmapEvent> {
+        let stopwatch = self.clone();
+        EventHandler::callback(move |event| stopwatch.note(event))
+    }
+
+    fn note(&self, event: CmapEvent) {
+        match event {
+            CmapEvent::ConnectionCheckedOut(event) => {
+                self.taken.lock().insert((event.address, event.connection_id), Instant::now());
+            }
+            CmapEvent::ConnectionCheckedIn(event) => {
+                let taken = self.taken.lock().remove(&(event.address, event.connection_id));
+                if let Some((taken, observe)) = taken.zip(self.observer.get()) {
+                    observe(taken.elapsed());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Store {
+    /// Reports how long each command takes, to what `observer_of` gives for its cluster's name.
+    pub fn time_commands<F: Fn(Duration) + Send + Sync + 'static>(&self, observer_of: impl Fn(&str) -> F) {
+        for (name, cluster) in &self.clusters {
+            cluster.stopwatch.observer.get_or_init(|| Box::new(observer_of(name)));
+        }
+    }
+}
