@@ -53,6 +53,11 @@ impl Decimal {
         self.0.with_scale_round(places, RoundingMode::HalfEven).into_bigint_and_scale().0.to_i128()
     }
 
+    /// The shortest decimal that reads back as the float.
+    pub fn from_f64(float: f64) -> Option<Self> {
+        BigDecimal::from_str(&format!("{float:e}")).ok().map(Self::from)
+    }
+
     pub fn to_f64(&self) -> f64 {
         self.0.to_f64().unwrap_or(f64::NAN)
     }

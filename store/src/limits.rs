@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::{Code, Error};
+
 macro_rules! limits {
     ($($(#[doc = $doc:literal])+ $name:ident: $type:ty = $default:expr, $variable:literal;)+) => {
         #[derive(clap::Args, Clone, Debug)]
@@ -41,6 +43,8 @@ limits! {
     max_answer_bytes: usize = 128 << 20, "ALLOT_MAX_ANSWER_BYTES";
     /// Items that a filter on a reference may match
     max_reference_matches: usize = 50_000, "ALLOT_MAX_REFERENCE_MATCHES";
+    /// Conditions in one filter
+    max_filter_conditions: usize = 2_000, "ALLOT_MAX_FILTER_CONDITIONS";
     /// Items in one page
     max_page_items: usize = 1_000, "ALLOT_MAX_PAGE_ITEMS";
     /// Items in one bulk write, and events in one recordEvents
@@ -78,6 +82,18 @@ limits! {
 }
 
 impl Limits {
+    pub fn too_many_items(&self) -> Error {
+        let limit = self.max_returned_items;
+        Code::LimitExceeded
+            .because(format!("A request may return {limit} items, nested lists counted. Ask for fewer."))
+    }
+
+    pub fn answer_too_large(&self) -> Error {
+        let limit = self.max_answer_bytes;
+        Code::LimitExceeded
+            .because(format!("A request may read and return {limit} bytes of items. Ask for fewer."))
+    }
+
     pub fn request_time(&self) -> Duration {
         Duration::from_millis(self.max_request_ms)
     }

@@ -10,7 +10,7 @@ use crate::{
     catalog::Catalog,
     cluster::Cluster,
     fairness::{self, Fairness},
-    metrics,
+    items, metrics,
     placement::Home,
     refuse,
     sites::PoolSettings,
@@ -39,6 +39,7 @@ pub struct Store {
     pub(crate) clusters: BTreeMap<String, Arc<Cluster>>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) metrics: metrics::Engine,
+    pub(crate) items: items::Shared,
     pub(crate) jobs_due: Notify,
     /// Writes that a stopping server lets finish.
     pub(crate) tasks: TaskTracker,
@@ -60,6 +61,7 @@ impl Store {
             }
         }
         Ok(Arc::new(Self {
+            items: items::Shared::new(&settings.limits),
             limits: settings.limits,
             pool_settings: settings.pools,
             fairness: Fairness::new(settings.fairness),

@@ -1,13 +1,20 @@
 //! The only way to a site's data: a handle made from a caller, which scopes everything done through it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::{
-    Caller, ELECTION_WAIT, Error, Limits, Result, Site, SiteRecord, Store,
+    Caller, Database, ELECTION_WAIT, Error, Limits, Result, Site, SiteRecord, Store,
     catalog::{Awaited, Epoch, Gate, no_such_site},
+    jobs::Lock,
     refuse,
 };
 
@@ -24,6 +31,7 @@ struct Stay {
     caller: Arc<Caller>,
     epoch: Option<Epoch>,
     presence: Mutex<Option<TaskTrackerToken>>,
+    bytes_read: AtomicUsize,
 }
 
 impl Store {
@@ -49,7 +57,8 @@ impl Store {
         if site.suspended {
             refuse!(SiteSuspended, "The site {} is suspended.", site.id);
         }
-        Ok(Visit(Arc::new(Stay { store: self.clone(), site, caller: caller.clone(), epoch, presence })))
+        let (store, caller, bytes_read) = (self.clone(), caller.clone(), AtomicUsize::new(0));
+        Ok(Visit(Arc::new(Stay { store, site, caller, epoch, presence, bytes_read })))
     }
 }
 
@@ -86,6 +95,41 @@ impl Visit {
             refuse!(Forbidden, "Only admins can {action}.");
         }
         Ok(())
+    }
+
+    /// As [`Self::require_admin`], for what can alter live data whichever database the token names.
+    pub fn require_live_admin(&self, action: &str) -> Result<()> {
+        self.require_admin(action)?;
+        if self.caller().database != Database::Live {
+            refuse!(Forbidden, "A sandbox token cannot {action}. Use a live one.");
+        }
+        Ok(())
+    }
+
+    /// Counts bytes of items that are kept in memory for the answer.
+    pub(crate) fn spend(&self, bytes: usize) -> Result<()> {
+        if self.0.bytes_read.fetch_add(bytes, Relaxed) + bytes > self.limits().max_answer_bytes {
+            return Err(self.limits().answer_too_large());
+        }
+        Ok(())
+    }
+
+    /// Runs work under the site's lock, to its end even if the caller hangs up. That ends the visit.
+    pub(crate) async fn as_job<T, F>(&self, work: impl FnOnce(Lock) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        self.leave();
+        let (store, site) = (self.store().clone(), self.site().clone());
+        let job = async move {
+            let lock = store.lock(&site.id).await?;
+            if store.catalog.record(&site.id).await?.key != site.key {
+                return Err(no_such_site(&site.id));
+            }
+            work(lock).await
+        };
+        self.store().tasks.spawn(job).await?
     }
 
     /// Runs a write under a permit. `work` is given the site as it lies now, and must write to that one's

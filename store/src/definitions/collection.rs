@@ -55,6 +55,20 @@ impl Collection {
         [read, insert, update, remove].iter().any(|access| access.admits(role))
     }
 
+    pub fn is_sortable_by(&self, name: &str) -> bool {
+        matches!(name, "_id" | "_createdDate" | "_updatedDate")
+            || self.fields.iter().any(|field| field.name == name && field.is_sortable())
+    }
+
+    /// Fields are in the order of their keys.
+    pub(crate) fn field_by_key(&self, key: FieldKey) -> Option<&Field> {
+        self.fields.binary_search_by_key(&key, |field| field.key).ok().map(|at| &self.fields[at])
+    }
+
+    pub(crate) fn fields_being_added(&self) -> impl Iterator<Item = &Field> {
+        self.next.iter().flat_map(|next| &next.fields).filter(|field| self.field_by_key(field.key).is_none())
+    }
+
     /// The fields that a write must satisfy. While the definition changes, a field may come twice.
     pub(crate) fn enforced_fields(&self) -> impl Iterator<Item = &Field> {
         self.fields.iter().chain(self.next.iter().flat_map(|next| &next.fields))

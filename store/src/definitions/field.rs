@@ -92,6 +92,9 @@ pub enum IndexKind {
 pub struct FieldKey(pub(crate) i32);
 
 impl FieldKey {
+    /// Fields count from 1, which leaves this for `_owner` among an item's pairs.
+    pub(crate) const OWNER: Self = Self(0);
+
     pub(crate) fn parse(stored: &str) -> Option<Self> {
         stored.strip_prefix('k')?.parse().ok().map(Self)
     }

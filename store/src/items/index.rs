@@ -1,15 +1,23 @@
 //! The indexes on items.
 
-use bson::{Document, doc};
+use bson::{Bson, Document, doc};
 use itertools::Itertools;
 use mongodb::{IndexModel, options::IndexOptions};
 
-use crate::definitions::{Collection, Slot};
+use crate::definitions::{Collection, FieldKey, Slot};
 
-/// The default order.
-pub(crate) const BY_AGE: &str = "age";
-/// References and indexed lists, each in the default order.
+/// MongoDB's own index on the compound key.
+pub(crate) const BY_KEY: &str = "_id_";
+/// The default order. Every item has a `w`; the index is partial only so that a query that cannot take a
+/// hint, as in a `$lookup`, never falls back on it.
+pub(crate) const BY_AGE: &str = "w";
+/// Owners, references and indexed lists, each in the default order.
 pub(crate) const BY_PAIR: &str = "r";
+
+/// One element of an item's `r`.
+pub(crate) fn pair(key: FieldKey, value: impl Into<Bson>) -> Document {
+    doc! {"k": key.0, "v": value.into()}
+}
 
 pub(crate) fn of_pool() -> Vec<IndexModel> {
     let sorted = (0..Slot::SORTED_IN_POOL).map(Slot::Sorted);
@@ -23,26 +31,26 @@ pub(crate) fn of_collection(collection: &Collection) -> Vec<IndexModel> {
 
 fn with_slots(slots: impl Iterator<Item = Slot>) -> Vec<IndexModel> {
     let mut indexes = vec![
-        index(BY_AGE, doc! {"_createdDate": 1, "_id._id": 1}, false, false),
-        index(BY_PAIR, doc! {BY_PAIR: 1, "_createdDate": 1, "_id._id": 1}, true, false),
+        index(BY_AGE, doc! {"_createdDate": 1, "_id._id": 1}, false),
+        index(BY_PAIR, doc! {BY_PAIR: 1, "_createdDate": 1, "_id._id": 1}, false),
     ];
     indexes.extend(slots.map(|slot| {
         let name = slot.to_string();
         match slot {
-            Slot::Sorted(_) => index(&name, doc! {&name: 1, "_id._id": 1}, true, false),
-            Slot::Unique(_) => index(&name, doc! {&name: 1}, true, true),
+            Slot::Sorted(_) => index(&name, doc! {&name: 1, "_id._id": 1}, false),
+            Slot::Unique(_) => index(&name, doc! {&name: 1}, true),
         }
     }));
     indexes
 }
 
-/// A partial index holds the items that have the field after which it is named.
-fn index(name: &str, after_prefix: Document, partial: bool, unique: bool) -> IndexModel {
+/// Each index is partial: it holds the items that have the field after which it is named.
+fn index(name: &str, after_prefix: Document, unique: bool) -> IndexModel {
     let mut keys = doc! {"_id.site": 1, "_id.database": 1, "_id.collectionName": 1};
     keys.extend(after_prefix);
     let options = IndexOptions::builder()
         .name(name.to_owned())
-        .partial_filter_expression(partial.then(|| doc! {name: {"$exists": true}}))
+        .partial_filter_expression(doc! {name: {"$exists": true}})
         .unique(unique.then_some(true));
     IndexModel::builder().keys(keys).options(options.build()).build()
 }

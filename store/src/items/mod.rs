@@ -1,7 +1,70 @@
-//! Items: how they are stored, found and changed.
+//! Items: how they are stored, found and changed. Start at [`Items`].
 
+mod alter;
+mod changes;
+mod column;
+mod copy;
+mod handle;
 pub(crate) mod index;
+mod item;
+mod partition;
 mod prefix;
 mod purge;
+mod query;
+mod transaction;
+mod value;
+mod viewer;
+mod write;
 
-pub(crate) use self::{prefix::Prefix, purge::purge};
+use std::sync::Arc;
+
+pub(crate) use self::{
+    alter::{alter, tidy},
+    copy::Copy,
+    partition::Partition,
+    prefix::Prefix,
+    purge::purge,
+    query::Parser,
+    viewer::Viewer,
+    write::{Draft, Verdict},
+};
+pub use self::{
+    changes::{Change, ChangeKind, Feed, Write},
+    column::Column,
+    copy::{Copied, CopyMode},
+    handle::Items,
+    item::{Item, Row},
+    query::{
+        Aggregation, Direction, Figure, Filter, Group, Matching, Measure, Order, Page, Paging, Purpose,
+        Window,
+    },
+    transaction::Transaction,
+    value::Cell,
+    write::{Patch, PatchInput, Taken},
+};
+use crate::{Limits, batch::Batcher};
+
+/// What all of a server's requests for items share.
+pub(crate) struct Shared {
+    gets: Arc<Batcher<query::Gets>>,
+    inserts: Arc<Batcher<write::Inserts>>,
+    streams: changes::Streams,
+    /// A queue for each item that is being rewritten, by its hash. Losing one costs only a retry.
+    turns: moka::sync::Cache<u64, Arc<tokio::sync::Mutex<()>>>,
+    hasher: foldhash::quality::RandomState,
+}
+
+impl Shared {
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            gets: Batcher::new(query::Gets { time_limit: limits.request_time() }),
+            inserts: Batcher::new(write::Inserts),
+            streams: changes::Streams::default(),
+            turns: moka::sync::Cache::builder()
+                .max_capacity(4096)
+                .eviction_policy(moka::policy::EvictionPolicy::lru())
+                .build(),
+            hasher: Default::default(),
+        }
+    }
+}

@@ -12,11 +12,7 @@ pub(crate) async fn purge(lock: &Lock, collection: &str) -> Result<()> {
     let published = lock.publish(Awaited::Everything).await?;
     let site = lock.store.site(&lock.site).await?;
     erase(&site.home, &site.key, collection).await?;
-    let again = |record: &mut crate::SiteRecord| {
-        record.owe_after(published, Task::PurgeCollection { collection: collection.to_owned() });
-        Ok(())
-    };
-    if published.excused { lock.amend(again).await } else { Ok(()) }
+    lock.repeat_if_excused(published, Task::PurgeCollection { collection: collection.to_owned() }).await
 }
 
 /// Erases a collection's items from both databases.

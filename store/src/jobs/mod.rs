@@ -36,6 +36,15 @@ pub(crate) struct Job {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", tag = "kind")]
 pub(crate) enum Task {
+    /// Brings a collection's items to its next definition, and then shows that.
+    AlterCollection {
+        collection: String,
+    },
+    /// Takes out of a collection's items what its definition no longer has.
+    TidyCollection {
+        collection: String,
+    },
+    CopyItems(items::Copy),
     /// Erases the items of a removed collection.
     PurgeCollection {
         collection: String,
@@ -54,6 +63,9 @@ pub(crate) enum Task {
 impl Task {
     async fn run(&self, lock: &Lock) -> Result<()> {
         match self {
+            Self::AlterCollection { collection } => items::alter(lock, collection).await.map(drop),
+            Self::TidyCollection { collection } => items::tidy(lock, collection).await,
+            Self::CopyItems(copy) => copy.run(lock).await.map(drop),
             Self::PurgeCollection { collection } => items::purge(lock, collection).await,
             Self::PurgeMetric { metric } => metrics::purge::metric(lock, *metric).await,
             Self::ExpireMonths => metrics::purge::expired_months(lock).await,
@@ -151,6 +163,15 @@ impl Lock {
                 Ok(()) => {}
             }
         }
+    }
+
+    /// Owes a task once more, for later, if a server that was not waited for could undo its work.
+    pub async fn repeat_if_excused(&self, published: Published, task: Task) -> Result<()> {
+        let again = |record: &mut SiteRecord| {
+            record.owe_after(published, task.clone());
+            Ok(())
+        };
+        if published.excused { self.amend(again).await } else { Ok(()) }
     }
 
     /// Runs a job's work, then strikes the job off unless a fault cut the work short.

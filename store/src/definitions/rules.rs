@@ -1,0 +1,181 @@
+//! What makes a collection's definition valid.
+
+use foldhash::HashSet;
+
+use super::{Collection, Definitions, Field, FieldType, IndexKind, Slot};
+use crate::{
+    Access, Limits, Result, Role,
+    items::{Parser, Purpose, Viewer},
+    quoted, refuse,
+};
+
+const MAX_NAME_LENGTH: usize = 64;
+/// MongoDB allows a collection 64 indexes. The rest are for those that every collection has, for custom
+/// ones, and for slots that are being replaced.
+const MAX_DEDICATED_SLOTS: usize = 48;
+
+/// The limits on a site's definitions, which depend on where it lies.
+#[derive(Clone, Copy)]
+pub(crate) struct Room<'a> {
+    pub limits: &'a Limits,
+    pub is_shared: bool,
+}
+
+/// Whether a collection or a field may have this name.
+pub fn is_legal_name(name: &str) -> bool {
+    name.len() <= MAX_NAME_LENGTH
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if !is_legal_name(name) {
+        refuse!(
+            BadInput,
+            "{} is not a legal name: a letter, then letters, digits and underscores, {MAX_NAME_LENGTH} at most.",
+            quoted(name)
+        );
+    }
+    Ok(())
+}
+
+fn check_field_name(name: &str) -> Result<()> {
+    if name == "id" {
+        refuse!(BadInput, "No field can be named id, since client caches key on it. Every item has an _id.");
+    }
+    check_name(name)
+}
+
+fn check_label(label: Option<&String>, limits: &Limits) -> Result<()> {
+    if label.is_some_and(|label| label.len() > limits.max_name_bytes) {
+        refuse!(LimitExceeded, "A label may have {} bytes.", limits.max_name_bytes);
+    }
+    Ok(())
+}
+
+impl Definitions {
+    /// Refuses a collection that cannot join the others, or replace the one of its name.
+    pub(super) fn check(&self, collection: &Collection, room: Room<'_>) -> Result<()> {
+        let (name, limits) = (&collection.name, room.limits);
+        check_name(name)?;
+        check_label(collection.label.as_ref(), limits)?;
+        if collection.fields.len() > limits.max_fields {
+            refuse!(LimitExceeded, "A collection may have {} fields.", limits.max_fields);
+        }
+        if collection.permissions.insert == Access::Owner {
+            refuse!(BadInput, "insert cannot be OWNER, since a new item has no owner yet. Use MEMBER.");
+        }
+        for field in &collection.fields {
+            check_field_name(&field.name)?;
+            self.check_field(field, collection, limits)
+                .map_err(|error| error.at(format_args!("{name}.{}", field.name)))?;
+        }
+        self.check_field_names_differ(collection)?;
+        collection.check_indexes(room)?;
+        if let Some(visible) = &collection.permissions.visible {
+            let mut parser = Parser::new(Viewer::admin(self), limits, Purpose::Visibility);
+            parser.filter(collection, &visible.0).map_err(|error| error.at("permissions.visible"))?;
+        }
+        Ok(())
+    }
+
+    fn check_field(&self, field: &Field, collection: &Collection, limits: &Limits) -> Result<()> {
+        check_label(field.label.as_ref(), limits)?;
+        match (field.kind, &field.references) {
+            (FieldType::Reference, None) => refuse!(BadInput, "A REFERENCE needs `references`."),
+            (FieldType::Reference, Some(target))
+                if *target != collection.name && self.collection(target).is_err() =>
+            {
+                refuse!(BadInput, "It refers to {}, and there is no such collection yet.", quoted(target))
+            }
+            (FieldType::Reference, _) => {
+                field.reverse.iter().try_for_each(|reverse| check_field_name(reverse))?
+            }
+            (_, None) if field.reverse.is_none() => {}
+            _ => refuse!(BadInput, "Only a REFERENCE can have `references` or `reverse`."),
+        }
+        match field.index {
+            IndexKind::Sorted | IndexKind::Unique if field.kind == FieldType::Json => {
+                refuse!(BadInput, "JSON cannot be indexed.")
+            }
+            IndexKind::Unique if field.list => refuse!(BadInput, "A list cannot be UNIQUE."),
+            _ => {}
+        }
+        match (&field.min, &field.max) {
+            (None, None) => {}
+            _ if !field.kind.is_number() && field.kind != FieldType::String => {
+                refuse!(BadInput, "Only numbers and strings can have a min or a max.")
+            }
+            (Some(min), Some(max)) if min > max => {
+                refuse!(BadInput, "Its min, {min}, is above its max, {max}.")
+            }
+            _ => {}
+        }
+        if field.default.is_some() {
+            let checked = field.default_value(limits).and_then(|default| field.check(Some(&default)));
+            checked.map_err(|error| error.at("default"))?;
+        } else if field.required
+            && !field.is_writable_by(Role::Member)
+            && collection.permissions.insert.admits(Role::Member)
+        {
+            refuse!(
+                BadInput,
+                "It is required, and some who may insert cannot write it, so it needs a default."
+            );
+        }
+        Ok(())
+    }
+
+    /// A collection's own fields share their names with the reverse fields that others add to it.
+    fn check_field_names_differ(&self, changed: &Collection) -> Result<()> {
+        let others = self.collections.iter().filter(|other| other.name != changed.name);
+        let others = others.flat_map(|other| other.enforced_fields().map(move |field| (&**other, field)));
+        let mut taken = HashSet::default();
+        taken.extend(others.flat_map(|(collection, field)| names_taken(collection, field)));
+        for (collection, name) in changed.fields.iter().flat_map(|field| names_taken(changed, field)) {
+            if !taken.insert((collection, name)) {
+                refuse!(AlreadyExists, "{collection} would have two fields named {name}.");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// As (collection, name).
+fn names_taken<'a>(
+    collection: &'a Collection,
+    field: &'a Field,
+) -> impl Iterator<Item = (&'a String, &'a String)> {
+    [(&collection.name, &field.name)].into_iter().chain(field.references.as_ref().zip(field.reverse.as_ref()))
+}
+
+impl Collection {
+    /// Refuses more indexed fields than the storage can hold.
+    pub(crate) fn check_indexes(&self, room: Room<'_>) -> Result<()> {
+        let slots = Vec::from_iter(self.fields.iter().filter_map(|field| field.slot));
+        let sorted = slots.iter().filter(|slot| matches!(slot, Slot::Sorted(_))).count();
+        let max_sorted = room.limits.max_sorted_fields.min(usize::from(Slot::SORTED_IN_POOL) - 1);
+        let max_unique = room.limits.max_unique_fields.min(usize::from(Slot::UNIQUE_IN_POOL) - 1);
+        let name = &self.name;
+        if !room.is_shared {
+            if slots.len() > MAX_DEDICATED_SLOTS {
+                refuse!(
+                    LimitExceeded,
+                    "MongoDB leaves room for {MAX_DEDICATED_SLOTS} indexed fields in {name}."
+                );
+            }
+        } else if sorted > max_sorted || slots.len() - sorted > max_unique {
+            refuse!(
+                LimitExceeded,
+                "On shared storage, {name} may have {max_sorted} SORTED and {max_unique} UNIQUE fields. Index fewer, \
+                 or move the site to dedicated storage."
+            );
+        } else if !slots.iter().all(|slot| slot.is_in_pools()) {
+            refuse!(
+                LimitExceeded,
+                "{name} has no room to build these indexes beside its others. Drop the old ones first."
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! Subscriptions: what a write to an item means to one caller with one filter.
+
+mod stream;
+
+use std::sync::Arc;
+
+use bson::Bson;
+
+pub(crate) use self::stream::Streams;
+pub use self::stream::Write;
+use super::{
+    Cell, Filter, Item, Items, Row,
+    query::{Condition, Test},
+};
+use crate::{Caller, Result, Site, Store, Visit, refuse};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum ChangeKind {
+    Inserted,
+    Updated,
+    Removed,
+}
+
+/// A change to what a caller's list would show.
+pub struct Change {
+    pub kind: ChangeKind,
+    /// For a removal, the item as it last was, of which only the id is news.
+    pub item: Item,
+}
+
+/// The writes to one collection from now on. It holds no visit while it waits.
+pub struct Feed {
+    tap: stream::Tap,
+    store: Arc<Store>,
+    caller: Arc<Caller>,
+    site: Arc<Site>,
+    collection_key: String,
+}
+
+impl Feed {
+    /// Waits for a write, or for a change to the site. Either way the caller is admitted afresh, so that a
+    /// subscription obeys the site as it is now.
+    pub async fn next(&mut self) -> Result<(Visit, Option<Arc<Write>>)> {
+        let write = tokio::select! {
+            write = self.tap.next() => Some(write?),
+            () = self.site.outdated() => None,
+        };
+        let visit = self.store.visit(&self.caller).await?;
+        let site = visit.site();
+        if site.key != self.site.key || site.placement != self.site.placement {
+            refuse!(Unavailable, "The site has moved. Subscribe again.");
+        }
+        if site.definitions.collection_by_key(&self.collection_key).is_none() {
+            refuse!(NotFound, "The collection was removed.");
+        }
+        self.site = site.clone();
+        Ok((visit, write))
+    }
+}
+
+impl Items {
+    pub async fn feed(&self) -> Result<Feed> {
+        self.viewer().require(self.collection.permissions.read, "read", &self.collection)?;
+        let store = self.visit.store().clone();
+        Ok(Feed {
+            tap: store.items.streams.tap(&self.partition()).await?,
+            caller: self.visit.caller().clone(),
+            site: self.visit.site().clone(),
+            collection_key: self.collection.key.clone(),
+            store,
+        })
+    }
+
+    pub async fn change(&self, write: &Write, filter: &Filter) -> Result<Option<Change>> {
+        let revision = |item: &Option<Item>| item.as_ref().and_then(|item| item.row().revision?.as_i32());
+        if revision(&write.before) == revision(&write.after) {
+            return Ok(None);
+        }
+        let (before, after) =
+            (self.listed(&write.before, filter).await?, self.listed(&write.after, filter).await?);
+        let change = |kind, item: &Item| Change { kind, item: item.clone() };
+        Ok(match (before, after) {
+            (None, None) => None,
+            (None, Some(item)) => Some(change(ChangeKind::Inserted, item)),
+            (Some(_), Some(item)) => Some(change(ChangeKind::Updated, item)),
+            (Some(item), None) => Some(change(ChangeKind::Removed, item)),
+        })
+    }
+
+    /// The item, if the caller's list would show it.
+    async fn listed<'a>(&self, item: &'a Option<Item>, filter: &Filter) -> Result<Option<&'a Item>> {
+        let Some(item) = item else { return Ok(None) };
+        let row = item.row();
+        if !self.readable()?.matches(&row) {
+            return Ok(None);
+        }
+        let mut condition = filter.0.clone();
+        for reference in condition.references() {
+            if let Condition::Refers(column, target, on_id) = std::mem::take(reference) {
+                let ids = self.related(&target)?.referred(row.cell(&column), &on_id).await?;
+                *reference = Condition::Test(column, Test::In(ids.into()));
+            }
+        }
+        Ok(condition.matches(&row).then_some(item))
+    }
+
+    /// The ids in a reference that pass a test on `_id`, and name no item that is hidden from the caller.
+    async fn referred(&self, reference: Option<Cell<'_>>, on_id: &Condition) -> Result<Vec<Bson>> {
+        let passes =
+            |id: &&str| on_id.matches(&Row { id: Some(bson::RawBsonRef::String(id)), ..Row::default() });
+        let ids = Vec::from_iter(reference.into_iter().flat_map(Cell::ids).filter(passes));
+        if self.readable()?.is_everything() {
+            return Ok(ids.into_iter().map(Bson::from).collect());
+        }
+        Ok(self.get(&ids).await?.iter().map(|item| item.id().into()).collect())
+    }
+}

@@ -1,0 +1,128 @@
+//! One caller's handle on one collection.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    Column, Direction, Filter, Item, Order, Partition, Prefix, Purpose, Transaction, Viewer,
+    query::{Condition, Parser},
+};
+use crate::{Limits, Result, Site, Visit, definitions::Collection, refuse};
+
+/// MongoDB sorts by at most 32 keys.
+const MAX_ORDER_KEYS: usize = 16;
+
+/// It adds the tenant prefix and the caller's permissions to everything that is done through it.
+#[derive(Clone)]
+pub struct Items {
+    pub(crate) visit: Visit,
+    pub(crate) collection: Arc<Collection>,
+    pub(crate) transaction: Option<Transaction>,
+}
+
+impl Visit {
+    pub fn items(&self, collection: &str) -> Result<Items> {
+        let collection = self.site().definitions.collection(collection)?.clone();
+        Ok(Items { visit: self.clone(), collection, transaction: None })
+    }
+}
+
+impl Items {
+    /// The same items, read and written through a transaction.
+    pub fn within(self, transaction: Transaction) -> Self {
+        Self { transaction: Some(transaction), ..self }
+    }
+
+    /// Another collection's items, for the same caller and in the same transaction.
+    pub fn related(&self, collection: &str) -> Result<Self> {
+        Ok(Self { transaction: self.transaction.clone(), ..self.visit.items(collection)? })
+    }
+
+    pub fn collection(&self) -> &Arc<Collection> {
+        &self.collection
+    }
+
+    pub fn visit(&self) -> &Visit {
+        &self.visit
+    }
+
+    pub fn limits(&self) -> &Limits {
+        self.visit.limits()
+    }
+
+    pub fn column(&self, name: &str) -> Result<Column> {
+        self.viewer().column(&self.collection, name)
+    }
+
+    pub fn filter(&self, filter: Option<&Value>, search: Option<&str>, purpose: Purpose) -> Result<Filter> {
+        let mut parser = Parser::new(self.viewer(), self.limits(), purpose);
+        let filter = filter.map(|json| parser.filter(&self.collection, json)).transpose()?.flatten();
+        let search = search.map(|text| parser.search(&self.collection, text)).transpose()?;
+        Ok(Filter(Condition::all(filter.into_iter().chain(search))))
+    }
+
+    /// With no keys, newest first.
+    pub fn order(&self, keys: &[(&str, Direction)]) -> Result<Order> {
+        if keys.len() > MAX_ORDER_KEYS {
+            refuse!(LimitExceeded, "orderBy may hold {MAX_ORDER_KEYS} keys.");
+        }
+        let key = |&(name, direction): &(&str, Direction)| match self.collection.is_sortable_by(name) {
+            true => Ok((self.column(name)?, direction)),
+            false => {
+                refuse!(BadInput, "{} cannot be ordered by {}.", self.collection.name, crate::quoted(name))
+            }
+        };
+        Ok(Order::new(self.prefix(), keys.iter().map(key).collect::<Result<_>>()?))
+    }
+
+    /// The next batch of all the items, in the order of their ids. It is empty at the end.
+    pub async fn scan(&self, after: Option<&str>) -> Result<Vec<Item>> {
+        self.visit.require_admin("export items")?;
+        self.partition().scan(after).await
+    }
+
+    pub(crate) fn viewer(&self) -> Viewer<'_> {
+        Viewer::new(&self.visit.site().definitions, self.visit.caller())
+    }
+
+    /// The items that exist for the caller.
+    pub(crate) fn readable(&self) -> Result<Condition> {
+        self.viewer().readable(&self.collection, self.limits())
+    }
+
+    pub(crate) fn prefix(&self) -> Prefix<'_> {
+        Prefix {
+            site: &self.visit.site().key,
+            database: self.visit.caller().database,
+            collection: &self.collection.key,
+        }
+    }
+
+    /// Where to read.
+    pub(crate) fn partition(&self) -> Partition {
+        self.partition_at(self.transaction.as_ref().map_or(self.visit.site(), Transaction::site).clone())
+    }
+
+    fn partition_at(&self, site: Arc<Site>) -> Partition {
+        let (store, database) = (self.visit.store().clone(), self.visit.caller().database);
+        Partition {
+            transaction: self.transaction.clone(),
+            time_limit: Some(self.limits().request_time()),
+            ..Partition::new(store, site, database, self.collection.clone())
+        }
+    }
+
+    /// Runs a write under a permit, which a transaction holds already.
+    pub(crate) async fn write<T, F>(&self, work: impl FnOnce(Partition) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        if self.transaction.is_some() {
+            return Box::pin(work(self.partition())).await;
+        }
+        let items = self.clone();
+        self.visit.write(move |site| work(items.partition_at(site))).await
+    }
+}

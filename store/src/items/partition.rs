@@ -1,0 +1,133 @@
+//! One collection's items in one database, where they lie now. All reads of items are sent from here.
+
+use std::{sync::Arc, time::Duration};
+
+use bson::{Bson, Document, RawDocumentBuf, doc};
+use foldhash::HashMap;
+use mongodb::{
+    action::Action,
+    options::{FindOptions, Hint},
+};
+
+use super::{Item, Prefix, Transaction, index};
+use crate::{Database, Result, Site, Store, cluster::Shelf, definitions::Collection};
+
+/// A scan's batch ends at this many items, or this many bytes.
+pub(crate) const BATCH_ITEMS: usize = 1000;
+pub(crate) const BATCH_BYTES: usize = 8 << 20;
+
+/// It knows nothing of callers: permissions are applied before it is reached.
+#[derive(Clone)]
+pub(crate) struct Partition {
+    pub store: Arc<Store>,
+    pub site: Arc<Site>,
+    pub database: Database,
+    pub collection: Arc<Collection>,
+    pub shelf: Shelf,
+    pub transaction: Option<Transaction>,
+    /// How long MongoDB may work on one command.
+    pub time_limit: Option<Duration>,
+}
+
+/// Sends a command that opens a cursor, in the transaction if there is one, and hands `each` its documents
+/// for as long as that returns true. The driver has no one type for the two kinds of cursor.
+macro_rules! read {
+    ($partition:expr, $command:expr, $each:expr) => {
+        match &$partition.transaction {
+            None => {
+                let mut cursor = $command.await?;
+                while cursor.advance().await? && $each(cursor.current().to_owned())? {}
+            }
+            Some(transaction) => {
+                let mut session = transaction.session().await?;
+                let mut cursor = $command.session(&mut *session).await?;
+                while cursor.advance(&mut session).await? && $each(cursor.current().to_owned())? {}
+            }
+        }
+    };
+}
+
+impl Partition {
+    pub fn new(store: Arc<Store>, site: Arc<Site>, database: Database, collection: Arc<Collection>) -> Self {
+        let shelf = site.home.items(database, &collection.key);
+        Self { store, site, database, collection, shelf, transaction: None, time_limit: None }
+    }
+
+    pub fn prefix(&self) -> Prefix<'_> {
+        Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
+    }
+
+    pub async fn find(
+        &self,
+        filter: Document,
+        index: String,
+        mut options: FindOptions,
+        each: &mut (dyn FnMut(Item) -> Result<bool> + Send),
+    ) -> Result<()> {
+        options.hint = Some(Hint::Name(index));
+        options.max_time = self.time_limit;
+        // One more than the limit, so that the first reply also closes the cursor.
+        options.batch_size =
+            Some(options.limit.and_then(|limit| u32::try_from(limit + 1).ok()).unwrap_or(100_000));
+        read!(self, self.shelf.find(filter).with_options(options), |stored| each(Item::new(stored)));
+        Ok(())
+    }
+
+    /// With no index, the pipeline runs on the database and brings its own documents.
+    pub async fn aggregate(
+        &self,
+        pipeline: Vec<Document>,
+        index: Option<String>,
+        each: &mut (dyn FnMut(RawDocumentBuf) -> Result<bool> + Send),
+    ) -> Result<()> {
+        let command = match index {
+            Some(index) => self.shelf.aggregate(pipeline).hint(Hint::Name(index)),
+            None => self.shelf.database().aggregate(pipeline),
+        };
+        read!(
+            self,
+            command.batch_size(100_000).optional(self.time_limit, |command, limit| command.max_time(limit)),
+            each
+        );
+        Ok(())
+    }
+
+    pub async fn find_by_ids<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a str>,
+        each: &mut (dyn FnMut(Item) -> Result<bool> + Send),
+    ) -> Result<()> {
+        let keys = Vec::from_iter(ids.into_iter().map(|id| Bson::from(self.prefix().key(id))));
+        // An id may take 2,000 bytes, and a command 16 MB.
+        for keys in keys.chunks(5000) {
+            self.find(doc! {"_id": {"$in": keys}}, index::BY_KEY.into(), FindOptions::default(), each)
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn by_id(&self, ids: Vec<&str>) -> Result<HashMap<String, Item>> {
+        let mut found = HashMap::default();
+        self.find_by_ids(ids, &mut |item| {
+            found.insert(item.id().to_owned(), item);
+            Ok(true)
+        })
+        .await?;
+        Ok(found)
+    }
+
+    /// The next batch of all the items, in the order of their ids. It is empty at the end.
+    pub async fn scan(&self, after: Option<&str>) -> Result<Vec<Item>> {
+        let past = after.map_or(Bson::MinKey, Bson::from);
+        let filter = doc! {"_id": {"$gt": self.prefix().key(past), "$lt": self.prefix().key(Bson::MaxKey)}};
+        let options = FindOptions::builder().sort(doc! {"_id": 1}).limit(BATCH_ITEMS as i64).build();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        self.find(filter, index::BY_KEY.into(), options, &mut |item| {
+            bytes += item.size();
+            batch.push(item);
+            Ok(bytes < BATCH_BYTES)
+        })
+        .await?;
+        Ok(batch)
+    }
+}

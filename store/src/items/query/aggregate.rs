@@ -1,0 +1,268 @@
+//! Groups of items, and measures of each group.
+
+use bson::{Bson, Document, RawBsonRef, RawDocumentBuf, bson, doc};
+use serde_json::{Map, Value};
+
+use super::{
+    Direction, Matching, Parser, Purpose, Route,
+    filter::{Condition, Test},
+    page::{natural, page_size, whole},
+};
+use crate::{
+    Code, Error, Result,
+    definitions::{FieldKey, FieldType},
+    items::{Cell, Column, Items, Row, column::Place, value},
+    refuse,
+};
+
+/// MongoDB sorts by at most 32 keys, and the group's own key is always the last.
+const MAX_KEYS: usize = 16;
+const MAX_FIGURES: usize = 200;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Measure {
+    Key,
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+}
+
+/// Names one measure of one field in an [`Aggregation`]'s groups.
+#[derive(Clone, Copy, Debug)]
+pub struct Figure(usize);
+
+#[derive(Clone, Debug, Default)]
+pub struct Aggregation {
+    keys: Vec<(String, Column)>,
+    figures: Vec<(Measure, Column)>,
+    /// Its columns are figures: the field with key n stands for figure n.
+    having: Vec<Condition>,
+    order: Vec<(Figure, Direction)>,
+    size: usize,
+    skip: u64,
+}
+
+pub struct Group(RawDocumentBuf);
+
+impl Aggregation {
+    pub fn new(items: &Items, group_by: &[&str], first: Option<i64>, offset: Option<i64>) -> Result<Self> {
+        if group_by.len() > MAX_KEYS {
+            refuse!(LimitExceeded, "groupBy may name {MAX_KEYS} fields.");
+        }
+        let mut keys: Vec<(String, Column)> = Vec::new();
+        for &name in group_by {
+            let column = items.column(name)?;
+            if column.kind == FieldType::Json {
+                refuse!(BadInput, "{name} is JSON, which cannot be grouped by.");
+            }
+            if keys.iter().all(|(earlier, _)| earlier != name) {
+                keys.push((name.to_owned(), column));
+            }
+        }
+        let size = page_size("first", first, usize::MAX, items.limits())?;
+        Ok(Self { keys, size, skip: natural("offset", offset.unwrap_or(0))?, ..Self::default() })
+    }
+
+    /// Has each group carry a measure.
+    pub fn figure(&mut self, items: &Items, measure: Measure, field: Option<&str>) -> Result<Figure> {
+        let column = match (measure, field) {
+            (Measure::Count, None) => Column::ID,
+            (Measure::Count, Some(_)) => refuse!(BadInput, "COUNT counts items, and takes no field."),
+            (Measure::Key, _) => {
+                let key = self.keys.iter().find(|(name, _)| field.is_none_or(|field| field == name));
+                key.ok_or_else(|| Code::BadInput.because("KEY needs a field that is in groupBy."))?.1.clone()
+            }
+            (_, None) => refuse!(BadInput, "SUM, AVG, MIN and MAX need a field."),
+            (_, Some(name)) => match items.column(name)? {
+                column if column.list => refuse!(BadInput, "{name} is a list, which cannot be measured."),
+                column if column.kind.is_number() => column,
+                _ if matches!(measure, Measure::Sum | Measure::Avg) => {
+                    refuse!(BadInput, "{name} is not a number.")
+                }
+                column
+                    if column == Column::ID
+                        || !matches!(column.kind, FieldType::Json | FieldType::Reference) =>
+                {
+                    column
+                }
+                _ => refuse!(BadInput, "{name} has no order, and so no least or greatest value."),
+            },
+        };
+        let figure = (measure, column);
+        if !self.figures.contains(&figure) {
+            self.figures.push(figure.clone());
+        }
+        if self.figures.len() > MAX_FIGURES {
+            refuse!(LimitExceeded, "An aggregate may have {MAX_FIGURES} different measures.");
+        }
+        Ok(Figure(self.figures.iter().take_while(|known| **known != figure).count()))
+    }
+
+    /// Keeps the groups whose figure passes a decimal filter.
+    pub fn having(&mut self, items: &Items, figure: Figure, is: &Value) -> Result<()> {
+        let (measure, column) = &self.figures[figure.0];
+        if *measure != Measure::Count && !column.kind.is_number() {
+            refuse!(BadInput, "having compares numbers, and this field holds none.");
+        }
+        if self.having.len() == MAX_FIGURES {
+            refuse!(LimitExceeded, "having may hold {MAX_FIGURES} conditions.");
+        }
+        let tested = Column::system(Place::Field(FieldKey(figure.0 as i32)), FieldType::Decimal);
+        let mut condition =
+            Parser::new(items.viewer(), items.limits(), Purpose::Read).operators(&tested, is)?;
+        if column.kind == FieldType::Float && !matches!(measure, Measure::Sum | Measure::Avg) {
+            condition.iter_mut().for_each(to_floats);
+        }
+        self.having.extend(condition);
+        Ok(())
+    }
+
+    pub fn order_by(&mut self, figure: Figure, direction: Direction) -> Result<()> {
+        if self.order.len() == MAX_KEYS {
+            refuse!(LimitExceeded, "orderBy may hold {MAX_KEYS} keys.");
+        }
+        self.order.push((figure, direction));
+        Ok(())
+    }
+
+    /// A group's `groupBy` fields and its values of them.
+    pub fn key_of(&self, group: &Group) -> Result<Map<String, Value>> {
+        let member = |(at, (name, column)): (usize, &(String, Column))| {
+            let stored = group.0.get_document("_id")?.get(format!("g{at}"))?;
+            let cell = stored.map(|stored| Cell { kind: column.kind, stored });
+            Ok((name.clone(), serde_json::to_value(cell).map_err(Error::internal)?))
+        };
+        self.keys.iter().enumerate().map(member).collect()
+    }
+
+    pub fn figure_of(&self, group: &Group, figure: Figure) -> Result<Value> {
+        let (measure, column) = &self.figures[figure.0];
+        let stored = group.0.get(format!("m{}", figure.0))?;
+        Ok(match measure {
+            Measure::Count => whole(&group.0, &format!("m{}", figure.0)).into(),
+            Measure::Sum => stored.and_then(value::number).map(String::from).into(),
+            Measure::Avg => stored.and_then(value::number).map(|average| average.to_f64()).into(),
+            _ => serde_json::to_value(stored.map(|stored| Cell { kind: column.kind, stored }))
+                .map_err(Error::internal)?,
+        })
+    }
+
+    /// The stages that make the groups, from documents whose `g0`, `g1`… hold the keys.
+    fn grouping(&self) -> [Document; 2] {
+        let key = |at| (format!("g{at}"), bson!({"$ifNull": [format!("$g{at}"), null]}));
+        let mut group = doc! {"_id": Document::from_iter((0..self.keys.len()).map(key))};
+        let mut finish = doc! {"_id": "$_id"};
+        for (at, (measure, column)) in self.figures.iter().enumerate() {
+            let (name, path) = (format!("m{at}"), format!("${}", column.path()));
+            let accumulator = match measure {
+                Measure::Key => {
+                    let at = self.keys.iter().take_while(|(_, key)| key != column).count();
+                    doc! {"$first": format!("$g{at}")}
+                }
+                Measure::Count => doc! {"$sum": 1},
+                Measure::Sum => {
+                    // The sum of no values is null, where MongoDB makes it the integer 0.
+                    let is_decimal = doc! {"$eq": [{"$type": format!("${name}")}, "decimal"]};
+                    finish.insert(&name, doc! {"$cond": [is_decimal, format!("${name}"), null]});
+                    doc! {"$sum": {"$toDecimal": path}}
+                }
+                Measure::Avg => doc! {"$avg": {"$toDecimal": path}},
+                Measure::Min => doc! {"$min": path},
+                Measure::Max => doc! {"$max": path},
+            };
+            group.insert(name, accumulator);
+        }
+        [doc! {"$group": group}, doc! {"$set": finish}]
+    }
+
+    fn selection(&self) -> [Document; 4] {
+        let having =
+            Condition::all(self.having.clone()).compile_with(&|figure| format!("m{}", figure.pair_key().0));
+        let mut sort = Document::new();
+        for (figure, direction) in &self.order {
+            sort.entry(format!("m{}", figure.0)).or_insert(direction.sign().into());
+        }
+        sort.insert("_id", 1);
+        let limit = self.size.max(1) as i64;
+        [
+            doc! {"$match": having},
+            doc! {"$sort": sort},
+            doc! {"$skip": self.skip as i64},
+            doc! {"$limit": limit},
+        ]
+    }
+
+    /// The group of everything when there is nothing, which MongoDB leaves out.
+    fn empty_group(&self) -> Option<Group> {
+        let counts = (0..).zip(&self.figures).filter(|(_, (measure, _))| *measure == Measure::Count);
+        let row = Row {
+            fields: counts.map(|(at, _)| (FieldKey(at), RawBsonRef::Int32(0))).collect(),
+            ..Row::default()
+        };
+        let is_wanted = self.skip == 0 && self.having.iter().all(|condition| condition.matches(&row));
+        is_wanted.then(|| Group(RawDocumentBuf::new()))
+    }
+}
+
+/// A float equals no decimal but its exact expansion, so operands become floats before they meet one.
+fn to_floats(condition: &mut Condition) {
+    let float = |operand: &Bson| value::number(value::as_raw(operand)).map(|number| number.to_f64()).into();
+    match condition {
+        Condition::All(parts) | Condition::Any(parts) => parts.iter_mut().for_each(to_floats),
+        Condition::Not(inner) => to_floats(inner),
+        Condition::Test(_, Test::In(operands)) => *operands = operands.iter().map(float).collect(),
+        Condition::Test(_, Test::Compare(_, operand)) => *operand = float(operand),
+        _ => {}
+    }
+}
+
+impl Matching {
+    pub async fn aggregate(&self, aggregation: &Aggregation) -> Result<Vec<Group>> {
+        let partition = self.items.partition();
+        let route = Route::choose(partition.prefix(), self.condition.clone(), None);
+        let mut pipeline = vec![doc! {"$match": route.filter()}];
+        for (at, (name, column)) in aggregation.keys.iter().enumerate() {
+            pipeline.push(doc! {"$set": {format!("g{at}"): self.key_as_seen(name, column).await?}});
+            if column.list {
+                pipeline
+                    .push(doc! {"$unwind": {"path": format!("$g{at}"), "preserveNullAndEmptyArrays": true}});
+            }
+        }
+        pipeline.extend(aggregation.grouping());
+        pipeline.extend(aggregation.selection());
+        let mut groups = Vec::new();
+        let mut keep = |group: RawDocumentBuf| {
+            self.items.visit.spend(group.as_bytes().len())?;
+            groups.push(Group(group));
+            Ok(true)
+        };
+        partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
+        if groups.is_empty() && aggregation.keys.is_empty() && self.count().await? == 0 {
+            groups.extend(aggregation.empty_group());
+        }
+        groups.truncate(aggregation.size);
+        Ok(groups)
+    }
+
+    /// A column's value, or a list's different values, without the ids that are hidden from the caller.
+    async fn key_as_seen(&self, name: &str, column: &Column) -> Result<Bson> {
+        let stored = format!("${}", column.path());
+        let target = self.items.collection.fields.iter().find(|field| field.name == name);
+        let target = target.and_then(|field| field.references.as_ref()).map(|name| self.items.related(name));
+        let shown = match (&column.place, target.transpose()?) {
+            (Place::OwnerSeenBy(caller), _) => Some(Vec::from_iter(caller.as_deref().map(Bson::from))),
+            (_, Some(target)) if !target.readable()?.is_everything() => {
+                Some(target.ids_matching(Condition::default(), &mut 0).await?)
+            }
+            _ => None,
+        };
+        Ok(match (shown, column.list) {
+            (None, false) => stored.into(),
+            (None, true) => bson!({"$setUnion": [stored]}),
+            (Some(shown), false) => bson!({"$cond": [{"$in": [&stored, {"$literal": shown}]}, stored, null]}),
+            (Some(shown), true) => bson!({"$setIntersection": [stored, {"$literal": shown}]}),
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! A condition on items, and whether an item in memory meets it.
+
+use std::{
+    cmp::Ordering,
+    sync::{Arc, OnceLock},
+};
+
+use bson::{Bson, RawBsonRef};
+use regex::{Regex, RegexBuilder};
+
+use crate::items::{Cell, Column, Row, value};
+
+/// A checked filter. The default one matches everything.
+#[derive(Clone, Debug, Default)]
+pub struct Filter(pub(crate) Condition);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Condition {
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+    Not(Box<Condition>),
+    /// On a list, a test passes if it does for any element.
+    Test(Column, Test),
+    /// The column refers to an item of the named collection that matches. Before a condition is used, this
+    /// is replaced by a test for the ids of those items.
+    Refers(Column, String, Box<Condition>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Test {
+    IsNull,
+    In(Arc<[Bson]>),
+    Compare(Comparison, Bson),
+    Text(Arc<Pattern>),
+    /// Tests what lies under these escaped keys of a JSON value.
+    Json(Vec<String>, Box<Test>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Comparison {
+    Gt,
+    Gte,
+    Lt,
+    Lte,
+}
+
+/// Literal text to find in any letter case, spelled so that MongoDB and the regex crate read it alike.
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    pub source: String,
+    compiled: OnceLock<Option<Regex>>,
+}
+
+impl Default for Condition {
+    fn default() -> Self {
+        Self::All(Vec::new())
+    }
+}
+
+impl Condition {
+    pub const NOTHING: Self = Self::Any(Vec::new());
+
+    pub fn equals(column: Column, value: impl Into<Bson>) -> Self {
+        Self::Test(column, Test::In([value.into()].into()))
+    }
+
+    pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::All(conditions.into_iter().flat_map(Self::into_conjuncts).collect())
+    }
+
+    pub fn negated(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+
+    pub fn into_conjuncts(self) -> Vec<Self> {
+        match self {
+            Self::All(conjuncts) => conjuncts,
+            single => vec![single],
+        }
+    }
+
+    pub fn is_everything(&self) -> bool {
+        matches!(self, Self::All(conjuncts) if conjuncts.is_empty())
+    }
+
+    /// The `Refers` conditions that lie inside no other.
+    pub fn references(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter_mut().flat_map(Self::references).collect(),
+            Self::Not(inner) => inner.references(),
+            Self::Test(..) => Vec::new(),
+            Self::Refers(..) => vec![self],
+        }
+    }
+
+    pub fn matches(&self, row: &Row<'_>) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().all(|part| part.matches(row)),
+            Self::Any(parts) => parts.iter().any(|part| part.matches(row)),
+            Self::Not(inner) => !inner.matches(row),
+            Self::Test(column, test) => match row.cell(column) {
+                Some(cell) if column.list => Cell::elements(cell).any(|element| test.passes(Some(element))),
+                cell => test.passes(cell.map(|cell| cell.stored)),
+            },
+            Self::Refers(..) => false,
+        }
+    }
+}
+
+impl Test {
+    pub fn passes(&self, value: Option<RawBsonRef<'_>>) -> bool {
+        let against = |operand| value::compare(value?, value::as_raw(operand));
+        match self {
+            Self::IsNull => matches!(value, None | Some(RawBsonRef::Null)),
+            Self::In(operands) => operands.iter().any(|operand| against(operand) == Some(Ordering::Equal)),
+            Self::Compare(comparison, operand) => {
+                against(operand).is_some_and(|order| comparison.admits(order))
+            }
+            Self::Text(pattern) => value.and_then(RawBsonRef::as_str).is_some_and(|text| pattern.finds(text)),
+            Self::Json(path, test) => {
+                test.passes(path.iter().fold(value, |value, key| value?.as_document()?.get(key).ok()?))
+            }
+        }
+    }
+}
+
+impl Comparison {
+    fn admits(self, order: Ordering) -> bool {
+        match self {
+            Self::Gt => order.is_gt(),
+            Self::Gte => order.is_ge(),
+            Self::Lt => order.is_lt(),
+            Self::Lte => order.is_le(),
+        }
+    }
+
+    pub fn operator(self) -> &'static str {
+        match self {
+            Self::Gt => "$gt",
+            Self::Gte => "$gte",
+            Self::Lt => "$lt",
+            Self::Lte => "$lte",
+        }
+    }
+}
+
+impl Pattern {
+    pub fn new(anchor_before: &str, text: &str, anchor_after: &str) -> Arc<Self> {
+        let literal = text.chars().map(|c| match c.is_ascii() && !c.is_ascii_alphanumeric() {
+            true => format!("\\x{:02x}", c as u8),
+            false => c.to_string(),
+        });
+        let source = format!("{anchor_before}{}{anchor_after}", String::from_iter(literal));
+        Arc::new(Self { source, compiled: OnceLock::new() })
+    }
+
+    fn finds(&self, text: &str) -> bool {
+        let compiled =
+            self.compiled.get_or_init(|| RegexBuilder::new(&self.source).case_insensitive(true).build().ok());
+        compiled.as_ref().is_some_and(|regex| regex.is_match(text))
+    }
+}

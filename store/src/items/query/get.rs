@@ -1,0 +1,77 @@
+//! Items by id. Concurrent gets of one physical collection are one query, whichever sites they are for.
+
+use bson::{Bson, RawDocumentBuf, doc};
+use foldhash::HashMap;
+use mongodb::options::Hint;
+
+use crate::{
+    Result,
+    batch::Batch,
+    cluster::Shelf,
+    items::{Item, Items, index},
+};
+
+/// A caller with more ids than this gains nothing by sharing a query, and would hold up those who do.
+const MAX_SHARED_IDS: usize = 128;
+
+impl Items {
+    /// Those of the items that exist for the caller, in any order. `ids` has no repeats.
+    pub async fn get(&self, ids: &[&str]) -> Result<Vec<Item>> {
+        let (readable, partition) = (self.readable()?, self.partition());
+        let mut items = Vec::new();
+        let mut keep = |item: Item| {
+            if readable.is_everything() || readable.matches(&item.row()) {
+                self.visit.spend(item.size())?;
+                items.push(item);
+            }
+            Ok(true)
+        };
+        // No longer id is ever stored.
+        let ids = Vec::from_iter(ids.iter().copied().filter(|id| id.len() <= self.limits().max_name_bytes));
+        if ids.len() > MAX_SHARED_IDS || partition.transaction.is_some() {
+            Box::pin(partition.find_by_ids(ids, &mut keep)).await?;
+        } else if !ids.is_empty() {
+            let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();
+            for item in self.visit.store().items.gets.submit(&partition.shelf, keys).await? {
+                keep(item)?;
+            }
+        }
+        Ok(items)
+    }
+}
+
+pub(crate) struct Gets {
+    pub time_limit: std::time::Duration,
+}
+
+impl Batch for Gets {
+    type Key = Shelf;
+    /// Compound keys.
+    type Input = Vec<RawDocumentBuf>;
+    type Output = Vec<Item>;
+
+    const LANES: usize = 2;
+    const CAPACITY: usize = 256;
+
+    fn weight(keys: &Self::Input) -> usize {
+        keys.len()
+    }
+
+    async fn run(&self, shelf: &Shelf, calls: Vec<Self::Input>) -> Result<Vec<Vec<Item>>> {
+        let keys = calls.iter().flatten().map(|key| Ok(Bson::Document(key.as_ref().try_into()?)));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let batch_size = keys.len() as u32 + 1;
+        let find = shelf.find(doc! {"_id": {"$in": keys}}).hint(Hint::Name(index::BY_KEY.into()));
+        let mut cursor = find.batch_size(batch_size).max_time(self.time_limit).await?;
+        let mut items = Vec::new();
+        while cursor.advance().await? {
+            items.push(Item::new(cursor.current().to_owned()));
+        }
+        let by_key: HashMap<_, _> =
+            items.iter().filter_map(|item| Some((item.key()?.as_bytes(), item))).collect();
+        let found = |keys: &Self::Input| {
+            keys.iter().filter_map(|key| by_key.get(key.as_bytes()).copied().cloned()).collect()
+        };
+        Ok(calls.iter().map(found).collect())
+    }
+}

@@ -1,0 +1,231 @@
+//! Pages and counts of the items that match a filter, alone or under each of many parents.
+
+use bson::{Bson, Document, RawDocumentBuf, doc};
+use foldhash::HashMap;
+use mongodb::options::FindOptions;
+
+use super::{Matching, Order, Route, order::Position};
+use crate::{
+    Limits, Result,
+    definitions::FieldType,
+    items::{Column, Item, column::Place, index},
+    refuse,
+};
+
+const DEFAULT_PAGE_ITEMS: usize = 50;
+
+/// The paging arguments, as given.
+#[derive(Default)]
+pub struct Paging<'a> {
+    pub first: Option<i64>,
+    pub after: Option<&'a str>,
+    pub last: Option<i64>,
+    pub before: Option<&'a str>,
+    pub offset: Option<i64>,
+}
+
+/// A checked stretch of an order.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub order: Order,
+    /// The page is counted from the end, so it is read in the reverse order.
+    backward: bool,
+    size: usize,
+    skip: u64,
+    /// Where reading starts and stops.
+    from: Option<Position>,
+    to: Option<Position>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub items: Vec<Item>,
+    pub has_next: bool,
+    pub has_previous: bool,
+}
+
+impl Window {
+    pub fn new(order: Order, paging: &Paging<'_>, limits: &Limits) -> Result<Self> {
+        let &Paging { first, after, last, before, offset } = paging;
+        if first.is_some() && last.is_some() {
+            refuse!(BadInput, "Give first or last, not both.");
+        }
+        let backward = last.is_some() || first.is_none() && before.is_some() && after.is_none();
+        let position = |cursor: Option<&str>| cursor.map(|cursor| order.position(cursor)).transpose();
+        let (from, to) = if backward { (before, after) } else { (after, before) };
+        Ok(Self {
+            size: page_size(
+                if backward { "last" } else { "first" },
+                first.or(last),
+                DEFAULT_PAGE_ITEMS,
+                limits,
+            )?,
+            skip: natural("offset", offset.unwrap_or(0))?,
+            from: position(from)?,
+            to: position(to)?,
+            backward,
+            order,
+        })
+    }
+
+    /// The filter and the sort.
+    fn phrase(&self, route: &Route<'_>) -> (Document, Document) {
+        let reversed = self.backward.then(|| self.order.reversed());
+        let order = reversed.as_ref().unwrap_or(&self.order);
+        (route.filter_between(order, self.from.as_ref(), self.to.as_ref()), route.sort(order))
+    }
+
+    /// One item more than the page is read, to learn whether there is another page.
+    fn limit(&self) -> i64 {
+        self.size as i64 + 1
+    }
+
+    fn page(&self, mut items: Vec<Item>) -> Page {
+        let (ahead, behind) = (items.len() > self.size, self.from.is_some() || self.skip > 0);
+        items.truncate(self.size);
+        if self.backward {
+            items.reverse();
+            return Page { items, has_next: behind, has_previous: ahead };
+        }
+        Page { items, has_next: ahead, has_previous: behind }
+    }
+}
+
+pub(crate) fn natural(name: &str, number: i64) -> Result<u64> {
+    u64::try_from(number).or_else(|_| refuse!(BadInput, "{name} cannot be negative."))
+}
+
+pub(crate) fn page_size(name: &str, given: Option<i64>, default: usize, limits: &Limits) -> Result<usize> {
+    let limit = limits.max_page_items;
+    match given.map(|size| natural(name, size)).transpose()? {
+        Some(size) if size > limit as u64 => {
+            refuse!(LimitExceeded, "{name} is {size}, and a page holds at most {limit}.")
+        }
+        size => Ok(size.map_or(default.min(limit), |size| size as usize)),
+    }
+}
+
+impl Matching {
+    /// The items hold at least the `wanted` columns.
+    pub async fn page(&self, window: &Window, wanted: &[Column]) -> Result<Page> {
+        let partition = self.items.partition();
+        let route = Route::choose(partition.prefix(), self.condition.clone(), Some(&window.order));
+        let (filter, sort) = window.phrase(&route);
+        let options = FindOptions::builder()
+            .sort(sort)
+            .skip((window.skip > 0).then_some(window.skip))
+            .limit(window.limit())
+            .projection(self.projection(window, wanted));
+        let mut items = Vec::new();
+        let mut keep = |item: Item| {
+            self.items.visit.spend(item.size())?;
+            items.push(item);
+            Ok(true)
+        };
+        partition.find(filter, route.hint(), options.build(), &mut keep).await?;
+        Ok(window.page(items))
+    }
+
+    pub async fn count(&self) -> Result<u64> {
+        let partition = self.items.partition();
+        let route = Route::choose(partition.prefix(), self.condition.clone(), None);
+        let pipeline = vec![doc! {"$match": route.filter()}, doc! {"$count": "n"}];
+        let mut count = 0;
+        let mut keep = |counted: RawDocumentBuf| {
+            count = whole(&counted, "n");
+            Ok(true)
+        };
+        partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
+        Ok(count)
+    }
+
+    /// For each parent, a page of the items whose `reference` names it. It is one command for all of them.
+    pub async fn pages_under(
+        &self,
+        reference: &Column,
+        parents: &[&str],
+        window: &Window,
+        wanted: &[Column],
+    ) -> Result<Vec<Page>> {
+        let partition = self.items.partition();
+        let (filter, sort) = window.phrase(&Route::by_pair(partition.prefix(), self.condition.clone()));
+        let mut children = vec![doc! {"$match": filter}, doc! {"$sort": sort}];
+        children.extend((window.skip > 0).then(|| doc! {"$skip": window.skip as i64}));
+        children.push(doc! {"$limit": window.limit()});
+        children.extend(self.projection(window, wanted).map(|projection| doc! {"$project": projection}));
+        let seeds = (0_i64..).zip(pairs(reference, parents)?).map(|(at, pair)| doc! {"at": at, "pair": pair});
+        let pipeline = vec![
+            doc! {"$documents": {"$literal": Vec::from_iter(seeds)}},
+            doc! {"$lookup": {
+                "from": partition.shelf.name(), "localField": "pair", "foreignField": index::BY_PAIR,
+                "pipeline": children, "as": "child",
+            }},
+            doc! {"$unwind": "$child"},
+        ];
+        let (mut pages, limit) = (vec![Vec::new(); parents.len()], self.items.limits().max_returned_items);
+        let mut returned = 0;
+        let mut keep = |joined: RawDocumentBuf| {
+            let page = &mut pages[whole(&joined, "at") as usize];
+            page.push(Item::new(joined.get_document("child")?.to_owned()));
+            returned += usize::from(page.len() <= window.size);
+            if returned > limit {
+                return Err(self.items.limits().too_many_items());
+            }
+            self.items.visit.spend(joined.as_bytes().len()).map(|()| true)
+        };
+        partition.aggregate(pipeline, None, &mut keep).await?;
+        Ok(pages.into_iter().map(|items| window.page(items)).collect())
+    }
+
+    /// For each parent, how many items' `reference` names it.
+    pub async fn counts_under(&self, reference: &Column, parents: &[&str]) -> Result<Vec<u64>> {
+        let partition = self.items.partition();
+        let route = Route::by_pair(partition.prefix(), self.condition.clone());
+        let of_parents = doc! {index::BY_PAIR: {"$in": pairs(reference, parents)?}};
+        let pipeline = vec![
+            doc! {"$match": {"$and": [route.filter(), &of_parents]}},
+            doc! {"$unwind": "$r"},
+            doc! {"$match": of_parents},
+            doc! {"$group": {"_id": "$r.v", "n": {"$sum": 1}}},
+        ];
+        let mut counts = HashMap::default();
+        let mut keep = |counted: RawDocumentBuf| {
+            counts.insert(counted.get_str("_id")?.to_owned(), whole(&counted, "n"));
+            Ok(true)
+        };
+        partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
+        Ok(parents.iter().map(|parent| counts.get(*parent).copied().unwrap_or(0)).collect())
+    }
+
+    /// Sending an item whole costs MongoDB less than taking it apart, unless that leaves out something large.
+    fn projection(&self, window: &Window, wanted: &[Column]) -> Option<Document> {
+        let wanted = || wanted.iter().chain(window.order.keys.iter().map(|(column, _)| column));
+        let may_be_large = self
+            .items
+            .collection
+            .fields
+            .iter()
+            .filter(|field| field.list || matches!(field.kind, FieldType::String | FieldType::Json));
+        let mut left_out =
+            may_be_large.filter(|field| wanted().all(|column| column.place != Place::Field(field.key)));
+        left_out.next()?;
+        let paths = wanted().filter(|column| column.place != Place::Id).map(Column::path);
+        Some(paths.map(|path| (path.into_owned(), 1.into())).chain([("_id".into(), 1.into())]).collect())
+    }
+}
+
+fn pairs(reference: &Column, parents: &[&str]) -> Result<Vec<Bson>> {
+    if parents.iter().map(|parent| parent.len() + 32).sum::<usize>() > 4 << 20 {
+        refuse!(
+            LimitExceeded,
+            "The items whose referrers are asked for may have 4 MiB of ids. Ask for fewer."
+        );
+    }
+    Ok(parents.iter().map(|parent| index::pair(reference.pair_key(), *parent).into()).collect())
+}
+
+/// MongoDB gives a count in whichever integer type holds it.
+pub(crate) fn whole(document: &RawDocumentBuf, name: &str) -> u64 {
+    let number = document.get_i64(name).or_else(|_| document.get_i32(name).map(i64::from));
+    number.map_or(0, i64::unsigned_abs)
+}

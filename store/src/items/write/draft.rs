@@ -1,0 +1,203 @@
+//! An item taken apart to be changed, the rules that it must keep, and its stored form.
+
+use std::collections::BTreeMap;
+
+use bson::{Bson, DateTime, Document, RawDocumentBuf, doc};
+use itertools::Itertools;
+
+use crate::{
+    Decimal, Limits, Result, Role,
+    definitions::{Collection, Field, FieldKey, Slot},
+    items::{Item, Prefix, index, value},
+    refuse,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Draft {
+    pub id: String,
+    pub created: DateTime,
+    pub updated: DateTime,
+    pub owner: Option<String>,
+    pub revision: i32,
+    /// A null is absent.
+    pub values: BTreeMap<FieldKey, Bson>,
+    /// The pairs of fields that were added after this server last heard of the collection.
+    pub newer_pairs: Vec<Bson>,
+}
+
+impl Draft {
+    /// Drops the values of removed fields.
+    pub fn of(item: &Item, collection: &Collection) -> Result<Self> {
+        let row = item.row();
+        let date = |date: Option<bson::RawBsonRef<'_>>| {
+            date.and_then(|date| date.as_datetime()).unwrap_or(DateTime::MIN)
+        };
+        let defined: foldhash::HashSet<_> = collection.enforced_fields().map(|field| field.key).collect();
+        let mut values = BTreeMap::new();
+        for &(key, value) in
+            row.fields.iter().filter(|(key, _)| *key > collection.last_field || defined.contains(key))
+        {
+            values.insert(key, value.try_into()?);
+        }
+        let pairs = item.stored().get_array(index::BY_PAIR).into_iter().flatten().flatten();
+        let is_newer = |pair: &bson::RawBsonRef<'_>| {
+            pair.as_document().and_then(|pair| pair.get_i32("k").ok()) > Some(collection.last_field.0)
+        };
+        Ok(Self {
+            id: item.id().to_owned(),
+            created: date(row.created),
+            updated: date(row.updated),
+            owner: row.owner.and_then(|owner| owner.as_str()).map(str::to_owned),
+            revision: row.revision.and_then(|revision| revision.as_i32()).unwrap_or(1),
+            newer_pairs: pairs.filter(is_newer).map(Bson::try_from).try_collect()?,
+            values,
+        })
+    }
+
+    pub fn set(&mut self, key: FieldKey, value: Bson) {
+        match value {
+            Bson::Null => self.values.remove(&key),
+            value => self.values.insert(key, value),
+        };
+    }
+
+    /// Marks a caller's write, as opposed to one that only brings the item's copies up to date.
+    pub fn succeed(&mut self, revision: i32) {
+        self.revision = revision.saturating_add(1);
+    }
+
+    /// Gives fields that are being added their defaults, and refuses an item that breaks a rule.
+    pub fn conform(&mut self, collection: &Collection, role: Role, limits: &Limits) -> Result<()> {
+        for field in collection.fields_being_added() {
+            if !self.values.contains_key(&field.key) {
+                self.set(field.key, field.default_value(limits)?);
+            }
+        }
+        for field in collection.enforced_fields() {
+            match field.check(self.values.get(&field.key)) {
+                Err(_) if !field.is_readable_by(role) => {
+                    refuse!(Conflict, "The definition of {} is being changed. Try again.", collection.name)
+                }
+                checked => {
+                    checked.map_err(|error| error.at(format_args!("{}.{}", collection.name, field.name)))?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The stored form, with a new stamp.
+    pub fn into_item(self, prefix: Prefix<'_>, collection: &Collection, limits: &Limits) -> Result<Item> {
+        let item = self.stamped(prefix, collection, rand::random())?;
+        let size = item.stored().get_document("f")?.as_bytes().len();
+        if size > limits.max_item_bytes {
+            refuse!(
+                LimitExceeded,
+                "An item may have {} bytes, and this one has {size}.",
+                limits.max_item_bytes
+            );
+        }
+        Ok(item)
+    }
+
+    pub fn stamped(self, prefix: Prefix<'_>, collection: &Collection, stamp: i64) -> Result<Item> {
+        let copies = self.copies(collection);
+        let mut stored = doc! {
+            "_id": prefix.key(self.id),
+            "_createdDate": self.created,
+            "_updatedDate": self.updated,
+            "_revision": self.revision,
+        };
+        stored.extend(self.owner.map(|owner| ("_owner".to_owned(), owner.into())));
+        stored.insert("w", stamp);
+        stored.insert(
+            "f",
+            Document::from_iter(self.values.into_iter().map(|(key, value)| (key.to_string(), value))),
+        );
+        stored.extend(copies);
+        Ok(Item::new(RawDocumentBuf::try_from(stored)?))
+    }
+
+    /// The values that indexes hold: one in each slot, and the pairs.
+    fn copies(&self, collection: &Collection) -> Document {
+        let mut slots = BTreeMap::new();
+        let mut pairs = BTreeMap::new();
+        for field in collection.enforced_fields() {
+            let value = self.values.get(&field.key);
+            match (field.slot, value) {
+                (Some(slot), Some(value)) => _ = slots.insert(slot, value.clone()),
+                (Some(slot @ Slot::Sorted(_)), None) => _ = slots.insert(slot, Bson::Null),
+                _ => {}
+            }
+            pairs.extend(value.filter(|_| field.is_paired()).map(|value| (field.key, elements(value))));
+        }
+        let owner = self.owner.iter().map(|owner| index::pair(FieldKey::OWNER, owner).into());
+        let of_fields = pairs.into_iter().flat_map(|(key, values)| {
+            values.iter().unique_by(|value| identity(value)).map(move |value| index::pair(key, value).into())
+        });
+        let pairs: Vec<Bson> = owner.chain(of_fields).chain(self.newer_pairs.iter().cloned()).collect();
+        let pairs = (!pairs.is_empty()).then(|| (index::BY_PAIR.to_owned(), pairs.into()));
+        slots.into_iter().map(|(slot, value)| (slot.to_string(), value)).chain(pairs).collect()
+    }
+}
+
+fn elements(value: &Bson) -> &[Bson] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Equal for equal values of one type, and hashable.
+pub(super) fn identity(value: &Bson) -> String {
+    format!("{value:?}")
+}
+
+impl Field {
+    /// Reads the field's value, a list of them, or null.
+    pub(crate) fn parse(&self, json: &serde_json::Value, limits: &Limits) -> Result<Bson> {
+        match json {
+            serde_json::Value::Null => Ok(Bson::Null),
+            serde_json::Value::Array(elements) if self.list => {
+                if elements.len() > limits.max_item_bytes / 4 {
+                    refuse!(
+                        LimitExceeded,
+                        "An item may have {} bytes, and this list takes more.",
+                        limits.max_item_bytes
+                    );
+                }
+                elements
+                    .iter()
+                    .map(|json| value::parse(self.kind, json, limits))
+                    .collect::<Result<_>>()
+                    .map(Bson::Array)
+            }
+            single if self.list => Ok(Bson::Array(vec![value::parse(self.kind, single, limits)?])),
+            single => value::parse(self.kind, single, limits),
+        }
+    }
+
+    pub(crate) fn default_value(&self, limits: &Limits) -> Result<Bson> {
+        self.default.as_ref().map_or(Ok(Bson::Null), |default| self.parse(&default.0, limits))
+    }
+
+    /// Refuses a value that breaks the field's rules.
+    pub(crate) fn check(&self, value: Option<&Bson>) -> Result<()> {
+        let Some(value) = value else {
+            return if self.required { refuse!(BadInput, "It is required.") } else { Ok(()) };
+        };
+        for element in elements(value).iter().filter(|_| self.min.is_some() || self.max.is_some()) {
+            let (what, size) = match element {
+                Bson::String(text) => ("Its length", Some(Decimal::from(text.chars().count() as i64))),
+                number => ("It", value::number(value::as_raw(number))),
+            };
+            match (&self.min, &size, &self.max) {
+                (Some(min), Some(size), _) if size < min => {
+                    refuse!(BadInput, "{what} would be {size}, and its min is {min}.")
+                }
+                (_, Some(size), Some(max)) if size > max => {
+                    refuse!(BadInput, "{what} would be {size}, and its max is {max}.")
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! A whole item as a caller gives it, for an insert or a save.
+
+use bson::{Bson, DateTime};
+use serde_json::Value;
+
+use super::draft::Draft;
+use crate::{
+    Code, Result,
+    definitions::{Field, FieldType},
+    items::{Item, Items, value},
+    quoted, refuse,
+};
+
+#[derive(Clone)]
+pub(crate) struct Input {
+    pub draft: Draft,
+    gives_owner: bool,
+    gives_created: bool,
+}
+
+impl Input {
+    /// The item that takes the place of `old`, if there is one.
+    pub fn over(&self, old: Option<&Item>, items: &Items) -> Result<Draft> {
+        let mut draft = self.draft.clone();
+        if let Some(old) = old {
+            let old = Draft::of(old, &items.collection)?;
+            draft.succeed(old.revision);
+            if !self.gives_owner {
+                draft.owner = old.owner;
+            }
+            if !self.gives_created {
+                draft.created = old.created;
+            }
+        }
+        Ok(draft)
+    }
+}
+
+impl Items {
+    /// Refuses an input that an insert would refuse, short of what only stored items can show.
+    pub fn check(&self, input: &Value) -> Result<()> {
+        self.item(self.input(input)?.draft).map(drop)
+    }
+
+    pub(crate) fn input(&self, json: &Value) -> Result<Input> {
+        let Value::Object(members) = json else { refuse!(BadInput, "An item is an object.") };
+        let now = DateTime::now();
+        let draft = Draft {
+            id: String::new(),
+            created: now,
+            updated: now,
+            owner: self.visit.caller().owner().map(str::to_owned),
+            revision: 1,
+            values: Default::default(),
+            newer_pairs: Vec::new(),
+        };
+        let mut input = Input { draft, gives_owner: false, gives_created: false };
+        let mut known = 0;
+        for field in &self.collection.fields {
+            let value =
+                match members.get(&field.name).filter(|_| field.is_writable_by(self.visit.caller().role)) {
+                    Some(json) => {
+                        known += 1;
+                        field.parse(json, self.limits())
+                    }
+                    None => field.default_value(self.limits()),
+                };
+            input.draft.set(field.key, value.map_err(|error| error.at(self.place(&field.name)))?);
+        }
+        for (name, json) in members.iter().filter(|_| members.len() > known) {
+            if name.starts_with('_') && self.visit.caller().is_admin() {
+                self.system_field(&mut input, name, json).map_err(|error| error.at(self.place(name)))?;
+            } else {
+                self.writable(name)?;
+            }
+        }
+        if input.draft.id.is_empty() {
+            // These rise with time, so items made in one millisecond keep their order.
+            input.draft.id = uuid::Uuid::now_v7().to_string();
+        }
+        Ok(input)
+    }
+
+    fn system_field(&self, input: &mut Input, name: &str, json: &Value) -> Result<()> {
+        let parsed =
+            |kind| if json.is_null() { Ok(Bson::Null) } else { value::parse(kind, json, self.limits()) };
+        let date = || parsed(FieldType::DateTime).map(|date| date.as_datetime().copied());
+        match name {
+            "_id" if json == "" => refuse!(BadInput, "An id cannot be empty. Leave it out to have one made."),
+            "_id" => input.draft.id = self.id_or_null(json)?.unwrap_or_default(),
+            "_owner" => (input.draft.owner, input.gives_owner) = (self.id_or_null(json)?, true),
+            "_createdDate" => {
+                input.gives_created = !json.is_null();
+                input.draft.created = date()?.unwrap_or(input.draft.created);
+            }
+            "_updatedDate" => input.draft.updated = date()?.unwrap_or(input.draft.updated),
+            _ => refuse!(BadInput, "It is no field that can be written."),
+        }
+        Ok(())
+    }
+
+    pub(super) fn id_or_null(&self, json: &Value) -> Result<Option<String>> {
+        let id =
+            (!json.is_null()).then(|| value::parse(FieldType::Reference, json, self.limits())).transpose()?;
+        Ok(id.as_ref().and_then(Bson::as_str).map(str::to_owned))
+    }
+
+    pub(super) fn writable(&self, name: &str) -> Result<&Field> {
+        let role = self.visit.caller().role;
+        let field = self.collection.field(name, role)?;
+        let forbidden = || Code::Forbidden.because(format!("Only admins can write {}.", self.place(name)));
+        field.is_writable_by(role).then_some(field).ok_or_else(forbidden)
+    }
+
+    pub(super) fn place(&self, field: &str) -> String {
+        format!("{}.{}", self.collection.name, quoted(field).trim_matches('"'))
+    }
+
+    /// The stored form of a draft that keeps every rule.
+    pub(crate) fn item(&self, mut draft: Draft) -> Result<Item> {
+        draft.conform(&self.collection, self.visit.caller().role, self.limits())?;
+        draft.into_item(self.prefix(), &self.collection, self.limits())
+    }
+}

@@ -1,0 +1,20 @@
+//! Writing items.
+
+mod bulk;
+mod draft;
+mod input;
+mod matched;
+mod one;
+mod patch;
+mod rewrite;
+mod send;
+
+pub use self::{
+    bulk::Taken,
+    patch::{Patch, PatchInput},
+};
+pub(crate) use self::{
+    draft::Draft,
+    rewrite::{Rewritten, Verdict},
+    send::Inserts,
+};

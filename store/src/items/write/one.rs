@@ -1,0 +1,94 @@
+//! Writes of one item.
+
+use std::{hash::BuildHasher, sync::Arc};
+
+use super::{Patch, rewrite::Verdict};
+use crate::{
+    Access, Code, Error, Result,
+    items::{Filter, Item, Items, query::Condition},
+    quoted, refuse,
+};
+
+/// What an item must be like for a caller's update or removal.
+struct Guard {
+    readable: Condition,
+    granted: Condition,
+    condition: Condition,
+}
+
+impl Guard {
+    /// False if there is no such item for the caller.
+    fn admits(&self, item: &Item, action: &str) -> Result<bool> {
+        let row = item.row();
+        if !self.readable.matches(&row) {
+            return Ok(false);
+        }
+        if !self.granted.matches(&row) {
+            refuse!(Forbidden, "Only its owner may {action} the item {}.", quoted(item.id()));
+        }
+        if !self.condition.matches(&row) {
+            refuse!(Conflict, "The item {} does not meet the `if` condition.", quoted(item.id()));
+        }
+        Ok(true)
+    }
+}
+
+impl Items {
+    /// The changed item, unless the change hides it from the caller.
+    pub async fn update(&self, id: &str, patch: Patch, condition: &Filter) -> Result<Option<Item>> {
+        let guard = self.guard(self.collection.permissions.update, "update", condition).await?;
+        let (items, readable, missing) = (self.clone(), guard.readable.clone(), self.missing(id));
+        let decide = move |item: Option<&Item>| match item {
+            Some(item) if guard.admits(item, "update")? => items.patched(item, &patch).map(Verdict::Put),
+            _ => Err(missing.clone()),
+        };
+        Ok(self.rewrite_one(id, decide).await?.filter(|item| readable.matches(&item.row())))
+    }
+
+    /// The removed item, or None if there was none for the caller.
+    pub async fn remove(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
+        let guard = self.guard(self.collection.permissions.remove, "remove", condition).await?;
+        let decide = move |item: Option<&Item>| match item {
+            Some(item) if guard.admits(item, "remove")? => Ok(Verdict::Remove),
+            _ => Ok(Verdict::Leave),
+        };
+        self.rewrite_one(id, decide).await
+    }
+
+    async fn guard(&self, access: Access, action: &str, condition: &Filter) -> Result<Guard> {
+        self.viewer().require(access, action, &self.collection)?;
+        Ok(Guard {
+            readable: self.readable()?,
+            granted: self.viewer().granted(access),
+            condition: self.resolved(condition.0.clone(), &mut 0).await?,
+        })
+    }
+
+    fn missing(&self, id: &str) -> Error {
+        Code::NotFound.because(format!("{} has no item {}.", self.collection.name, quoted(id)))
+    }
+
+    async fn rewrite_one(
+        &self,
+        id: &str,
+        decide: impl Fn(Option<&Item>) -> Result<Verdict> + Send + Sync + 'static,
+    ) -> Result<Option<Item>> {
+        if id.len() > self.limits().max_name_bytes {
+            return decide(None).map(|_| None);
+        }
+        // This server's writers of one item take turns, since all but one of them would be overtaken.
+        let state = &self.visit.store().items;
+        let item = state.hasher.hash_one((&self.visit.site().key, &self.collection.key, id));
+        let turn = match self.transaction {
+            None => Some(state.turns.get_with(item, Arc::default).lock_owned().await),
+            Some(_) => None,
+        };
+        let id = id.to_owned();
+        self.write(|partition| async move {
+            let rewritten = partition.rewrite(&[&id], |_, item| decide(item)).await;
+            drop(turn);
+            rewritten?.swap_remove(0)
+        })
+        .await
+    }
+}

@@ -1,0 +1,82 @@
+//! The one way that a stored item changes: it is read, decided on, and written back if it is still the same.
+//!
+//! Every rule is thus plain Rust on a whole item, and holds under any number of writers, with no transaction.
+
+use foldhash::HashSet;
+
+use super::send::Outcome;
+use crate::{
+    Result,
+    items::{Item, Partition, index},
+    refuse,
+};
+
+/// Some writer wins every round, so only a crowd of them on one item can use these up.
+const MAX_DEFEATS: usize = 500;
+
+pub(crate) enum Verdict {
+    Leave,
+    Put(Item),
+    Remove,
+}
+
+/// For each id, the item that was put or removed, or None if it was left.
+pub(crate) type Rewritten = Vec<Result<Option<Item>>>;
+
+impl Partition {
+    /// `decide` gets an id's position and its item, and is asked again if another write comes first. In a
+    /// transaction, nothing is sent after the first failure, and the caller must undo what was.
+    pub async fn rewrite(
+        &self,
+        ids: &[&str],
+        decide: impl Fn(usize, Option<&Item>) -> Result<Verdict> + Sync,
+    ) -> Result<Rewritten> {
+        let mut results: Rewritten = vec![Ok(None); ids.len()];
+        let is_doomed =
+            |results: &Rewritten| self.transaction.is_some() && results.iter().any(Result::is_err);
+        let mut pending = Vec::from_iter(0..ids.len());
+        for _ in 0..MAX_DEFEATS + ids.len() {
+            if pending.is_empty() || is_doomed(&results) {
+                return Ok(results);
+            }
+            // An id that comes twice is written twice, in order.
+            let mut seen = HashSet::default();
+            let round;
+            (round, pending) = pending.iter().partition::<Vec<usize>, _>(|&&at| seen.insert(ids[at]));
+            let stored = self.by_id(round.iter().map(|&at| ids[at]).collect()).await?;
+
+            let (mut exchanges, mut inserts) = (Vec::new(), Vec::new());
+            for at in round {
+                let old = stored.get(ids[at]);
+                match (decide(at, old), old) {
+                    (Ok(Verdict::Put(new)), None) => inserts.push((at, new)),
+                    (Ok(Verdict::Put(new)), Some(old)) => exchanges.push((at, old, Some(new))),
+                    (Ok(Verdict::Remove), Some(old)) => exchanges.push((at, old, None)),
+                    (Ok(_), _) => {}
+                    (Err(error), _) => results[at] = Err(error),
+                }
+            }
+            let mut settle = |results: &mut Rewritten, at: usize, item: &Item, outcome| match outcome {
+                Outcome::Done => results[at] = Ok(Some(item.clone())),
+                Outcome::Duplicate(index) if index != index::BY_KEY || self.transaction.is_some() => {
+                    results[at] = Err(self.duplicate(&index, item));
+                }
+                _ => pending.push(at),
+            };
+            if !is_doomed(&results) {
+                let pairs = Vec::from_iter(exchanges.iter().map(|(_, old, new)| (*old, new.as_ref())));
+                for ((at, old, new), outcome) in exchanges.iter().zip(self.exchange(&pairs).await?) {
+                    settle(&mut results, *at, new.as_ref().unwrap_or(old), outcome);
+                }
+            }
+            if !is_doomed(&results) {
+                let outcomes = self.insert(inserts.iter().map(|(_, new)| new.clone()).collect()).await?;
+                for ((at, new), outcome) in inserts.iter().zip(outcomes) {
+                    settle(&mut results, *at, new, outcome);
+                }
+            }
+            pending.sort_unstable();
+        }
+        refuse!(Unavailable, "Others kept changing the same item. Try again.")
+    }
+}

@@ -1,0 +1,167 @@
+//! Sends item writes to MongoDB, and learns what became of each.
+
+use bson::{Document, doc};
+use mongodb::{
+    ClientSession,
+    error::{ErrorKind, PartialBulkWriteResult},
+    options::{DeleteOneModel, ReplaceOneModel, WriteModel},
+};
+
+use crate::{
+    Code, Error, Result,
+    batch::Batch,
+    cluster::Shelf,
+    error::mongo_code,
+    items::{Item, Partition, index},
+    quoted,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Outcome {
+    Done,
+    /// The stored item was not the one that had been read.
+    Overtaken,
+    /// Another item holds its value in the index of this name.
+    Duplicate(String),
+}
+
+impl Outcome {
+    fn of_failure(code: i32, message: &str) -> Result<Self> {
+        let index = message.split_once(" index: ").and_then(|(_, rest)| rest.split(' ').next());
+        match index {
+            Some(index) if code == mongo_code::DUPLICATE_KEY => Ok(Self::Duplicate(index.to_owned())),
+            _ => Err(Error::internal(message)),
+        }
+    }
+}
+
+/// Concurrent inserts into one physical collection are one command, whichever sites they are for.
+pub(crate) struct Inserts;
+
+impl Batch for Inserts {
+    type Key = Shelf;
+    type Input = Vec<Item>;
+    type Output = Vec<Outcome>;
+
+    const LANES: usize = 2;
+    const CAPACITY: usize = 1 << 20;
+
+    fn weight(items: &Vec<Item>) -> usize {
+        items.iter().map(Item::size).sum()
+    }
+
+    async fn run(&self, shelf: &Shelf, calls: Vec<Vec<Item>>) -> Result<Vec<Vec<Outcome>>> {
+        let mut outcomes = insert(shelf, &calls.concat(), None).await?.into_iter();
+        Ok(calls.iter().map(|items| outcomes.by_ref().take(items.len()).collect()).collect())
+    }
+}
+
+async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSession>) -> Result<Vec<Outcome>> {
+    let mut outcomes = vec![Outcome::Done; items.len()];
+    let command = shelf.insert_many(items.iter().map(Item::stored)).ordered(session.is_some());
+    let sent = match session {
+        Some(session) => command.session(session).await,
+        None => command.await,
+    };
+    if let Err(error) = sent {
+        match &*error.kind {
+            ErrorKind::InsertMany(failed) if failed.write_concern_error.is_none() => {
+                for failure in failed.write_errors.iter().flatten() {
+                    outcomes[failure.index] = Outcome::of_failure(failure.code, &failure.message)?;
+                }
+            }
+            _ => return Err(error.into()),
+        }
+    }
+    Ok(outcomes)
+}
+
+impl Partition {
+    pub async fn insert(&self, items: Vec<Item>) -> Result<Vec<Outcome>> {
+        match &self.transaction {
+            _ if items.is_empty() => Ok(Vec::new()),
+            Some(transaction) => {
+                Box::pin(async {
+                    insert(&self.shelf, &items, Some(&mut *transaction.session().await?)).await
+                })
+                .await
+            }
+            None => self.store.items.inserts.submit(&self.shelf, items).await,
+        }
+    }
+
+    /// Replaces each old item by a new one, or removes it, if it is still as it was read.
+    pub async fn exchange(&self, exchanges: &[(&Item, Option<&Item>)]) -> Result<Vec<Outcome>> {
+        if exchanges.is_empty() {
+            return Ok(Vec::new());
+        }
+        let models = exchanges.iter().map(|(old, new)| self.model(old, *new)).collect::<Result<Vec<_>>>()?;
+        let command = self.site.home.cluster.client.bulk_write(models).verbose_results();
+        let sent = match &self.transaction {
+            Some(transaction) => command.session(&mut *transaction.session().await?).await,
+            None => command.ordered(false).await,
+        };
+        let mut outcomes = vec![Outcome::Overtaken; exchanges.len()];
+        let results = match sent {
+            Ok(results) => results,
+            Err(error) => match &*error.kind {
+                ErrorKind::BulkWrite(failed) if is_only_about_items(&error, failed) => {
+                    for (at, failure) in &failed.write_errors {
+                        outcomes[*at] = Outcome::of_failure(failure.code, &failure.message)?;
+                    }
+                    match &failed.partial_result {
+                        Some(PartialBulkWriteResult::Verbose(results)) => results.clone(),
+                        _ => return Ok(outcomes),
+                    }
+                }
+                _ => return Err(error.into()),
+            },
+        };
+        let replaced =
+            results.update_results.iter().filter(|(_, result)| result.matched_count == 1).map(|(at, _)| at);
+        let removed =
+            results.delete_results.iter().filter(|(_, result)| result.deleted_count == 1).map(|(at, _)| at);
+        replaced.chain(removed).for_each(|at| outcomes[*at] = Outcome::Done);
+        Ok(outcomes)
+    }
+
+    fn model(&self, old: &Item, new: Option<&Item>) -> Result<WriteModel> {
+        let (namespace, filter) =
+            (self.shelf.namespace(), doc! {"_id": self.prefix().key(old.id()), "w": old.stamp()});
+        Ok(match new {
+            Some(new) => {
+                let replacement = Document::try_from(new.stored().as_ref())?;
+                ReplaceOneModel::builder()
+                    .namespace(namespace)
+                    .filter(filter)
+                    .replacement(replacement)
+                    .build()
+                    .into()
+            }
+            None => DeleteOneModel::builder().namespace(namespace).filter(filter).build().into(),
+        })
+    }
+
+    /// Names the id or the field that collided, but not the item that it collided with.
+    pub fn duplicate(&self, index: &str, item: &Item) -> Error {
+        let name = &self.collection.name;
+        let mut fields = self.collection.enforced_fields().filter(|field| !field.private);
+        let message = match fields.find(|field| field.slot.is_some_and(|slot| slot.to_string() == index)) {
+            Some(field) => {
+                format!("{name}.{}: Another item has this value, which must be unique.", field.name)
+            }
+            None if index == index::BY_KEY => {
+                format!("{name} has an item with the _id {}.", quoted(item.id()))
+            }
+            None => format!("Another item of {name} has a value of this one's that must be unique."),
+        };
+        Code::AlreadyExists.because(message)
+    }
+}
+
+/// Otherwise the fate of some writes is unknown.
+fn is_only_about_items(error: &mongodb::error::Error, failed: &mongodb::error::BulkWriteError) -> bool {
+    let are_duplicates =
+        failed.write_errors.values().all(|failure| failure.code == mongo_code::DUPLICATE_KEY);
+    are_duplicates && failed.write_concern_errors.is_empty() && std::error::Error::source(error).is_none()
+}
