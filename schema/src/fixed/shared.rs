@@ -39,16 +39,6 @@ pub enum Access {
     Admin,
 }
 
-/// Which way to sort.
-#[derive(Clone, Copy, Default, Enum, Eq, PartialEq)]
-pub enum Direction {
-    /// Smallest first, after nulls.
-    #[default]
-    Asc,
-    /// Largest first.
-    Desc,
-}
-
 /// Where a page lies in its list.
 #[derive(SimpleObject)]
 pub struct PageInfo {

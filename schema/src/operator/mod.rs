@@ -8,7 +8,7 @@ mod sites;
 use std::sync::Arc;
 
 use allot_store::Store;
-use async_graphql::{Context, EmptySubscription, MergedObject, Schema};
+use async_graphql::{Context, EmptySubscription, MergedObject, Schema, ValidationMode};
 
 /// Reads which sites exist and where they lie.
 #[derive(Default, MergedObject)]
@@ -18,8 +18,10 @@ pub struct Query(sites::SitesQuery, pools::PoolsQuery, relocation::RelocationQue
 #[derive(Default, MergedObject)]
 pub struct Mutation(sites::SitesMutation, relocation::RelocationMutation);
 
-pub fn schema(store: Arc<Store>) -> Schema<Query, Mutation, EmptySubscription> {
-    Schema::build(Query::default(), Mutation::default(), EmptySubscription).data(store).finish()
+pub type OperatorSchema = Schema<Query, Mutation, EmptySubscription>;
+
+pub fn schema(store: Arc<Store>) -> OperatorSchema {
+    Schema::build(Query::default(), Mutation::default(), EmptySubscription).validation_mode(ValidationMode::Fast).limit_recursive_depth(usize::MAX).data(store).finish()
 }
 
 fn store<'a>(context: &Context<'a>) -> &'a Arc<Store> {

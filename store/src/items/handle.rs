@@ -39,6 +39,10 @@ impl Items {
         Ok(Self { transaction: self.transaction.clone(), ..self.visit.items(collection)? })
     }
 
+    pub fn is_in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
     pub fn collection(&self) -> &Arc<Collection> {
         &self.collection
     }

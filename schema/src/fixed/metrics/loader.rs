@@ -26,8 +26,8 @@ use futures::{
 use parking_lot::Mutex;
 
 /// One for each request. It costs nothing unless the request reads a metric.
-#[derive(Default)]
-pub struct MetricReads(OnceLock<Arc<Loads>>);
+#[derive(Clone, Default)]
+pub struct MetricReads(Arc<OnceLock<Arc<Loads>>>);
 
 impl MetricReads {
     pub(super) fn source(&self, visit: &Visit) -> Arc<dyn Source> {

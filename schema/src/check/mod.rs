@@ -1,0 +1,60 @@
+//! Turns query text into a document that is valid for one type system.
+
+mod extent;
+
+use allot_store::{Code, Limits, Result, refuse};
+use apollo_compiler::{
+    ExecutableDocument,
+    parser::Parser,
+    validation::{DiagnosticList, Valid},
+};
+
+pub use self::extent::too_deep;
+use crate::{Failure, types::Types};
+
+pub type Document = Valid<ExecutableDocument>;
+
+/// One mistake tends to cause many more.
+const MOST_FAILURES: usize = 20;
+const MAX_MESSAGE_CHARS: usize = 400;
+
+pub fn size(query: &str, limits: &Limits) -> Result<()> {
+    if query.len() > limits.max_query_bytes {
+        refuse!(
+            LimitExceeded,
+            "A query may have {} bytes, and this one has {}. Pass large values as variables.",
+            limits.max_query_bytes,
+            query.len()
+        );
+    }
+    Ok(())
+}
+
+/// About how much memory a query's document takes.
+pub fn weight(query: &str) -> usize {
+    1000 + 40 * query.len()
+}
+
+pub fn document(query: &str, types: &Types, limits: &Limits) -> Result<Document, Vec<Failure>> {
+    let nesting = extent::max_nesting(limits);
+    let mut parser = Parser::new().recursion_limit(nesting);
+    let parsed = parser.parse_ast(query, "query");
+    if parser.recursion_reached() > nesting {
+        return Err(vec![too_deep(limits).into()]);
+    }
+    let syntax = parsed.map_err(|invalid| failures(Code::GraphqlParseFailed, &invalid.errors))?;
+    extent::measure(&syntax, limits).map_err(|error| vec![error.into()])?;
+    syntax
+        .to_executable_validate(&types.schema)
+        .map_err(|invalid| failures(Code::GraphqlValidationFailed, &invalid.errors))
+}
+
+fn failures(code: Code, diagnostics: &DiagnosticList) -> Vec<Failure> {
+    let failures = diagnostics.iter().take(MOST_FAILURES).map(|diagnostic| {
+        let error = diagnostic.unstable_to_json_compat();
+        let message: String = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
+        let locations = error.locations.iter().map(|place| (place.line, place.column)).collect();
+        Failure { locations, ..code.because(message).into() }
+    });
+    failures.collect()
+}

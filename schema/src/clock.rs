@@ -1,0 +1,42 @@
+//! A request's time limit. It stands still while MongoDB elects a primary.
+
+use std::{pin::pin, time::Duration};
+
+use allot_store::{ELECTION_WAIT, Result, Store, refuse};
+use tokio::time::{Instant, timeout};
+
+/// How often a slow request looks whether an election is under way.
+const GLANCE: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub struct Clock<'a> {
+    store: &'a Store,
+    left: Duration,
+    election_left: Duration,
+}
+
+impl<'a> Clock<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, left: store.limits.request_time(), election_left: ELECTION_WAIT }
+    }
+
+    /// Takes the time that `work` needs from what is left.
+    pub async fn time<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut work = pin!(work);
+        while !self.left.is_zero() {
+            let started = Instant::now();
+            let outcome = timeout(self.left.min(GLANCE), &mut work).await;
+            let is_electing = outcome.is_err() && !self.store.has_lease() && !self.election_left.is_zero();
+            let account = if is_electing { &mut self.election_left } else { &mut self.left };
+            *account = account.saturating_sub(started.elapsed());
+            if let Ok(outcome) = outcome {
+                return outcome;
+            }
+        }
+        refuse!(
+            Timeout,
+            "The request ran past its time limit of {} ms. Narrow it, or index the fields that it uses.",
+            self.store.limits.max_request_ms
+        )
+    }
+}

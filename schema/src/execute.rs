@@ -1,0 +1,144 @@
+//! Runs an operation's root fields: a query's side by side, and a mutation's in turn.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use allot_store::{Code, Error, Result, Visit, refuse};
+use futures::future::join_all;
+
+use crate::{
+    Api, Response,
+    clock::Clock,
+    derived,
+    fixed::{self, MetricReads},
+    introspect,
+    operation::{Operation, Selected},
+    output::{Answer, Output},
+    plan::{self, Fetched},
+    root::Root,
+};
+
+/// Whose request it is.
+pub enum Party {
+    Site(Visit),
+    Operator,
+}
+
+pub struct Execution<'a> {
+    api: &'a Api,
+    party: Party,
+    fetched: Fetched,
+    metric_reads: MetricReads,
+}
+
+impl<'a> Execution<'a> {
+    pub fn new(api: &'a Api, party: Party) -> Self {
+        Self { api, party, fetched: Fetched::default(), metric_reads: MetricReads::default() }
+    }
+
+    pub async fn query(self, operation: &Operation) -> Response {
+        let timed = async |root| Clock::new(&self.api.store).time(self.answer(operation, root)).await;
+        let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
+        let mut output = Output::new(operation, &self.api.store.limits);
+        for (root, answer) in operation.roots.iter().zip(answers) {
+            output.root(root, answer);
+        }
+        output.finish()
+    }
+
+    pub async fn mutation(mut self, operation: &Operation) -> Response {
+        let mut output = Output::new(operation, &self.api.store.limits);
+        let mut clock = Clock::new(&self.api.store);
+        let mut site_may_have_changed = false;
+        for root in &operation.roots {
+            let is_timed = self.is_timed(root);
+            let answer = async {
+                if output.has_errors() {
+                    refuse!(Aborted, "It did not run, because a field before it failed.");
+                }
+                if let (true, Party::Site(visit)) = (site_may_have_changed, &mut self.party) {
+                    *visit = visit.renew().await?;
+                }
+                self.answer(operation, root).await
+            };
+            let answer = if is_timed { clock.time(answer).await } else { answer.await };
+            output.root(root, answer);
+            site_may_have_changed = matches!(Root::of(root.name()), Root::Derived);
+        }
+        output.finish()
+    }
+
+    /// Runs a mutation in one transaction.
+    pub async fn atomic(self, operation: Operation) -> Response {
+        let derived = operation.roots.iter().find(|root| matches!(Root::of(root.name()), Root::Derived));
+        let (Party::Site(visit), None) = (&self.party, derived) else {
+            let name = derived.map_or("This", |root| root.name());
+            let message = format!("{name} cannot run under @atomic, which is for writes of items alone.");
+            return Code::BadInput.because(message).into();
+        };
+        let (operation, reached) = (Arc::new(operation), Arc::new(AtomicUsize::new(usize::MAX)));
+        let attempt = {
+            let (visit, operation, reached) = (visit.clone(), operation.clone(), reached.clone());
+            move |transaction: allot_store::items::Transaction| {
+                let (visit, operation, reached) = (visit.clone(), operation.clone(), reached.clone());
+                async move {
+                    let (mut output, fetched) = (Output::new(&operation, visit.limits()), Fetched::default());
+                    for (at, root) in operation.roots.iter().enumerate() {
+                        reached.store(at, Relaxed);
+                        let answer = match Root::of(root.name()) {
+                            Root::Generated { collection, verb } => {
+                                let items = visit.items(collection)?.within(transaction.clone());
+                                plan::run(items, verb, root, &fetched).await?
+                            }
+                            _ => introspect::run(&operation, root).await?,
+                        };
+                        output.try_root(root, answer)?;
+                    }
+                    reached.store(usize::MAX, Relaxed);
+                    Ok(output.finish())
+                }
+            }
+        };
+        let committed = Clock::new(&self.api.store).time(visit.atomically(attempt)).await;
+        committed.unwrap_or_else(|error| self.undone(&operation, &error, reached.load(Relaxed)))
+    }
+
+    /// The field at fault gets the error, and the others `ABORTED`. After a fault of the service nobody
+    /// knows whether they were undone, so they all get the error.
+    fn undone(&self, operation: &Operation, error: &Error, culprit: usize) -> Response {
+        let mut output = Output::new(operation, &self.api.store.limits);
+        let culprit = operation.roots.get(culprit).filter(|_| !error.code.is_fault()).map(Selected::key);
+        for root in &operation.roots {
+            let error = match culprit.filter(|culprit| *culprit != root.key()) {
+                Some(culprit) => Code::Aborted.because(format!("It had no effect, because {culprit} failed.")),
+                None => error.clone(),
+            };
+            output.root(root, Err(error));
+        }
+        output.finish()
+    }
+
+    async fn answer(&self, operation: &Operation, root: &Selected) -> Result<Answer> {
+        match (Root::of(root.name()), &self.party) {
+            (Root::Introspection, _) => Box::pin(introspect::run(operation, root)).await,
+            (Root::Generated { collection, verb }, Party::Site(visit)) => {
+                plan::run(visit.items(collection)?, verb, root, &self.fetched).await
+            }
+            (Root::Derived, Party::Site(visit)) => {
+                let data = fixed::data(visit.clone(), self.metric_reads.clone());
+                Ok(Box::pin(derived::run(&self.api.fixed, operation.kind, root, data)).await)
+            }
+            (_, Party::Operator) => {
+                Ok(Box::pin(derived::run(&self.api.operator, operation.kind, root, Default::default())).await)
+            }
+        }
+    }
+
+    /// Definition changes and copies take as long as the site's data demands.
+    fn is_timed(&self, mutation: &Selected) -> bool {
+        let name = mutation.name();
+        matches!(self.party, Party::Site(_)) && (name == "recordEvents" || !matches!(Root::of(name), Root::Derived))
+    }
+}

@@ -1,0 +1,159 @@
+//! A collection's definition, as a caller is shown it.
+
+use std::sync::Arc;
+
+use allot_store::definitions::{self, JsonText};
+use async_graphql::{Context, Enum, Object, SimpleObject};
+
+use crate::fixed::{
+    Access,
+    scalars::{Decimal, Json},
+    visit,
+};
+
+pub struct Collection(pub Arc<definitions::Collection>);
+
+/// A set of items with the same fields. One definition serves both databases.
+#[Object]
+impl Collection {
+    /// What its root fields and types are named for.
+    async fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Free text for people.
+    async fn label(&self) -> Option<&str> {
+        self.0.label.as_deref()
+    }
+
+    /// Its fields. Only admins are shown the private ones.
+    async fn fields(&self, context: &Context<'_>) -> Vec<Field> {
+        self.0.fields_for(visit(context).caller().role).map(Field::from).collect()
+    }
+
+    /// Who may do what with its items.
+    async fn permissions(&self, context: &Context<'_>) -> Permissions {
+        let definitions::Permissions { read, insert, update, remove, ref visible } = self.0.permissions;
+        Permissions {
+            read: read.into(),
+            insert: insert.into(),
+            update: update.into(),
+            remove: remove.into(),
+            visible: visible.as_ref().filter(|_| visit(context).caller().is_admin()).map(json),
+        }
+    }
+
+    /// 1 when it is created, and one more with each change.
+    async fn revision(&self) -> i32 {
+        self.0.revision
+    }
+}
+
+/// Who may do what with a collection's items.
+#[derive(SimpleObject)]
+struct Permissions {
+    /// Who may get, list, aggregate and follow them.
+    read: Access,
+    /// Who may add one.
+    insert: Access,
+    /// Who may change one.
+    update: Access,
+    /// Who may remove one.
+    remove: Access,
+    /// The filter outside which items exist for admins alone. Only admins are shown it.
+    visible: Option<Json>,
+}
+
+/// One of a collection's fields.
+#[derive(SimpleObject)]
+struct Field {
+    /// Its name in items, filters and inputs.
+    name: String,
+    /// What it holds.
+    #[graphql(name = "type")]
+    kind: FieldType,
+    /// Free text for people.
+    label: Option<String>,
+    /// Whether it holds a list of values.
+    list: bool,
+    /// Whether every item has it.
+    required: bool,
+    /// Whether it exists for admins alone.
+    private: bool,
+    /// Whether only admins write it.
+    read_only: bool,
+    /// What is stored when an insert leaves it out.
+    default: Option<Json>,
+    /// The least number, or the least length of a string.
+    min: Option<Decimal>,
+    /// The greatest number, or the greatest length of a string.
+    max: Option<Decimal>,
+    /// How it is indexed.
+    index: IndexKind,
+    /// The collection that a reference refers to.
+    references: Option<String>,
+    /// The field of that collection which lists the items that refer to it.
+    reverse: Option<String>,
+}
+
+impl From<&definitions::Field> for Field {
+    fn from(field: &definitions::Field) -> Self {
+        Self {
+            name: field.name.clone(),
+            kind: field.kind.into(),
+            label: field.label.clone(),
+            list: field.list,
+            required: field.required,
+            private: field.private,
+            read_only: field.read_only,
+            default: field.default.as_ref().map(json),
+            min: field.min.clone().map(Decimal),
+            max: field.max.clone().map(Decimal),
+            index: field.index.into(),
+            references: field.references.clone(),
+            reverse: field.reverse.clone(),
+        }
+    }
+}
+
+fn json(text: &JsonText) -> Json {
+    Json(serde_json::Value::clone(&text.0))
+}
+
+/// What a field holds.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "definitions::FieldType", rename_items = "UPPERCASE")]
+pub enum FieldType {
+    /// Text.
+    String,
+    /// A whole number of 32 bits.
+    Int,
+    /// A whole number of 64 bits.
+    BigInt,
+    /// A binary floating-point number.
+    Float,
+    /// An exact decimal, as for money.
+    Decimal,
+    /// True or false.
+    Boolean,
+    /// A calendar day.
+    Date,
+    /// A moment, to the millisecond.
+    DateTime,
+    /// Any JSON value.
+    Json,
+    /// The id of an item of the collection named in `references`.
+    Reference,
+}
+
+/// How a field is indexed.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "definitions::IndexKind")]
+pub enum IndexKind {
+    /// Filtering or sorting by it reads the whole collection.
+    None,
+    /// Filtering and sorting by it stay fast as the collection grows.
+    Sorted,
+    /// No two items have the same value, and finding one by it is fast.
+    Unique,
+}

@@ -1,0 +1,108 @@
+//! Collections' definitions, and copying their items between a site's databases.
+
+mod definition;
+mod input;
+
+use allot_store::{Result, items};
+use async_graphql::{Context, Enum, Object, SimpleObject};
+
+use self::{
+    definition::Collection,
+    input::{CollectionChanges, CollectionInput},
+};
+use super::{Database, scalars::Count, visit};
+
+#[derive(Default)]
+pub struct CollectionQuery;
+
+#[Object]
+impl CollectionQuery {
+    /// The collections that the caller may use in some way.
+    async fn collections(&self, context: &Context<'_>) -> Vec<Collection> {
+        usable(context).collect()
+    }
+
+    /// One collection's definition, or null if the caller may use none of that name.
+    async fn collection(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The collection's name.")] name: String,
+    ) -> Option<Collection> {
+        usable(context).find(|collection| collection.0.name == name)
+    }
+}
+
+fn usable<'a>(context: &Context<'a>) -> impl Iterator<Item = Collection> + use<'a> {
+    let visit = visit(context);
+    let all = visit.site().definitions.collections.iter();
+    all.filter(|collection| collection.is_usable_by(visit.caller().role)).cloned().map(Collection)
+}
+
+#[derive(Default)]
+pub struct CollectionMutation;
+
+#[Object]
+impl CollectionMutation {
+    /// Adds a collection to both databases. Its fields are in the schema from the next request on.
+    async fn create_collection(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The new collection.")] input: CollectionInput,
+    ) -> Option<Result<Collection>> {
+        Some(visit(context).create_collection(input.into()).await.map(Collection))
+    }
+
+    /// Applies all of `changes` or none. Stored values are never dropped, except by `removeFields`.
+    async fn update_collection(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The collection's name.")] name: String,
+        #[graphql(desc = "What is left out stays as it is.")] changes: CollectionChanges,
+        #[graphql(desc = "Unless this is the collection's `revision`, the error is CONFLICT.")]
+        if_revision: Option<i32>,
+    ) -> Option<Result<Collection>> {
+        Some(visit(context).update_collection(name, changes.into(), if_revision).await.map(Collection))
+    }
+
+    /// Removes the definition, and its items from both databases.
+    async fn remove_collection(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The collection's name.")] name: String,
+    ) -> Option<Result<bool>> {
+        Some(visit(context).remove_collection(name).await.map(|()| true))
+    }
+
+    /// Copies items between the site's two databases: this is how a site publishes.
+    async fn copy_items(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The database to read.")] from: Database,
+        #[graphql(desc = "The database to write.")] to: Database,
+        #[graphql(desc = "The names of the collections to copy.")] collections: Vec<String>,
+        #[graphql(desc = "What becomes of items that only `to` has.", default_with = "CopyMode::Merge")]
+        mode: CopyMode,
+    ) -> Option<Result<CopyResult>> {
+        let copied = visit(context).copy_items(from.into(), to.into(), &collections, mode.into()).await;
+        Some(copied.map(|done| CopyResult { copied: Count(done.copied), removed: Count(done.removed) }))
+    }
+}
+
+/// What a copy does with the items that its source lacks.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "items::CopyMode")]
+enum CopyMode {
+    /// Keeps them: it only adds and overwrites.
+    Merge,
+    /// Removes them.
+    Replace,
+}
+
+/// What a copy did.
+#[derive(SimpleObject)]
+struct CopyResult {
+    /// How many items it added or overwrote.
+    copied: Count,
+    /// How many items it removed.
+    removed: Count,
+}

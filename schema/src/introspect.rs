@@ -1,0 +1,78 @@
+//! Answers `__schema`, `__type` and a root's `__typename`.
+
+use allot_store::{Error, Result, refuse};
+use apollo_compiler::{
+    ExecutableDocument, Node,
+    ast::{Argument, OperationType, Value},
+    executable::{self, Field, Selection, SelectionSet},
+    introspection::partial_execute,
+    validation::Valid,
+};
+
+use crate::{
+    operation::{Operation, Selected},
+    output::Answer,
+    types::Census,
+};
+
+pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
+    let parent = operation.kind.default_type_name();
+    if root.name() == "__typename" {
+        return Ok(Box::new(move |output| output.value(&parent)));
+    }
+    // The types form cycles, so a short query can ask for a vast answer. Tools ask for half of this.
+    let census = &operation.types.census;
+    let cost: f64 = operation.roots.iter().map(|root| values(root, 1.0, true, census)).sum();
+    if cost > (200 * census.members + 200_000) as f64 {
+        refuse!(LimitExceeded, "The introspection asks for the schema many times over. Ask for less.");
+    }
+    let mut selection_set = SelectionSet::new(parent);
+    selection_set.push(selection(root));
+    let query = executable::Operation {
+        operation_type: OperationType::Query,
+        name: None,
+        variables: Vec::new(),
+        directives: Default::default(),
+        selection_set,
+    };
+    let types = operation.types.clone();
+    let execute = move || {
+        let (document, variables) = (ExecutableDocument::new(), Default::default());
+        let (document, variables) = (Valid::assume_valid(document), Valid::assume_valid(variables));
+        let response = partial_execute(&types.schema, &types.schema.implementers_map(), &document, &query, &variables)
+            .map_err(|error| Error::internal(error.message()))?;
+        serde_json::value::to_raw_value(&response.data.iter().flat_map(|data| data.values()).next())
+            .map_err(Error::internal)
+    };
+    let json = tokio::task::spawn_blocking(execute).await??;
+    Ok(Box::new(move |output| output.value(&json)))
+}
+
+fn selection(selected: &Selected) -> Selection {
+    let argument = |(name, json): (&apollo_compiler::Name, &serde_json::Value)| {
+        let value = json.as_str().map(Value::from).or(json.as_bool().map(Value::from));
+        Node::new(Argument { name: name.clone(), value: Node::new(value.unwrap_or(Value::Null)) })
+    };
+    let mut field = Field::new(selected.field.name.clone(), selected.field.definition.clone());
+    field.alias = selected.field.alias.clone();
+    field.arguments = selected.arguments.iter().map(argument).collect();
+    field.selection_set.extend(selected.children.iter().map(selection));
+    field.into()
+}
+
+/// At most about how many values a field gives under so many parents, which are `distinct` until a type is
+/// reached from something that has it.
+fn values(selected: &Selected, parents: f64, distinct: bool, census: &Census) -> f64 {
+    let count = match selected.name() {
+        "types" => parents * census.types as f64,
+        "fields" | "inputFields" | "enumValues" | "args" if distinct => {
+            (parents * census.widest as f64).min(census.members as f64)
+        }
+        "fields" | "inputFields" | "enumValues" => parents * census.widest as f64,
+        "args" | "directives" => parents * 8.0,
+        "interfaces" | "possibleTypes" => parents * 3.0,
+        _ => parents,
+    };
+    let distinct = distinct && !matches!(selected.name(), "type" | "ofType" | "interfaces" | "possibleTypes");
+    count + selected.children.iter().map(|child| values(child, count, distinct, census)).sum::<f64>()
+}

@@ -1,0 +1,144 @@
+//! One request's operation as a plain tree of fields: fragments spread, repeats merged, `@skip` and
+//! `@include` obeyed, and the variables put in.
+
+mod arguments;
+mod literals;
+mod variables;
+
+use std::sync::Arc;
+
+use allot_store::{Code, Limits, Result};
+use apollo_compiler::{
+    Name, Node,
+    ast::{DirectiveList, OperationType},
+    executable::{Field, Selection, SelectionSet},
+};
+use serde_json::{Map, Value};
+
+pub use self::arguments::Arguments;
+use self::literals::Literals;
+use crate::{check::Document, types::Types};
+
+pub struct Operation {
+    pub types: Arc<Types>,
+    pub kind: OperationType,
+    pub is_atomic: bool,
+    pub roots: Vec<Selected>,
+    document: Arc<Document>,
+}
+
+pub struct Selected {
+    /// Where the document first selects it.
+    pub field: Node<Field>,
+    pub arguments: Arguments,
+    pub children: Vec<Selected>,
+}
+
+impl Operation {
+    pub fn new(
+        types: Arc<Types>,
+        document: Arc<Document>,
+        name: Option<&str>,
+        variables: Map<String, Value>,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let operation = document.operations.get(name).map_err(|_| {
+            Code::GraphqlValidationFailed.because(match name {
+                Some(name) => format!("The query has no operation named {}.", allot_store::quoted(name)),
+                None => "The query has several operations. Choose one with operationName.".into(),
+            })
+        })?;
+        let variables = variables::coerce(&types, operation, variables, limits)?;
+        let mut tree = Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
+        let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
+        let (kind, is_atomic) = (operation.operation_type, operation.directives.has("atomic"));
+        Ok(Self { types, kind, is_atomic, roots, document })
+    }
+
+    /// (line, column)
+    pub fn location(&self, selected: &Selected) -> Option<(usize, usize)> {
+        let place = selected.field.location()?.line_column(&self.document.sources)?;
+        Some((place.line, place.column))
+    }
+}
+
+impl Selected {
+    pub fn name(&self) -> &str {
+        &self.field.name
+    }
+
+    /// Its name in the answer.
+    pub fn key(&self) -> &str {
+        self.field.response_key()
+    }
+
+    pub fn type_name(&self) -> &Name {
+        self.field.ty().inner_named_type()
+    }
+}
+
+struct Tree<'a> {
+    types: &'a Types,
+    document: &'a Document,
+    literals: Literals<'a>,
+}
+
+/// By key: the field's first selection, and any repeats.
+type Found<'a> = indexmap::IndexMap<&'a Name, (&'a Node<Field>, Vec<&'a SelectionSet>), foldhash::fast::RandomState>;
+
+impl<'a> Tree<'a> {
+    /// No field returns an interface, so `parent` is always the type of the object itself.
+    fn fields(&mut self, parent: &Name, sets: impl IntoIterator<Item = &'a SelectionSet>) -> Result<Vec<Selected>> {
+        let mut found = Found::default();
+        for set in sets {
+            found.reserve(set.selections.len());
+            self.find(parent, set, &mut found)?;
+        }
+        let mut fields = Vec::with_capacity(found.len());
+        for (field, repeats) in found.into_values() {
+            let children = match field.selection_set.is_empty() {
+                true => Vec::new(),
+                false => {
+                    let sets = Vec::from_iter([&field.selection_set].into_iter().chain(repeats));
+                    self.fields(field.ty().inner_named_type(), sets)?
+                }
+            };
+            fields.push(Selected { field: field.clone(), arguments: self.literals.arguments(field)?, children });
+        }
+        Ok(fields)
+    }
+
+    fn find(&mut self, parent: &Name, set: &'a SelectionSet, found: &mut Found<'a>) -> Result<()> {
+        for selection in &set.selections {
+            if !self.includes(selection.directives())? {
+                continue;
+            }
+            let fragment = match selection {
+                Selection::Field(field) => {
+                    found
+                        .entry(field.response_key())
+                        .and_modify(|(_, repeats)| repeats.push(&field.selection_set))
+                        .or_insert((field, Vec::new()));
+                    continue;
+                }
+                Selection::InlineFragment(fragment) => &fragment.selection_set,
+                Selection::FragmentSpread(spread) => &self.document.fragments[&spread.fragment_name].selection_set,
+            };
+            if fragment.ty == *parent || self.types.schema.is_subtype(&fragment.ty, parent) {
+                self.find(parent, fragment, found)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn includes(&mut self, directives: &DirectiveList) -> Result<bool> {
+        for directive in directives {
+            if let Some(condition) = directive.specified_argument_by_name("if")
+                && self.literals.truth(condition)? == (directive.name == "skip")
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,156 @@
+//! What is selected of an item: values, the items that it refers to, and those that refer to it.
+
+use allot_store::{
+    Code, Result,
+    items::{Cell, Column, Item, Items, Row},
+};
+use foldhash::{HashMap, HashSet};
+use futures::future::{BoxFuture, try_join_all};
+
+use super::{Fetched, list::ListPlan, shape::Shape};
+use crate::{
+    operation::Selected,
+    output::{Answer, Output},
+};
+
+pub struct ItemPlan(Shape<Member>);
+
+enum Member {
+    Value(Column),
+    Reference(Box<Reference>),
+    Reverse(Box<Reverse>),
+}
+
+struct Reference {
+    column: Column,
+    is_list: bool,
+    targets: Items,
+    plan: ItemPlan,
+    found: HashMap<String, Item>,
+}
+
+struct Reverse {
+    /// The referrers' reference.
+    column: Column,
+    list: ListPlan,
+    /// Which of the list's pages is each parent's.
+    parents: HashMap<String, usize>,
+}
+
+impl ItemPlan {
+    pub fn new(items: &Items, selected: &Selected) -> Result<Self> {
+        Shape::new(selected, |member| Member::new(items, member)).map(Self)
+    }
+
+    /// What it reads of each item.
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.0.members().filter_map(|member| match member {
+            Member::Value(column) => Some(column),
+            Member::Reference(reference) => Some(&reference.column),
+            Member::Reverse(_) => None,
+        })
+    }
+
+    /// Fetches all that lies below these items.
+    pub async fn load(&mut self, items: &[Item], fetched: &Fetched) -> Result<()> {
+        let loads = self.0.members_mut().filter_map(|member| match member {
+            _ if items.is_empty() => None,
+            Member::Value(_) => None,
+            Member::Reference(reference) => Some(reference.load(items, fetched)),
+            Member::Reverse(reverse) => Some(reverse.load(items, fetched)),
+        });
+        let loads = Vec::from_iter(loads);
+        try_join_all(loads).await.map(drop)
+    }
+
+    pub fn write(&self, output: &mut Output<'_>, item: &Item) -> Result<()> {
+        output.count_item()?;
+        let row = item.row();
+        self.0.write(output, |output, member| match member {
+            Member::Value(column) => output.value(&row.cell(column)),
+            Member::Reference(reference) => reference.write(output, &row),
+            Member::Reverse(reverse) => reverse.list.write(output, reverse.parents[item.id()]),
+        })
+    }
+
+    /// For a root field that gives one item or null.
+    pub async fn answer(mut self, item: Option<Item>, fetched: &Fetched) -> Result<Answer> {
+        self.load(item.as_slice(), fetched).await?;
+        Ok(Box::new(move |output| output.nullable(item, |output, item| self.write(output, &item))))
+    }
+}
+
+impl Member {
+    fn new(items: &Items, selected: &Selected) -> Result<Self> {
+        let name = selected.name();
+        if selected.field.selection_set.is_empty() {
+            return items.column(name).map(Self::Value);
+        }
+        let field = items.collection().fields.iter().find(|field| field.name == name);
+        let Some((field, target)) = field.and_then(|field| Some((field, field.references.as_ref()?))) else {
+            return Reverse::new(items, selected).map(Box::new).map(Self::Reverse);
+        };
+        let targets = items.related(target)?;
+        Ok(Self::Reference(Box::new(Reference {
+            column: items.column(name)?,
+            is_list: field.list,
+            plan: ItemPlan::new(&targets, selected)?,
+            found: HashMap::default(),
+            targets,
+        })))
+    }
+}
+
+impl Reference {
+    fn load<'a>(&'a mut self, items: &'a [Item], fetched: &'a Fetched) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let limits = self.targets.limits();
+            let cells = items.iter().filter_map(|item| item.row().cell(&self.column));
+            let ids = HashSet::from_iter(cells.flat_map(Cell::ids));
+            if ids.len() > limits.max_returned_items {
+                return Err(limits.too_many_items());
+            }
+            let found = self.targets.get(&Vec::from_iter(ids)).await?;
+            fetched.add(found.len(), limits)?;
+            self.plan.load(&found, fetched).await?;
+            self.found = found.into_iter().map(|item| (item.id().to_owned(), item)).collect();
+            Ok(())
+        })
+    }
+
+    fn write(&self, output: &mut Output<'_>, row: &Row<'_>) -> Result<()> {
+        output.nullable(row.cell(&self.column), |output, cell| {
+            let mut targets = cell.ids().filter_map(|id| self.found.get(id));
+            match self.is_list {
+                true => output.list(targets, |output, item| self.plan.write(output, item)),
+                false => output.nullable(targets.next(), |output, item| self.plan.write(output, item)),
+            }
+        })
+    }
+}
+
+impl Reverse {
+    fn new(items: &Items, selected: &Selected) -> Result<Self> {
+        let (collection, name) = (&items.collection().name, selected.name());
+        // The field's type is named for the referrers, and no two collections differ in letter case alone.
+        let stem = selected.type_name().strip_suffix("_Connection").unwrap_or_default();
+        let collections = &items.visit().site().definitions.collections;
+        let found = collections.iter().find(|from| from.name.eq_ignore_ascii_case(stem)).and_then(|from| {
+            let mut to_here = from.fields.iter().filter(|field| field.references.as_ref() == Some(collection));
+            Some((from, to_here.find(|field| field.reverse.as_deref() == Some(name))?))
+        });
+        let (from, field) =
+            found.ok_or_else(|| Code::BadInput.because(format!("{collection} has no field {name}.")))?;
+        let referrers = items.related(&from.name)?;
+        let column = referrers.column(&field.name)?;
+        Ok(Self { column, list: ListPlan::new(referrers, selected)?, parents: HashMap::default() })
+    }
+
+    fn load<'a>(&'a mut self, items: &'a [Item], fetched: &'a Fetched) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let ids = Vec::from_iter(HashSet::from_iter(items.iter().map(Item::id)));
+            self.parents = ids.iter().map(|&id| id.to_owned()).zip(0..).collect();
+            self.list.load(Some((&self.column, &ids)), fetched).await
+        })
+    }
+}

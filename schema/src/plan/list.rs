@@ -1,0 +1,171 @@
+//! What is selected of a list: at the root, or under each of many parents.
+
+use allot_store::{
+    Result,
+    items::{Column, Direction, Filter, Item, Items, Page, Paging, Purpose, Window},
+    refuse,
+};
+use futures::future::{try_join, try_join_all};
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{Fetched, direction, item::ItemPlan, shape::Shape, unplanned};
+use crate::{
+    operation::Selected,
+    output::{Answer, Output},
+};
+
+pub struct ListPlan {
+    items: Items,
+    filter: Filter,
+    window: Window,
+    shape: Shape<Member>,
+    /// One of each for each parent, if the shape needs them.
+    pages: Vec<Page>,
+    counts: Vec<u64>,
+}
+
+enum Member {
+    Nodes(ItemPlan),
+    Edges(Shape<Edge>),
+    PageInfo(Shape<Info>),
+    TotalCount,
+}
+
+enum Edge {
+    Node(ItemPlan),
+    Cursor,
+}
+
+enum Info {
+    HasNext,
+    HasPrevious,
+    StartCursor,
+    EndCursor,
+}
+
+impl ListPlan {
+    pub fn new(items: Items, selected: &Selected) -> Result<Self> {
+        let arguments = &selected.arguments;
+        let keys: Vec<_> = arguments.list("orderBy").iter().map(sort_key).flatten_ok().try_collect()?;
+        let paging = Paging {
+            first: arguments.number("first"),
+            after: arguments.text("after"),
+            last: arguments.number("last"),
+            before: arguments.text("before"),
+            offset: arguments.number("offset"),
+        };
+        Ok(Self {
+            filter: items.filter(arguments.get("filter"), arguments.text("search"), Purpose::Read)?,
+            window: Window::new(items.order(&keys)?, &paging, items.limits())?,
+            shape: Shape::new(selected, |member| Member::new(&items, member))?,
+            pages: Vec::new(),
+            counts: Vec::new(),
+            items,
+        })
+    }
+
+    pub async fn answer(mut self, fetched: &Fetched) -> Result<Answer> {
+        self.load(None, fetched).await?;
+        Ok(Box::new(move |output| self.write(output, 0)))
+    }
+
+    /// `under` is a reference, and the parents for each of which to list the items that refer to it.
+    pub async fn load(&mut self, under: Option<(&Column, &[&str])>, fetched: &Fetched) -> Result<()> {
+        let wants_counts = self.shape.members().any(|member| matches!(member, Member::TotalCount));
+        let wants_pages = self.shape.members().any(|member| !matches!(member, Member::TotalCount));
+        let mut plans = item_plans(&mut self.shape);
+        let wanted = Vec::from_iter(plans.iter().flat_map(|plan| plan.columns()).cloned());
+        let (matching, window) = (self.items.matching(&self.filter).await?, &self.window);
+        let pages = async {
+            let pages = match under {
+                _ if !wants_pages => return Ok(Vec::new()),
+                Some((reference, parents)) => Box::pin(matching.pages_under(reference, parents, window, &wanted)).await?,
+                None => vec![matching.page(window, &wanted).await?],
+            };
+            if !plans.is_empty() {
+                let items = Vec::from_iter(pages.iter().flat_map(|page| &page.items).cloned());
+                fetched.add(items.len(), self.items.limits())?;
+                let loads = Vec::from_iter(plans.iter_mut().map(|plan| plan.load(&items, fetched)));
+                try_join_all(loads).await?;
+            }
+            Ok(pages)
+        };
+        let counts = async {
+            match under {
+                _ if !wants_counts => Ok(Vec::new()),
+                Some((reference, parents)) => Box::pin(matching.counts_under(reference, parents)).await,
+                None => Box::pin(matching.count()).await.map(|count| vec![count]),
+            }
+        };
+        (self.pages, self.counts) = try_join(pages, counts).await?;
+        Ok(())
+    }
+
+    pub fn write(&self, output: &mut Output<'_>, parent: usize) -> Result<()> {
+        let page = || &self.pages[parent];
+        let cursor = |item: &Item| self.window.order.cursor(&item.row());
+        self.shape.write(output, |output, member| match member {
+            Member::Nodes(plan) => output.list(&page().items, |output, item| plan.write(output, item)),
+            Member::Edges(edge) => output.list(&page().items, |output, item| {
+                edge.write(output, |output, member| match member {
+                    Edge::Node(plan) => plan.write(output, item),
+                    Edge::Cursor => output.value(&cursor(item)),
+                })
+            }),
+            Member::PageInfo(info) => info.write(output, |output, member| match member {
+                Info::HasNext => output.value(&page().has_next),
+                Info::HasPrevious => output.value(&page().has_previous),
+                Info::StartCursor => output.value(&page().items.first().map(cursor)),
+                Info::EndCursor => output.value(&page().items.last().map(cursor)),
+            }),
+            Member::TotalCount => output.value(&self.counts[parent]),
+        })
+    }
+}
+
+impl Member {
+    fn new(items: &Items, selected: &Selected) -> Result<Self> {
+        Ok(match selected.name() {
+            "nodes" => Self::Nodes(ItemPlan::new(items, selected)?),
+            "edges" => Self::Edges(Shape::new(selected, |member| match member.name() {
+                "node" => ItemPlan::new(items, member).map(Edge::Node),
+                "cursor" => Ok(Edge::Cursor),
+                _ => Err(unplanned(member)),
+            })?),
+            "pageInfo" => Self::PageInfo(Shape::new(selected, |member| match member.name() {
+                "hasNextPage" => Ok(Info::HasNext),
+                "hasPreviousPage" => Ok(Info::HasPrevious),
+                "startCursor" => Ok(Info::StartCursor),
+                "endCursor" => Ok(Info::EndCursor),
+                _ => Err(unplanned(member)),
+            })?),
+            "totalCount" => Self::TotalCount,
+            _ => return Err(unplanned(selected)),
+        })
+    }
+}
+
+fn item_plans(shape: &mut Shape<Member>) -> Vec<&mut ItemPlan> {
+    let mut plans = Vec::new();
+    for member in shape.members_mut() {
+        match member {
+            Member::Nodes(plan) => plans.push(plan),
+            Member::Edges(edge) => plans.extend(edge.members_mut().filter_map(|member| match member {
+                Edge::Node(plan) => Some(plan),
+                Edge::Cursor => None,
+            })),
+            Member::PageInfo(_) | Member::TotalCount => {}
+        }
+    }
+    plans
+}
+
+/// None for an element that unset variables have left empty.
+fn sort_key(element: &Value) -> Result<Option<(&str, Direction)>> {
+    let given = element.as_object().into_iter().flatten().filter(|(_, way)| !way.is_null());
+    match given.at_most_one() {
+        Ok(key) => Ok(key.map(|(name, way)| (name.as_str(), direction(way)))),
+        Err(_) => refuse!(BadInput, "Each element of orderBy has exactly one field: [{{a: ASC}}, {{b: DESC}}]."),
+    }
+}

@@ -1,0 +1,65 @@
+//! A generated root field compiles its whole selection to a plan, which fetches one level of items with one
+//! query, and then writes JSON straight from their BSON.
+
+mod aggregate;
+mod change;
+mod item;
+mod list;
+mod shape;
+mod write;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use allot_store::{
+    Error, Limits, Result,
+    items::{Direction, Items, Taken},
+};
+use serde_json::Value;
+
+pub use self::change::ChangePlan;
+use self::{item::ItemPlan, list::ListPlan};
+use crate::{operation::Selected, output::Answer, root::Verb};
+
+pub async fn run(items: Items, verb: Verb, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    match verb {
+        Verb::Get => {
+            let plan = ItemPlan::new(&items, root)?;
+            let item = items.get(&[root.arguments.text("id").unwrap_or_default()]).await?.pop();
+            plan.answer(item, fetched).await
+        }
+        Verb::List => Box::pin(ListPlan::new(items, root)?.answer(fetched)).await,
+        Verb::Aggregate => Box::pin(aggregate::run(items, root)).await,
+        Verb::Insert => Box::pin(write::put(items, Taken::Reject, root, fetched)).await,
+        Verb::Save => Box::pin(write::put(items, Taken::Replace, root, fetched)).await,
+        Verb::Update => Box::pin(write::update(items, root, fetched)).await,
+        Verb::Remove => Box::pin(write::remove(items, root, fetched)).await,
+        Verb::InsertMany => Box::pin(write::put_many(items, Taken::Reject, root)).await,
+        Verb::SaveMany => Box::pin(write::put_many(items, Taken::Replace, root)).await,
+        Verb::UpdateMany => Box::pin(write::update_many(items, root)).await,
+        Verb::RemoveMany => Box::pin(write::remove_many(items, root)).await,
+        Verb::Changes => Err(unplanned(root)),
+    }
+}
+
+/// How many items a request has fetched. Each is returned at least once, so a request that is bound to
+/// return too many is stopped before it fetches more.
+#[derive(Default)]
+pub struct Fetched(AtomicUsize);
+
+impl Fetched {
+    fn add(&self, items: usize, limits: &Limits) -> Result<()> {
+        if self.0.fetch_add(items, Relaxed) + items > limits.max_returned_items {
+            return Err(limits.too_many_items());
+        }
+        Ok(())
+    }
+}
+
+fn direction(name: &Value) -> Direction {
+    if name == "DESC" { Direction::Desc } else { Direction::Asc }
+}
+
+/// For a field that validation should not have let through.
+fn unplanned(selected: &Selected) -> Error {
+    Error::internal(format_args!("no plan for the field {}", selected.name()))
+}

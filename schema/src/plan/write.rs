@@ -1,0 +1,118 @@
+//! The generated mutations. Each plans its selection first, so that a mistake in that stores nothing.
+
+use allot_store::{
+    Code, Error, Result,
+    items::{Filter, Item, Items, Patch, PatchInput, Purpose, Taken},
+    refuse,
+};
+use serde_json::{Map, Value};
+
+use super::{Fetched, item::ItemPlan, shape::Shape, unplanned};
+use crate::{
+    operation::{Arguments, Selected},
+    output::Answer,
+};
+
+pub async fn put(items: Items, taken: Taken, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    // A role that can write none of the fields has no `item` to give.
+    let (plan, nothing) = (ItemPlan::new(&items, root)?, Value::Object(Map::new()));
+    let item = items.put(root.arguments.get("item").unwrap_or(&nothing), taken).await?;
+    plan.answer(Some(item), fetched).await
+}
+
+pub async fn update(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
+    let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;
+    let item = items.update(id(arguments), patch(&items, arguments)?, &condition).await?;
+    plan.answer(item, fetched).await
+}
+
+pub async fn remove(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
+    let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;
+    let item = items.remove(id(arguments), &condition).await?;
+    plan.answer(item, fetched).await
+}
+
+pub async fn update_many(items: Items, root: &Selected) -> Result<Answer> {
+    let (filter, patch) = (scope(&items, &root.arguments)?, patch(&items, &root.arguments)?);
+    let count = items.update_many(&filter, patch).await?;
+    Ok(Box::new(move |output| output.value(&count)))
+}
+
+pub async fn remove_many(items: Items, root: &Selected) -> Result<Answer> {
+    let count = items.remove_many(&scope(&items, &root.arguments)?).await?;
+    Ok(Box::new(move |output| output.value(&count)))
+}
+
+enum Bulk {
+    Applied,
+    Ids,
+    Rejected(Shape<Rejection>),
+}
+
+enum Rejection {
+    Index,
+    Code,
+    Message,
+}
+
+pub async fn put_many(items: Items, taken: Taken, root: &Selected) -> Result<Answer> {
+    let shape = Shape::new(root, |member| match member.name() {
+        "applied" => Ok(Bulk::Applied),
+        "ids" => Ok(Bulk::Ids),
+        "rejected" => Shape::new(member, |member| match member.name() {
+            "index" => Ok(Rejection::Index),
+            "code" => Ok(Rejection::Code),
+            "message" => Ok(Rejection::Message),
+            _ => Err(unplanned(member)),
+        })
+        .map(Bulk::Rejected),
+        _ => Err(unplanned(member)),
+    })?;
+    let outcomes = items.put_many(root.arguments.list("items"), taken, root.arguments.is_true("atomic")).await?;
+    if let Some((at, error)) = rejections(&outcomes).next().filter(|_| items.is_in_transaction()) {
+        return Err(error.clone().at(format_args!("items[{at}]")));
+    }
+    Ok(Box::new(move |output| {
+        shape.write(output, |output, member| match member {
+            Bulk::Applied => output.value(&outcomes.iter().flatten().count()),
+            Bulk::Ids => output.list(&outcomes, |output, item| output.value(&item.as_ref().ok().map(Item::id))),
+            Bulk::Rejected(shape) => output.list(rejections(&outcomes), |output, (at, error)| {
+                shape.write(output, |output, member| match member {
+                    Rejection::Index => output.value(&at),
+                    Rejection::Code => output.value(error.code.as_str()),
+                    Rejection::Message => output.value(&error.message),
+                })
+            }),
+        })
+    }))
+}
+
+/// The inputs that were at fault, without those that an atomic write undid for their sake.
+fn rejections(outcomes: &[Result<Item>]) -> impl Iterator<Item = (usize, &Error)> {
+    let errors = outcomes.iter().enumerate().filter_map(|(at, outcome)| Some((at, outcome.as_ref().err()?)));
+    errors.filter(|(_, error)| error.code != Code::Aborted)
+}
+
+fn id(arguments: &Arguments) -> &str {
+    arguments.text("id").unwrap_or_default()
+}
+
+fn patch(items: &Items, arguments: &Arguments) -> Result<Patch> {
+    items.patch(PatchInput {
+        set: arguments.object("set"),
+        increment: arguments.object("increment"),
+        append: arguments.object("append"),
+        pull: arguments.object("pull"),
+    })
+}
+
+/// Which items a write of many is for.
+fn scope(items: &Items, arguments: &Arguments) -> Result<Filter> {
+    let filter = arguments.whole("filter")?;
+    if filter.is_none() && !arguments.is_true("all") {
+        refuse!(BadInput, "Give a filter, or all: true to touch every item of {}.", items.collection().name);
+    }
+    items.filter(filter, None, Purpose::Write)
+}

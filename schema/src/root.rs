@@ -1,0 +1,101 @@
+//! Tells from a root field's name what answers it.
+
+use allot_store::{Role, definitions::Collection};
+
+#[derive(Clone, Copy)]
+pub enum Root<'a> {
+    /// `__schema`, `__type` or `__typename`.
+    Introspection,
+    /// A resolver that is the same for every site.
+    Derived,
+    Generated {
+        collection: &'a str,
+        verb: Verb,
+    },
+}
+
+impl<'a> Root<'a> {
+    /// Only generated names hold an underscore after their first letter, and no verb does.
+    pub fn of(name: &'a str) -> Self {
+        if name.starts_with("__") {
+            return Self::Introspection;
+        }
+        let generated = name.rsplit_once('_').and_then(|(collection, suffix)| {
+            let verb = Verb::ALL.into_iter().find(|verb| verb.name() == suffix)?;
+            Some(Self::Generated { collection, verb })
+        });
+        generated.unwrap_or(Self::Derived)
+    }
+}
+
+/// What a generated root field does to its collection.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Verb {
+    Get,
+    List,
+    Aggregate,
+    Insert,
+    Save,
+    Update,
+    Remove,
+    InsertMany,
+    SaveMany,
+    UpdateMany,
+    RemoveMany,
+    Changes,
+}
+
+impl Verb {
+    pub const ALL: [Self; 12] = [
+        Self::Get,
+        Self::List,
+        Self::Aggregate,
+        Self::Insert,
+        Self::Save,
+        Self::Update,
+        Self::Remove,
+        Self::InsertMany,
+        Self::SaveMany,
+        Self::UpdateMany,
+        Self::RemoveMany,
+        Self::Changes,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::List => "list",
+            Self::Aggregate => "aggregate",
+            Self::Insert => "insert",
+            Self::Save => "save",
+            Self::Update => "update",
+            Self::Remove => "remove",
+            Self::InsertMany => "insertMany",
+            Self::SaveMany => "saveMany",
+            Self::UpdateMany => "updateMany",
+            Self::RemoveMany => "removeMany",
+            Self::Changes => "changes",
+        }
+    }
+
+    /// The root type that holds it.
+    pub fn parent(self) -> &'static str {
+        match self {
+            Self::Get | Self::List | Self::Aggregate => "Query",
+            Self::Changes => "Subscription",
+            _ => "Mutation",
+        }
+    }
+
+    /// Whether a role's schema has it. The store decides again, for each item.
+    pub fn is_offered(self, collection: &Collection, role: Role) -> bool {
+        let permissions = &collection.permissions;
+        match self {
+            Self::Get | Self::List | Self::Aggregate | Self::Changes => permissions.read.admits(role),
+            Self::Insert | Self::InsertMany => permissions.insert.admits(role),
+            Self::Save | Self::SaveMany => role == Role::Admin,
+            Self::Update | Self::UpdateMany => permissions.update.admits(role),
+            Self::Remove | Self::RemoveMany => permissions.remove.admits(role),
+        }
+    }
+}

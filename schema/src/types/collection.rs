@@ -1,0 +1,281 @@
+//! What each collection adds to a role's schema: `collection.graphql`, with the collection's name for `T`
+//! and its fields filled in, less whatever the role may not use.
+
+use std::sync::LazyLock;
+
+use allot_store::{
+    Role,
+    definitions::{Collection, Definitions, Field, FieldType, IndexKind},
+};
+use apollo_compiler::{
+    Name, Node, Schema,
+    ast::{FieldDefinition, InputValueDefinition, Type},
+    schema::{ExtendedType, InputObjectType, ObjectType},
+};
+use foldhash::HashMap;
+
+use crate::root::Verb;
+
+static PATTERN: LazyLock<Schema> = LazyLock::new(|| {
+    Schema::parse(include_str!("collection.graphql"), "collection.graphql").expect("the pattern is SDL")
+});
+
+pub fn add_all(schema: &mut Schema, definitions: &Definitions, role: Role) {
+    let usable = definitions.collections.iter().filter(|collection| collection.is_usable_by(role));
+    let mut referrers = HashMap::<&str, Vec<_>>::default();
+    for from in usable.clone().filter(|from| from.is_readable_by(role)) {
+        for field in from.fields.iter().filter(|field| definitions.shows(field, role)) {
+            if let (Some(target), Some(reverse)) = (&field.references, &field.reverse) {
+                referrers.entry(target).or_default().push(reverse_field(from, field, reverse));
+            }
+        }
+    }
+    for collection in usable {
+        let mut generator = Generator { schema, definitions, collection, role };
+        generator.inputs();
+        generator.objects(referrers.remove(collection.name.as_str()).unwrap_or_default());
+        generator.roots();
+    }
+}
+
+struct Generator<'a> {
+    schema: &'a mut Schema,
+    definitions: &'a Definitions,
+    collection: &'a Collection,
+    role: Role,
+}
+
+impl Generator<'_> {
+    fn inputs(&mut self) {
+        let Self { definitions, collection, role, .. } = *self;
+        let offers = |verb: Verb| verb.is_offered(collection, role);
+        let shown = || collection.fields.iter().filter(|field| definitions.shows(field, role));
+        let writable = || collection.fields.iter().filter(|field| field.is_writable_by(role));
+        let is_admin = role == Role::Admin;
+        if offers(Verb::List) || offers(Verb::Update) || offers(Verb::Remove) {
+            self.input("T_Filter", true, shown(), filter_type);
+        }
+        if offers(Verb::List) {
+            self.input("T_Order", true, shown().filter(|field| field.is_sortable()), |_| named("Direction"));
+        }
+        if offers(Verb::Insert) {
+            self.input("T_Input", is_admin, writable(), |field| match field.required && field.default.is_none() {
+                true => value_type(field).non_null(),
+                false => value_type(field),
+            });
+        }
+        if offers(Verb::Update) {
+            let numbers = writable().filter(|field| field.kind.is_number() && !field.list);
+            self.input("T_Patch", is_admin, writable(), value_type);
+            self.input("T_Numbers", false, numbers, value_type);
+            self.input("T_Lists", false, writable().filter(|field| field.list), value_type);
+        }
+    }
+
+    /// Adds an input type, unless it would be empty.
+    fn input<'f>(
+        &mut self,
+        pattern: &str,
+        with_system_fields: bool,
+        fields: impl Iterator<Item = &'f Field>,
+        type_of: impl Fn(&Field) -> Type,
+    ) {
+        let collection = &self.collection.name;
+        let pattern = PATTERN.get_input_object(pattern).expect("the pattern has this input");
+        let system = pattern.fields.values().filter(|_| with_system_fields);
+        let own = fields.map(|field| {
+            Node::new(InputValueDefinition {
+                description: Some(describe(field)),
+                name: name(&field.name),
+                ty: type_of(field).into(),
+                default_value: None,
+                directives: Default::default(),
+            })
+        });
+        let fields = system.map(|field| input_value(field, collection)).chain(own);
+        let input = InputObjectType {
+            name: type_name(&pattern.name, collection),
+            description: pattern.description.clone(),
+            directives: Default::default(),
+            fields: fields.map(|field| (field.name.clone(), field.into())).collect(),
+        };
+        if !input.fields.is_empty() {
+            self.schema.types.insert(input.name.clone(), input.into());
+        }
+    }
+
+    fn objects(&mut self, reverse_fields: Vec<FieldDefinition>) {
+        let shown = self.collection.fields.iter().filter(|field| self.definitions.shows(field, self.role));
+        let own = shown.map(|field| FieldDefinition {
+            description: Some(describe(field)),
+            name: name(&field.name),
+            arguments: Vec::new(),
+            ty: output_type(field),
+            directives: Default::default(),
+        });
+        self.object("T_Item", own.chain(reverse_fields).collect());
+        if self.collection.is_readable_by(self.role) {
+            for pattern in ["T_Connection", "T_Edge", "T_Change"] {
+                self.object(pattern, Vec::new());
+            }
+        }
+    }
+
+    fn object(&mut self, pattern: &str, own: Vec<FieldDefinition>) {
+        let collection = &self.collection.name;
+        let pattern = PATTERN.get_object(pattern).expect("the pattern has this type");
+        let fields = pattern.fields.values().map(|field| output_field(field, collection)).chain(own);
+        let mut object = empty(pattern, type_name(&pattern.name, collection));
+        object.fields.extend(fields.map(|field| (field.name.clone(), field.into())));
+        if let ("T_Item", Some(label)) = (pattern.name.as_str(), &self.collection.label) {
+            object.description = Some(Node::new_str(label));
+        }
+        self.schema.types.insert(object.name.clone(), object.into());
+    }
+
+    fn roots(&mut self) {
+        let collection = &self.collection.name;
+        for verb in Verb::ALL.into_iter().filter(|verb| verb.is_offered(self.collection, self.role)) {
+            let mut root = output_field(root_pattern(verb), collection);
+            root.name = name(&format!("{collection}_{}", verb.name()));
+            root.arguments.retain(|argument| self.schema.types.contains_key(argument.ty.inner_named_type()));
+            let has = |argument| root.argument_by_name(argument).is_some();
+            let is_of_use = match verb {
+                Verb::InsertMany => has("items"),
+                Verb::Update | Verb::UpdateMany => has("set"),
+                _ => true,
+            };
+            if is_of_use {
+                self.parent(verb).fields.insert(root.name.clone(), root.into());
+            }
+        }
+    }
+
+    fn parent(&mut self, verb: Verb) -> &mut ObjectType {
+        let parent = name(verb.parent());
+        if verb == Verb::Changes {
+            self.schema.schema_definition.make_mut().subscription = Some(parent.clone().into());
+        }
+        let pattern = PATTERN.get_object(&parent).expect("the pattern has each root type");
+        match self.schema.types.entry(parent.clone()).or_insert_with(|| empty(pattern, parent).into()) {
+            ExtendedType::Object(parent) => parent.make_mut(),
+            _ => unreachable!("a root type is an object"),
+        }
+    }
+}
+
+/// It takes the same arguments as its collection's list.
+fn reverse_field(from: &Collection, field: &Field, reverse: &str) -> FieldDefinition {
+    let description = format!("The items of `{}` whose `{}` refers to this one.", from.name, field.name);
+    FieldDefinition {
+        description: Some(Node::new_str(&description)),
+        name: name(reverse),
+        ..output_field(root_pattern(Verb::List), &from.name)
+    }
+}
+
+fn root_pattern(verb: Verb) -> &'static FieldDefinition {
+    PATTERN.type_field(verb.parent(), verb.name()).unwrap_or_else(|_| panic!("the pattern has {verb:?}"))
+}
+
+fn empty(pattern: &ObjectType, name: Name) -> ObjectType {
+    ObjectType {
+        name,
+        description: pattern.description.clone(),
+        implements_interfaces: Default::default(),
+        directives: Default::default(),
+        fields: Default::default(),
+    }
+}
+
+fn output_field(pattern: &FieldDefinition, collection: &str) -> FieldDefinition {
+    FieldDefinition {
+        arguments: pattern.arguments.iter().map(|argument| input_value(argument, collection)).collect(),
+        ty: instance(&pattern.ty, collection),
+        ..pattern.clone()
+    }
+}
+
+fn input_value(pattern: &Node<InputValueDefinition>, collection: &str) -> Node<InputValueDefinition> {
+    let mut value = pattern.clone();
+    if pattern.ty.inner_named_type().starts_with("T_") {
+        value.make_mut().ty = instance(&pattern.ty, collection).into();
+    }
+    value
+}
+
+fn instance(pattern: &Type, collection: &str) -> Type {
+    let nullable = match pattern {
+        Type::Named(name) | Type::NonNullNamed(name) => Type::Named(type_name(name, collection)),
+        Type::List(element) | Type::NonNullList(element) => instance(element, collection).list(),
+    };
+    if pattern.is_non_null() { nullable.non_null() } else { nullable }
+}
+
+/// `T_Item` for `albums` is `Albums_Item`.
+fn type_name(pattern: &str, collection: &str) -> Name {
+    let Some(kind) = pattern.strip_prefix("T_") else { return name(pattern) };
+    let (initial, rest) = collection.split_at(1);
+    name(&format!("{}{rest}_{kind}", initial.to_ascii_uppercase()))
+}
+
+fn scalar(kind: FieldType) -> &'static str {
+    match kind {
+        FieldType::String => "String",
+        FieldType::Int => "Int",
+        FieldType::BigInt => "BigInt",
+        FieldType::Float => "Float",
+        FieldType::Decimal => "Decimal",
+        FieldType::Boolean => "Boolean",
+        FieldType::Date => "Date",
+        FieldType::DateTime => "DateTime",
+        FieldType::Json => "JSON",
+        FieldType::Reference => "ID",
+    }
+}
+
+fn value_type(field: &Field) -> Type {
+    one_or_many(field, named(scalar(field.kind)))
+}
+
+/// A reference can dangle, or lead to a hidden item, even if it is required.
+fn output_type(field: &Field) -> Type {
+    match &field.references {
+        Some(target) => one_or_many(field, Type::Named(type_name("T_Item", target))),
+        None if field.required => value_type(field).non_null(),
+        None => value_type(field),
+    }
+}
+
+fn filter_type(field: &Field) -> Type {
+    match &field.references {
+        Some(target) => Type::Named(type_name("T_Filter", target)),
+        None if field.kind == FieldType::Json => named("JsonFilter"),
+        None => named(&format!("{}Filter", scalar(field.kind))),
+    }
+}
+
+fn one_or_many(field: &Field, one: Type) -> Type {
+    if field.list { one.non_null().list() } else { one }
+}
+
+fn describe(field: &Field) -> Node<str> {
+    let of = if field.kind == FieldType::String { " characters" } else { "" };
+    let notes = [
+        field.references.as_ref().map(|target| format!("Refers to `{target}`.")),
+        field.min.as_ref().map(|min| format!("At least {min}{of}.")),
+        field.max.as_ref().map(|max| format!("At most {max}{of}.")),
+        (field.index == IndexKind::Unique).then(|| "No two items have the same.".into()),
+    ];
+    let title = field.label.clone().unwrap_or_else(|| format!("The item's `{}`.", field.name));
+    Node::new_str(&itertools::join([title].into_iter().chain(notes.into_iter().flatten()), "\n"))
+}
+
+fn named(type_name: &str) -> Type {
+    Type::Named(name(type_name))
+}
+
+/// The store has checked every name that a site defines.
+fn name(text: &str) -> Name {
+    Name::new_unchecked(text)
+}
