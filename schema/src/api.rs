@@ -67,7 +67,8 @@ impl Api {
     pub async fn sdl(&self, caller: &Arc<Caller>) -> Result<String> {
         let visit = self.store.visit(caller).await?;
         visit.admit()?;
-        let types = self.types(&visit).await.map_err(|_| Code::Internal.because("The site has no schema."))?;
+        let types =
+            self.types(&visit).await.map_err(|_| Code::Internal.because("The site has no schema."))?;
         Ok(tokio::task::spawn_blocking(move || types.schema.to_string()).await?)
     }
 
@@ -98,7 +99,11 @@ impl Api {
         self.types.fill(audience, move || Ok(fixed.with_collections(&site, role))).await
     }
 
-    pub(crate) async fn prepare(&self, types: Arc<Types>, request: Request) -> Result<Operation, Vec<Failure>> {
+    pub(crate) async fn prepare(
+        &self,
+        types: Arc<Types>,
+        request: Request,
+    ) -> Result<Operation, Vec<Failure>> {
         let Request { query, operation_name, variables, .. } = request;
         check::size(&query, &self.store.limits).map_err(|error| vec![error.into()])?;
         let key = (types.audience, query);

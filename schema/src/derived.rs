@@ -43,7 +43,8 @@ pub async fn run<Q: ObjectType + 'static, M: ObjectType + 'static>(
 
 fn selections(selected: &[Selected]) -> Positioned<syntax::SelectionSet> {
     let field = |selected: &Selected| {
-        let arguments = selected.arguments.iter().map(|(name, json)| (placed(Name::new(name)), placed(value(json))));
+        let arguments =
+            selected.arguments.iter().map(|(name, json)| (placed(Name::new(name)), placed(value(json))));
         placed(syntax::Selection::Field(placed(syntax::Field {
             alias: selected.field.alias.as_ref().map(|alias| placed(Name::new(alias))),
             name: placed(Name::new(selected.name())),

@@ -112,7 +112,9 @@ impl<'a> Execution<'a> {
         let culprit = operation.roots.get(culprit).filter(|_| !error.code.is_fault()).map(Selected::key);
         for root in &operation.roots {
             let error = match culprit.filter(|culprit| *culprit != root.key()) {
-                Some(culprit) => Code::Aborted.because(format!("It had no effect, because {culprit} failed.")),
+                Some(culprit) => {
+                    Code::Aborted.because(format!("It had no effect, because {culprit} failed."))
+                }
                 None => error.clone(),
             };
             output.root(root, Err(error));
@@ -139,6 +141,7 @@ impl<'a> Execution<'a> {
     /// Definition changes and copies take as long as the site's data demands.
     fn is_timed(&self, mutation: &Selected) -> bool {
         let name = mutation.name();
-        matches!(self.party, Party::Site(_)) && (name == "recordEvents" || !matches!(Root::of(name), Root::Derived))
+        matches!(self.party, Party::Site(_))
+            && (name == "recordEvents" || !matches!(Root::of(name), Root::Derived))
     }
 }

@@ -39,8 +39,9 @@ pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
     let execute = move || {
         let (document, variables) = (ExecutableDocument::new(), Default::default());
         let (document, variables) = (Valid::assume_valid(document), Valid::assume_valid(variables));
-        let response = partial_execute(&types.schema, &types.schema.implementers_map(), &document, &query, &variables)
-            .map_err(|error| Error::internal(error.message()))?;
+        let response =
+            partial_execute(&types.schema, &types.schema.implementers_map(), &document, &query, &variables)
+                .map_err(|error| Error::internal(error.message()))?;
         serde_json::value::to_raw_value(&response.data.iter().flat_map(|data| data.values()).next())
             .map_err(Error::internal)
     };

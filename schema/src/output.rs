@@ -88,7 +88,11 @@ impl<'a> Output<'a> {
         self.json.extend_from_slice(b"null");
     }
 
-    pub fn nullable<T>(&mut self, value: Option<T>, write: impl FnOnce(&mut Self, T) -> Result<()>) -> Result<()> {
+    pub fn nullable<T>(
+        &mut self,
+        value: Option<T>,
+        write: impl FnOnce(&mut Self, T) -> Result<()>,
+    ) -> Result<()> {
         match value {
             Some(value) => write(self, value),
             None => self.value(&()),

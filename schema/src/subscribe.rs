@@ -12,19 +12,17 @@ use futures::{
 };
 
 use crate::{
-    Api, Failure, Request, Response,
-    clock::Clock,
-    execute::Party,
-    operation::Operation,
-    output::Output,
-    plan::ChangePlan,
-    root::Root,
-    types::Audience,
+    Api, Failure, Request, Response, clock::Clock, execute::Party, operation::Operation, output::Output,
+    plan::ChangePlan, root::Root, types::Audience,
 };
 
 impl Api {
     /// A query or a mutation has one answer. An answer with no `data` is an error, and the last.
-    pub fn subscribe(self: &Arc<Self>, caller: Arc<Caller>, request: Request) -> BoxStream<'static, Response> {
+    pub fn subscribe(
+        self: &Arc<Self>,
+        caller: Arc<Caller>,
+        request: Request,
+    ) -> BoxStream<'static, Response> {
         let api = self.clone();
         let start = async move {
             let answer = match api.admit(&caller, request.clone()).await {
@@ -98,5 +96,6 @@ fn plan(visit: &Visit, operation: &Operation) -> Result<ChangePlan> {
     {
         return ChangePlan::new(visit.items(collection)?, root);
     }
-    Err(Code::GraphqlValidationFailed.because("A subscription selects the changes of exactly one collection."))
+    Err(Code::GraphqlValidationFailed
+        .because("A subscription selects the changes of exactly one collection."))
 }

@@ -2,4 +2,8 @@
 
 pub mod commands;
 pub mod files;
+mod http;
+pub mod serve;
+pub mod settings;
+pub mod telemetry;
 pub mod tokens;

@@ -14,7 +14,10 @@ mod site;
 use allot_store::Visit;
 use async_graphql::{Context, Data, EmptySubscription, MergedObject, Schema, ValidationMode};
 
-pub use self::{metrics::MetricReads, shared::{Access, BulkResult, Database, PageInfo, Rejection, Role}};
+pub use self::{
+    metrics::MetricReads,
+    shared::{Access, BulkResult, Database, PageInfo, Rejection, Role},
+};
 
 /// Reads a site's definitions, items and metrics.
 #[derive(Default, MergedObject)]

@@ -51,7 +51,10 @@ impl<'a> Literals<'a> {
     pub fn arguments(&mut self, field: &Field) -> Result<Arguments> {
         let mut arguments = Arguments::default();
         for argument in &field.arguments {
-            let place = field.definition.argument_by_name(&argument.name).map_or(Place::typed(None), |it| Place::of(it));
+            let place = field
+                .definition
+                .argument_by_name(&argument.name)
+                .map_or(Place::typed(None), |it| Place::of(it));
             let value = match &*argument.value {
                 Literal::Variable(name) => self.variable(name, place)?,
                 literal => self.value(literal, place)?.map(Arc::new),
@@ -75,7 +78,8 @@ impl<'a> Literals<'a> {
             Literal::Variable(name) => return Ok(self.variable(name, place)?.map(Arc::unwrap_or_clone)),
             Literal::Null => Value::Null,
             Literal::List(elements) => {
-                let each = elements.iter().map(|literal| Ok(self.value(literal, element)?.unwrap_or_default()));
+                let each =
+                    elements.iter().map(|literal| Ok(self.value(literal, element)?.unwrap_or_default()));
                 each.collect::<Result<_>>()?
             }
             _ if list.is_some() => self.value(literal, element)?.into_iter().collect(),
@@ -109,7 +113,11 @@ impl<'a> Literals<'a> {
         if let Some(wanted) = place.ty.filter(|wanted| !definition.ty.is_assignable_to(wanted)) {
             let has_default = place.has_default || definition.default_value.is_some();
             if !(has_default && definition.ty.is_assignable_to(&wanted.clone().nullable())) {
-                refuse!(GraphqlValidationFailed, "${name} is a {}, and stands where a {wanted} must.", definition.ty);
+                refuse!(
+                    GraphqlValidationFailed,
+                    "${name} is a {}, and stands where a {wanted} must.",
+                    definition.ty
+                );
             }
         }
         self.bytes += variable.bytes + definition.default_value.as_ref().map_or(0, length);
@@ -143,5 +151,7 @@ fn number(digits: &str, scalar: &str) -> Result<Value> {
         return Ok(digits.into());
     }
     let number = digits.parse::<Number>();
-    number.map(Value::Number).map_err(|_| Code::BadInput.because(format!("{digits:.40} is too large a number.")))
+    number
+        .map(Value::Number)
+        .map_err(|_| Code::BadInput.because(format!("{digits:.40} is too large a number.")))
 }

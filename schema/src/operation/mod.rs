@@ -49,7 +49,8 @@ impl Operation {
             })
         })?;
         let variables = variables::coerce(&types, operation, variables, limits)?;
-        let mut tree = Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
+        let mut tree =
+            Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
         let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
         let (kind, is_atomic) = (operation.operation_type, operation.directives.has("atomic"));
         Ok(Self { types, kind, is_atomic, roots, document })
@@ -84,11 +85,16 @@ struct Tree<'a> {
 }
 
 /// By key: the field's first selection, and any repeats.
-type Found<'a> = indexmap::IndexMap<&'a Name, (&'a Node<Field>, Vec<&'a SelectionSet>), foldhash::fast::RandomState>;
+type Found<'a> =
+    indexmap::IndexMap<&'a Name, (&'a Node<Field>, Vec<&'a SelectionSet>), foldhash::fast::RandomState>;
 
 impl<'a> Tree<'a> {
     /// No field returns an interface, so `parent` is always the type of the object itself.
-    fn fields(&mut self, parent: &Name, sets: impl IntoIterator<Item = &'a SelectionSet>) -> Result<Vec<Selected>> {
+    fn fields(
+        &mut self,
+        parent: &Name,
+        sets: impl IntoIterator<Item = &'a SelectionSet>,
+    ) -> Result<Vec<Selected>> {
         let mut found = Found::default();
         for set in sets {
             found.reserve(set.selections.len());
@@ -103,7 +109,11 @@ impl<'a> Tree<'a> {
                     self.fields(field.ty().inner_named_type(), sets)?
                 }
             };
-            fields.push(Selected { field: field.clone(), arguments: self.literals.arguments(field)?, children });
+            fields.push(Selected {
+                field: field.clone(),
+                arguments: self.literals.arguments(field)?,
+                children,
+            });
         }
         Ok(fields)
     }
@@ -122,7 +132,9 @@ impl<'a> Tree<'a> {
                     continue;
                 }
                 Selection::InlineFragment(fragment) => &fragment.selection_set,
-                Selection::FragmentSpread(spread) => &self.document.fragments[&spread.fragment_name].selection_set,
+                Selection::FragmentSpread(spread) => {
+                    &self.document.fragments[&spread.fragment_name].selection_set
+                }
             };
             if fragment.ty == *parent || self.types.schema.is_subtype(&fragment.ty, parent) {
                 self.find(parent, fragment, found)?;

@@ -63,7 +63,8 @@ impl Coercion<'_> {
             (Value::Array(elements), _) if ty.is_list() => {
                 self.descend(depth)?;
                 elements.iter_mut().enumerate().try_for_each(|(at, element)| {
-                    self.value(element, ty.item_type(), depth + 1).map_err(|fault| fault.under(format!("[{at}]")))
+                    self.value(element, ty.item_type(), depth + 1)
+                        .map_err(|fault| fault.under(format!("[{at}]")))
                 })
             }
             _ if ty.is_list() => {
@@ -72,15 +73,25 @@ impl Coercion<'_> {
                 Ok(())
             }
             (Value::Object(members), ExtendedType::InputObject(input)) => self.object(members, input, depth),
-            (Value::String(name), ExtendedType::Enum(choices)) if choices.values.contains_key(name.as_str()) => {
+            (Value::String(name), ExtendedType::Enum(choices))
+                if choices.values.contains_key(name.as_str()) =>
+            {
                 self.any(value, depth)
             }
-            (_, ExtendedType::Scalar(scalar)) if fit(value, &scalar.name) => self.any(value, depth),
+            (_, ExtendedType::Scalar(scalar)) => match fit(value, &scalar.name) {
+                true => self.any(value, depth),
+                false => Err(mismatch(value, ty)),
+            },
             _ => Err(mismatch(value, ty)),
         }
     }
 
-    fn object(&mut self, members: &mut Map<String, Value>, input: &InputObjectType, depth: usize) -> Result<(), Fault> {
+    fn object(
+        &mut self,
+        members: &mut Map<String, Value>,
+        input: &InputObjectType,
+        depth: usize,
+    ) -> Result<(), Fault> {
         self.descend(depth)?;
         for (name, value) in members.iter_mut() {
             let Some(field) = input.fields.get(name.as_str()) else {

@@ -21,7 +21,11 @@ pub struct Mutation(sites::SitesMutation, relocation::RelocationMutation);
 pub type OperatorSchema = Schema<Query, Mutation, EmptySubscription>;
 
 pub fn schema(store: Arc<Store>) -> OperatorSchema {
-    Schema::build(Query::default(), Mutation::default(), EmptySubscription).validation_mode(ValidationMode::Fast).limit_recursive_depth(usize::MAX).data(store).finish()
+    Schema::build(Query::default(), Mutation::default(), EmptySubscription)
+        .validation_mode(ValidationMode::Fast)
+        .limit_recursive_depth(usize::MAX)
+        .data(store)
+        .finish()
 }
 
 fn store<'a>(context: &Context<'a>) -> &'a Arc<Store> {

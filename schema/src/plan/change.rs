@@ -28,7 +28,11 @@ impl ChangePlan {
             "item" => ItemPlan::new(&items, member).map(Member::Item),
             _ => Err(unplanned(member)),
         })?;
-        Ok(Self { filter: items.filter(root.arguments.get("filter"), None, Purpose::Subscription)?, shape, items })
+        Ok(Self {
+            filter: items.filter(root.arguments.get("filter"), None, Purpose::Subscription)?,
+            shape,
+            items,
+        })
     }
 
     /// None if the write changes nothing for this subscriber.
@@ -50,7 +54,9 @@ impl ChangePlan {
                     ChangeKind::Removed => "REMOVED",
                 }),
                 Member::ItemId => output.value(item.id()),
-                Member::Item(plan) => output.nullable(shown.as_ref(), |output, item| plan.write(output, item)),
+                Member::Item(plan) => {
+                    output.nullable(shown.as_ref(), |output, item| plan.write(output, item))
+                }
             })
         })))
     }

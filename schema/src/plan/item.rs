@@ -136,7 +136,8 @@ impl Reverse {
         let stem = selected.type_name().strip_suffix("_Connection").unwrap_or_default();
         let collections = &items.visit().site().definitions.collections;
         let found = collections.iter().find(|from| from.name.eq_ignore_ascii_case(stem)).and_then(|from| {
-            let mut to_here = from.fields.iter().filter(|field| field.references.as_ref() == Some(collection));
+            let mut to_here =
+                from.fields.iter().filter(|field| field.references.as_ref() == Some(collection));
             Some((from, to_here.find(|field| field.reverse.as_deref() == Some(name))?))
         });
         let (from, field) =

@@ -80,7 +80,9 @@ impl ListPlan {
         let pages = async {
             let pages = match under {
                 _ if !wants_pages => return Ok(Vec::new()),
-                Some((reference, parents)) => Box::pin(matching.pages_under(reference, parents, window, &wanted)).await?,
+                Some((reference, parents)) => {
+                    Box::pin(matching.pages_under(reference, parents, window, &wanted)).await?
+                }
                 None => vec![matching.page(window, &wanted).await?],
             };
             if !plans.is_empty() {
@@ -166,6 +168,8 @@ fn sort_key(element: &Value) -> Result<Option<(&str, Direction)>> {
     let given = element.as_object().into_iter().flatten().filter(|(_, way)| !way.is_null());
     match given.at_most_one() {
         Ok(key) => Ok(key.map(|(name, way)| (name.as_str(), direction(way)))),
-        Err(_) => refuse!(BadInput, "Each element of orderBy has exactly one field: [{{a: ASC}}, {{b: DESC}}]."),
+        Err(_) => {
+            refuse!(BadInput, "Each element of orderBy has exactly one field: [{{a: ASC}}, {{b: DESC}}].")
+        }
     }
 }

@@ -70,14 +70,17 @@ pub async fn put_many(items: Items, taken: Taken, root: &Selected) -> Result<Ans
         .map(Bulk::Rejected),
         _ => Err(unplanned(member)),
     })?;
-    let outcomes = items.put_many(root.arguments.list("items"), taken, root.arguments.is_true("atomic")).await?;
+    let outcomes =
+        items.put_many(root.arguments.list("items"), taken, root.arguments.is_true("atomic")).await?;
     if let Some((at, error)) = rejections(&outcomes).next().filter(|_| items.is_in_transaction()) {
         return Err(error.clone().at(format_args!("items[{at}]")));
     }
     Ok(Box::new(move |output| {
         shape.write(output, |output, member| match member {
             Bulk::Applied => output.value(&outcomes.iter().flatten().count()),
-            Bulk::Ids => output.list(&outcomes, |output, item| output.value(&item.as_ref().ok().map(Item::id))),
+            Bulk::Ids => {
+                output.list(&outcomes, |output, item| output.value(&item.as_ref().ok().map(Item::id)))
+            }
             Bulk::Rejected(shape) => output.list(rejections(&outcomes), |output, (at, error)| {
                 shape.write(output, |output, member| match member {
                     Rejection::Index => output.value(&at),

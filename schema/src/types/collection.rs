@@ -59,9 +59,11 @@ impl Generator<'_> {
             self.input("T_Order", true, shown().filter(|field| field.is_sortable()), |_| named("Direction"));
         }
         if offers(Verb::Insert) {
-            self.input("T_Input", is_admin, writable(), |field| match field.required && field.default.is_none() {
-                true => value_type(field).non_null(),
-                false => value_type(field),
+            self.input("T_Input", is_admin, writable(), |field| {
+                match field.required && field.default.is_none() {
+                    true => value_type(field).non_null(),
+                    false => value_type(field),
+                }
             });
         }
         if offers(Verb::Update) {
@@ -134,10 +136,10 @@ impl Generator<'_> {
     }
 
     fn roots(&mut self) {
-        let collection = &self.collection.name;
-        for verb in Verb::ALL.into_iter().filter(|verb| verb.is_offered(self.collection, self.role)) {
-            let mut root = output_field(root_pattern(verb), collection);
-            root.name = name(&format!("{collection}_{}", verb.name()));
+        let Self { collection, role, .. } = *self;
+        for verb in Verb::ALL.into_iter().filter(|verb| verb.is_offered(collection, role)) {
+            let mut root = output_field(root_pattern(verb), &collection.name);
+            root.name = name(&format!("{}_{}", collection.name, verb.name()));
             root.arguments.retain(|argument| self.schema.types.contains_key(argument.ty.inner_named_type()));
             let has = |argument| root.argument_by_name(argument).is_some();
             let is_of_use = match verb {

@@ -67,7 +67,9 @@ impl Types {
         let (mut census, mut required) = (Census::default(), HashMap::default());
         for (name, definition) in &schema.types {
             let members = match definition {
-                ExtendedType::Object(object) => object.fields.values().map(|field| 1 + field.arguments.len()).sum(),
+                ExtendedType::Object(object) => {
+                    object.fields.values().map(|field| 1 + field.arguments.len()).sum()
+                }
                 ExtendedType::Enum(choices) => choices.values.len(),
                 ExtendedType::InputObject(input) => {
                     let needed = input.fields.values().filter(|field| field.is_required());

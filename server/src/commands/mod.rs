@@ -3,12 +3,15 @@
 mod backup;
 mod client;
 mod connection;
+#[cfg(feature = "dev")]
+mod dev;
 mod dev_file;
 mod export;
 mod import;
 mod progress;
 mod record;
 mod schema;
+mod serve;
 mod site;
 mod token;
 
@@ -34,6 +37,9 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(feature = "dev")]
+    Dev(dev::Dev),
+    Serve(serve::Serve),
     Token(token::Token),
     Site(site::Site),
     Import(import::Import),
@@ -54,6 +60,9 @@ impl Cli {
     pub async fn run() -> Result<()> {
         let arguments = Self::command().get_matches();
         match Self::from_arg_matches(&arguments)?.command {
+            #[cfg(feature = "dev")]
+            Command::Dev(dev) => dev.run().await,
+            Command::Serve(serve) => serve.run().await,
             Command::Token(token) => token.run(),
             Command::Site(site) => site.run().await,
             Command::Import(import) => {

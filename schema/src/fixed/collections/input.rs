@@ -151,7 +151,8 @@ impl From<FieldChange> for definitions::FieldChange {
             default: change.default.map_value(|json| json.0).into(),
             min: change.min.map_value(|bound| bound.0).into(),
             max: change.max.map_value(|bound| bound.0).into(),
-            index: Setting::<IndexKind>::from(change.index).map(|index| index.unwrap_or(IndexKind::None).into()),
+            index: Setting::<IndexKind>::from(change.index)
+                .map(|index| index.unwrap_or(IndexKind::None).into()),
         }
     }
 }
