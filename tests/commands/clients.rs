@@ -73,7 +73,10 @@ async fn a_command_that_cannot_reach_its_server_says_what_to_do() {
     let unreachable = app.command(&["site", "list"]).await;
     let unsigned = Outcome::of(allot(&["token", "--role", "operator"]).current_dir(&empty)).await;
 
-    assert!(unreachable.failure().contains(&app.operator_url()) && unreachable.failure().contains("--operator-url"));
+    assert!(
+        unreachable.failure().contains(&app.operator_url())
+            && unreachable.failure().contains("--operator-url")
+    );
     assert!(unsigned.failure().contains("--jwt-secret"));
 }
 

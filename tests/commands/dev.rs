@@ -58,7 +58,9 @@ async fn dev_serves_a_demo_and_keeps_its_data_through_a_kill() {
     let first = Dev::start(directory.path()).await;
     let admin = first.printed("admin").to_owned();
 
-    let shop = first.query(first.printed("visitor"), r#"{ products_get(id: "sencha") { reviews { totalCount } } }"#).await;
+    let shop = first
+        .query(first.printed("visitor"), r#"{ products_get(id: "sencha") { reviews { totalCount } } }"#)
+        .await;
     assert_eq!(shop["products_get"]["reviews"]["totalCount"], 2);
     let views = first.query(&admin, r#"{ metric(name: "views") { series { count } } }"#).await;
     assert!(views["metric"]["series"].as_array().unwrap()[..29].iter().all(|day| day["count"] != 0));

@@ -12,7 +12,8 @@ fn file(content: &str) -> NamedTempFile {
 }
 
 fn arguments<'a>(site: &'a Site, file: &'a NamedTempFile, options: &'a str) -> Vec<&'a str> {
-    let fixed = ["record", file.path().to_str().unwrap(), "--site", &site.id, "--metric", "sales", "--at", "when"];
+    let fixed =
+        ["record", file.path().to_str().unwrap(), "--site", &site.id, "--metric", "sales", "--at", "when"];
     fixed.into_iter().chain(options.split_whitespace()).collect()
 }
 
@@ -22,7 +23,8 @@ async fn record(site: &Site, content: &str, options: &str) -> Outcome {
 
 /// The metric over the first two days of 2024.
 async fn sales(site: &Site, selection: &str) -> Value {
-    let query = format!(r#"{{ metric(name: "sales", from: "2024-01-01", to: "2024-01-02") {{ {selection} }} }}"#);
+    let query =
+        format!(r#"{{ metric(name: "sales", from: "2024-01-01", to: "2024-01-02") {{ {selection} }} }}"#);
     site.admin().query(&query).await.data()["metric"].take()
 }
 
@@ -34,7 +36,8 @@ async fn each_option_names_a_part_of_the_events() {
                 B,2024-01-01T20:45Z,bob,0.2,,DE\n\
                 A,2024-01-01 23:45,ann,0.1,2,DE\n\
                 C,2024-01-02,,n/a,1,\n";
-    let options = "--id order --user who --value price --count n --segment Country --users-by Country --null n/a";
+    let options =
+        "--id order --user who --value price --count n --segment Country --users-by Country --null n/a";
 
     let outcome = record(&site, rows, options).await;
 
@@ -51,7 +54,8 @@ async fn each_option_names_a_part_of_the_events() {
 
 #[tokio::test]
 async fn a_metric_keeps_its_definition_and_gains_the_new_segments() {
-    let define = r#"mutation { defineMetric(input: {name: "sales", segments: ["shop"], read: ANYONE}) { name } }"#;
+    let define =
+        r#"mutation { defineMetric(input: {name: "sales", segments: ["shop"], read: ANYONE}) { name } }"#;
     let site = TestApp::shared().await.site_with(define).await;
 
     record(&site, "when,till\n2024-01-01,7\n", "--segment till").await.output();
@@ -66,7 +70,8 @@ async fn a_run_that_was_killed_can_be_repeated() {
     let rows = format!("when,what\n{}", "2024-01-01 12:00,tea\n".repeat(20_000));
     let (interrupted, url) = (file(&rows), site.app.url());
     let mut command = allot(&arguments(&site, &interrupted, ""));
-    let mut running = command.args(["--url", &url, "--jwt-secret", SECRET]).stdout(Stdio::null()).spawn().unwrap();
+    let mut running =
+        command.args(["--url", &url, "--jwt-secret", SECRET]).stdout(Stdio::null()).spawn().unwrap();
     let total = async || sales(&site, "total { count }").await["total"]["count"].as_u64();
     eventually("some events are recorded", async || total().await > Some(0)).await;
     running.kill().unwrap();
@@ -112,6 +117,9 @@ async fn a_row_that_the_server_rejects_is_named() {
 
     let outcome = record(&site, "when,what\n2024-01-01,tea\n\n2999-01-01,tea\n", "").await;
 
-    assert!(outcome.failure().contains("rejected 1 row") && outcome.failure().contains("row 4"), "{outcome:?}");
+    assert!(
+        outcome.failure().contains("rejected 1 row") && outcome.failure().contains("row 4"),
+        "{outcome:?}"
+    );
     assert_eq!(outcome.stdout, "Recorded 1 event in sales.\n");
 }

@@ -28,7 +28,10 @@ async fn a_spreadsheet_becomes_a_typed_collection() {
         {"name": "Added", "label": null, "type": "datetime"},
         {"name": "Zip", "label": null, "type": "string"},
     ]);
-    assert_eq!(answer.body, json!({"collection": "menu", "created": true, "imported": 1, "fields": fields, "notes": []}));
+    assert_eq!(
+        answer.body,
+        json!({"collection": "menu", "created": true, "imported": 1, "fields": fields, "notes": []})
+    );
     assert_eq!(
         items(&site.admin(), "menu", "_id Name Prix Added Zip").await,
         json!([{"_id": "1", "Name": "Café", "Prix": "1234.5", "Added": "2026-01-31T06:30:00.000Z", "Zip": "007"}])
@@ -93,7 +96,9 @@ async fn a_collection_gains_a_field_only_on_request() {
     let file = "id,unitPrice,weight\n1,2,300\n";
 
     assert!(import(&admin, "products", "", file).await.message().contains("--field weight=int"));
-    assert!(import(&admin, "products", "field=unitPrice=int", file).await.message().contains("of type decimal"));
+    assert!(
+        import(&admin, "products", "field=unitPrice=int", file).await.message().contains("of type decimal")
+    );
     assert_eq!(import(&admin, "products", "field=weight=int", file).await.status, 200);
     assert_eq!(items(&admin, "products", "weight").await, json!([{"weight": 300}]));
 }
@@ -101,7 +106,11 @@ async fn a_collection_gains_a_field_only_on_request() {
 #[tokio::test]
 async fn only_admins_import_and_export() {
     let site = TestApp::shared().await.site_with(PRODUCTS).await;
-    let others = [(site.visitor(), "FORBIDDEN"), (site.member("ann"), "FORBIDDEN"), (site.app.nobody(), "UNAUTHENTICATED")];
+    let others = [
+        (site.visitor(), "FORBIDDEN"),
+        (site.member("ann"), "FORBIDDEN"),
+        (site.app.nobody(), "UNAUTHENTICATED"),
+    ];
     for (caller, code) in others {
         assert_eq!(import(&caller, "products", "", "unitPrice\n1\n").await.code(), code);
         assert_eq!(caller.get("/collections/products/export").await.code(), code);
@@ -124,7 +133,8 @@ async fn a_file_past_a_limit_or_a_quota_stores_nothing() {
 #[tokio::test]
 async fn a_caller_can_follow_the_progress() {
     let admin = TestApp::shared().await.site().await.admin();
-    let request = admin.request(Method::POST, "/collections/a/import").header("accept", "application/x-ndjson");
+    let request =
+        admin.request(Method::POST, "/collections/a/import").header("accept", "application/x-ndjson");
 
     let answer = Answer::to(request.body(catalogue())).await;
 

@@ -16,10 +16,13 @@ async fn import(caller: &Caller, collection: &str, options: &str, file: impl Int
 
 /// The first 1,000 items, by id.
 async fn items(caller: &Caller, collection: &str, fields: &str) -> Value {
-    let query = format!("{{ all: {collection}_list(orderBy: {{_id: ASC}}, first: 1000) {{ nodes {{ {fields} }} }} }}");
+    let query = format!(
+        "{{ all: {collection}_list(orderBy: {{_id: ASC}}, first: 1000) {{ nodes {{ {fields} }} }} }}"
+    );
     caller.query(&query).await.data()["all"]["nodes"].take()
 }
 
 async fn count(caller: &Caller, collection: &str) -> Value {
-    caller.query(&format!("{{ all: {collection}_list {{ totalCount }} }}")).await.data()["all"]["totalCount"].take()
+    caller.query(&format!("{{ all: {collection}_list {{ totalCount }} }}")).await.data()["all"]["totalCount"]
+        .take()
 }

@@ -7,10 +7,33 @@ use serde_json::{Value, json};
 use super::{count, import, items};
 use crate::app::{Caller, Site, TestApp};
 
-const TYPES: [&str; 10] = ["STRING", "INT", "BIGINT", "FLOAT", "DECIMAL", "BOOLEAN", "DATE", "DATETIME", "JSON", "REFERENCE"];
+const TYPES: [&str; 10] =
+    ["STRING", "INT", "BIGINT", "FLOAT", "DECIMAL", "BOOLEAN", "DATE", "DATETIME", "JSON", "REFERENCE"];
 const AWKWARD: [&str; 24] = [
-    "", " ", " padded ", "007", "=1+1", "+1", "-1", "-1+1", "@SUM(A1)", "\t=1", " =1", "'", "'=1", "\"", "a,b;c", "a\r\nb\n",
-    "[1]", "{}", "null", "TRUE", "1,5", "2026-01-01", "Žinutė 价格 👨‍🔬", "\u{feff}\0",
+    "",
+    " ",
+    " padded ",
+    "007",
+    "=1+1",
+    "+1",
+    "-1",
+    "-1+1",
+    "@SUM(A1)",
+    "\t=1",
+    " =1",
+    "'",
+    "'=1",
+    "\"",
+    "a,b;c",
+    "a\r\nb\n",
+    "[1]",
+    "{}",
+    "null",
+    "TRUE",
+    "1,5",
+    "2026-01-01",
+    "Žinutė 价格 👨‍🔬",
+    "\u{feff}\0",
 ];
 
 fn text() -> impl Strategy<Value = String> {
@@ -18,12 +41,15 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn value(of: &str) -> BoxedStrategy<Value> {
-    let instant = (-2_000_000_000_000..4_000_000_000_000_i64).prop_map(|at| jiff::Timestamp::from_millisecond(at).unwrap());
+    let instant = (-2_000_000_000_000..4_000_000_000_000_i64)
+        .prop_map(|at| jiff::Timestamp::from_millisecond(at).unwrap());
     match of {
         "STRING" => text().prop_map_into().boxed(),
         "INT" => any::<i32>().prop_map_into().boxed(),
         "BIGINT" => any::<i64>().prop_map(|number| number.to_string().into()).boxed(),
-        "FLOAT" => prop_oneof![any::<f64>(), any::<i8>().prop_map(f64::from)].prop_map(|x| (x + 0.0).into()).boxed(),
+        "FLOAT" => {
+            prop_oneof![any::<f64>(), any::<i8>().prop_map(f64::from)].prop_map(|x| (x + 0.0).into()).boxed()
+        }
         "DECIMAL" => "-?[1-9][0-9]{0,13}(\\.[0-9]{1,14})?".prop_map_into().boxed(),
         "BOOLEAN" => any::<bool>().prop_map_into().boxed(),
         "DATE" => instant.prop_map(|at| at.to_string()[..10].into()).boxed(),
@@ -54,9 +80,11 @@ fn random_items(count: usize) -> Vec<Value> {
         let mut draw = |strategy: BoxedStrategy<Value>| strategy.new_tree(&mut runner).unwrap().current();
         let (created, updated) = (draw(value("DATETIME")), draw(value("DATETIME")));
         let owner = (id % 2 == 0).then(|| format!("={id}"));
-        let mut item = json!({"_id": id.to_string(), "_owner": owner, "_createdDate": created, "_updatedDate": updated});
+        let mut item =
+            json!({"_id": id.to_string(), "_owner": owner, "_createdDate": created, "_updatedDate": updated});
         for (name, of, list) in fields() {
-            let filled = if list { collection::vec(value(of), 0..3).prop_map_into().boxed() } else { value(of) };
+            let filled =
+                if list { collection::vec(value(of), 0..3).prop_map_into().boxed() } else { value(of) };
             item[name] = draw(option::weighted(0.8, filled).prop_map_into().boxed());
         }
         item
@@ -77,14 +105,16 @@ async fn site_with_every_type() -> Site {
 }
 
 async fn save(admin: &Caller, things: &[Value]) {
-    let save = "mutation($items: [Things_Input!]!) { things_saveMany(items: $items) { rejected { message } } }";
+    let save =
+        "mutation($items: [Things_Input!]!) { things_saveMany(items: $items) { rejected { message } } }";
     let answer = admin.query_with(save, json!({"items": things})).await;
     assert_eq!(answer.data()["things_saveMany"]["rejected"], json!([]));
 }
 
 async fn things(admin: &Caller) -> Vec<Value> {
     let selected = fields().map(|(name, of, _)| if of == "REFERENCE" { name + " { _id }" } else { name });
-    let selection = format!("_id _owner _createdDate _updatedDate {}", selected.collect::<Vec<_>>().join(" "));
+    let selection =
+        format!("_id _owner _createdDate _updatedDate {}", selected.collect::<Vec<_>>().join(" "));
     items(admin, "things", &selection).await.as_array().unwrap().clone()
 }
 
@@ -121,7 +151,8 @@ async fn a_spreadsheet_opens_an_export_with_its_accents_and_runs_no_formula() {
 
     assert_eq!(export.header("content-type"), Some("text/csv; charset=utf-8"));
     assert!(export.text.starts_with("\u{feff}_id,oneSTRING,") && export.text.contains("Žinutė 价格"));
-    let rows: Vec<_> = csv::Reader::from_reader(export.text.as_bytes()).into_records().map(Result::unwrap).collect();
+    let rows: Vec<_> =
+        csv::Reader::from_reader(export.text.as_bytes()).into_records().map(Result::unwrap).collect();
     assert_eq!(rows.len(), AWKWARD.len());
     for cell in rows.iter().flatten().filter(|&cell| cell != "-1") {
         assert!(!cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.starts_with('\t'), "{cell:?}");
@@ -131,7 +162,8 @@ async fn a_spreadsheet_opens_an_export_with_its_accents_and_runs_no_formula() {
 #[tokio::test]
 async fn the_commands_carry_many_pages_from_live_to_the_sandbox() {
     let site = TestApp::shared().await.site().await;
-    import(&site.admin(), "numbers", "", (0..2345).fold("n\n".to_owned(), |file, n| format!("{file}{n}\n"))).await;
+    import(&site.admin(), "numbers", "", (0..2345).fold("n\n".to_owned(), |file, n| format!("{file}{n}\n")))
+        .await;
     let place = ["--site", &site.id, "--collection", "numbers"];
     let file = tempfile::NamedTempFile::new().unwrap();
 

@@ -33,6 +33,10 @@ impl Writer {
         Self { format, columns: ["_id".to_owned()].into_iter().chain(fields).chain(system).collect() }
     }
 
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
     /// What comes before the items. Without the byte-order mark, Excel garbles accents.
     pub fn header(&self) -> Vec<u8> {
         match self.format {

@@ -6,7 +6,9 @@ mod bearer;
 mod capacity;
 mod cors;
 mod dev;
+mod export;
 mod graphql;
+mod import;
 mod listener;
 mod parameters;
 mod patient;
@@ -42,6 +44,7 @@ pub(crate) struct App {
     mode: Mode,
     tokens: Verifier,
     room: capacity::Room,
+    imports: import::Queues,
     persisted: persisted::Queries,
 }
 
@@ -53,6 +56,7 @@ impl App {
             leaving: CancellationToken::new(),
             tokens: Verifier::new(&settings.tokens)?,
             room: capacity::Room::new(&settings.capacity),
+            imports: import::Queues::new(),
             persisted: persisted::Queries::new(),
             store,
             settings,

@@ -14,7 +14,7 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
 use super::answer::Refusal;
-use super::{App, backup, cors, dev, graphql, playground, probes};
+use super::{App, backup, cors, dev, export, graphql, import, playground, probes};
 use crate::telemetry::Exchange;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -36,6 +36,8 @@ fn site() -> Router<Arc<App>> {
     Router::new()
         .route("/graphql", get(graphql::site).post(graphql::site))
         .route("/schema.graphql", get(graphql::sdl))
+        .route("/collections/{name}/import", post(import::import))
+        .route("/collections/{name}/export", get(export::export))
         .route("/dev", get(dev::status))
         .route("/dev/token", post(dev::token))
         .merge(playground::routes())

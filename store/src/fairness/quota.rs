@@ -32,8 +32,13 @@ struct Reading {
 }
 
 impl Visit {
+    pub(crate) fn has_quota(&self) -> bool {
+        let (limits, defaults) = (self.site().limits, &self.store().fairness.settings);
+        limits.items.or(defaults.max_site_items).or(limits.bytes).or(defaults.max_site_bytes).is_some()
+    }
+
     /// Refuses a write that would take the site past a quota. Removals need not ask.
-    pub(crate) async fn require_room(&self, more: Usage) -> Result<()> {
+    pub async fn require_room(&self, more: Usage) -> Result<()> {
         let (limits, defaults) = (self.site().limits, &self.store().fairness.settings);
         let most_items = limits.items.or(defaults.max_site_items).filter(|_| more.items > 0);
         let most_bytes = limits.bytes.or(defaults.max_site_bytes);

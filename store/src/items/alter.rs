@@ -22,6 +22,14 @@ impl Visit {
         Ok(Items { visit: self.clone(), collection, transaction: None })
     }
 
+    /// As [`Self::preview_collection`], for changes to one that exists.
+    pub fn preview_changes(&self, name: &str, changes: &CollectionChanges) -> Result<Items> {
+        self.require_admin("change collections")?;
+        let (definitions, room) = (&self.site().definitions, self.room(self.site()));
+        let collection = definitions.changed_collection(definitions.collection(name)?, changes, room)?.into();
+        Ok(Items { visit: self.clone(), collection, transaction: None })
+    }
+
     pub async fn create_collection(&self, input: NewCollection) -> Result<Arc<Collection>> {
         let preview = self.preview_collection(&input)?.collection;
         self.site().home.prepare_collection(&preview).await?;

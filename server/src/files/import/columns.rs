@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use allot_store::Result;
-use allot_store::definitions::{Collection, Field, FieldType, IndexKind};
+use allot_store::definitions::{Collection, Field, FieldType, IndexKind, NewField};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
@@ -29,6 +29,22 @@ pub struct Target {
     pub reading: Reading,
     pub standing: Standing,
     pub unique: bool,
+}
+
+impl Target {
+    /// The field that must be added for the column, if one must.
+    pub fn new_field(&self) -> Option<NewField> {
+        let Shape { of: kind, list, references } = self.reading.shape.clone();
+        let (name, label) = (self.name.clone(), self.label.clone());
+        matches!(self.standing, Standing::New(_)).then(|| NewField {
+            name,
+            kind,
+            label,
+            list,
+            references,
+            ..NewField::default()
+        })
+    }
 }
 
 #[derive(Clone, Eq, PartialEq)]

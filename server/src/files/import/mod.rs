@@ -1,11 +1,15 @@
 //! A file into a collection.
 
 mod columns;
+mod job;
 mod names;
 mod options;
 mod plan;
+mod progress;
 mod report;
 
+pub use self::job::Job;
 pub use self::options::ImportOptions;
 pub use self::plan::Plan;
-pub use self::report::{FieldReport, PROGRESS_TYPE, Progress, Report, Stage};
+pub use self::progress::{PROGRESS_TYPE, Progress, Stage, Tracker};
+pub use self::report::{FieldReport, Report};

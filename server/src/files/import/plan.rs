@@ -75,17 +75,14 @@ impl Plan {
 
     /// Like [`Self::batches`], and then refuses an id or a unique value that two rows share.
     pub fn check(&self, size: usize, mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
-        // Eight bytes a row are all that is kept. The few equal hashes are looked into by another reading.
-        let (hasher, mut hashes) = (RandomState::new(), Vec::new());
+        // Eight bytes a value are all that is kept. The few equal hashes are looked into by another reading.
+        let (hasher, mut hashes) = (RandomState::new(), Hashes::default());
         self.batches(size, |batch| {
-            hashes.extend(
-                batch.items.iter().flat_map(|item| self.unique_values(item)).map(|it| hasher.hash_one(it)),
-            );
+            let values = batch.items.iter().flat_map(|item| self.unique_values(item));
+            values.for_each(|value| hashes.add(hasher.hash_one(value)));
             take(batch)
         })?;
-        hashes.sort_unstable();
-        let suspects: HashSet<u64> =
-            hashes.into_iter().tuple_windows().filter_map(|(a, b)| (a == b).then_some(a)).take(100).collect();
+        let suspects = hashes.into_repeated();
         if suspects.is_empty() {
             return Ok(());
         }
@@ -145,6 +142,37 @@ impl Plan {
             reading.expectation(),
             argument(text),
         ))
+    }
+}
+
+/// Finds some of the hashes that come twice, in memory that grows only with the different ones.
+#[derive(Default)]
+struct Hashes {
+    seen: Vec<u64>,
+    repeated: HashSet<u64>,
+}
+
+impl Hashes {
+    const MOST_REPEATED: usize = 100;
+
+    fn add(&mut self, hash: u64) {
+        if self.seen.len() == self.seen.capacity() {
+            self.sift();
+            self.seen.reserve(self.seen.len().max(1024));
+        }
+        self.seen.push(hash);
+    }
+
+    fn sift(&mut self) {
+        self.seen.sort_unstable();
+        let repeated = self.seen.iter().tuple_windows().filter_map(|(a, b)| (a == b).then_some(*a));
+        self.repeated.extend(repeated.take(Self::MOST_REPEATED - self.repeated.len()));
+        self.seen.dedup();
+    }
+
+    fn into_repeated(mut self) -> HashSet<u64> {
+        self.sift();
+        self.repeated
     }
 }
 

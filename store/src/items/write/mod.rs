@@ -1,6 +1,7 @@
 //! Writing items.
 
 mod bulk;
+mod check;
 mod draft;
 mod input;
 mod matched;

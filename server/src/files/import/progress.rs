@@ -1,0 +1,57 @@
+//! How far an import has come.
+
+use std::fmt;
+
+use indicatif::ProgressBar;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+/// A caller that accepts this type gets lines of [`Progress`], and then the outcome as the last line.
+pub const PROGRESS_TYPE: &str = "application/x-ndjson";
+
+/// In bytes of the file.
+#[derive(Deserialize, Serialize)]
+pub struct Progress {
+    pub stage: Stage,
+    pub done: u64,
+    pub total: u64,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Reading,
+    Checking,
+    Storing,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// Shared by a job and whoever watches it.
+pub struct Tracker {
+    /// For the file's source to advance.
+    pub bytes: ProgressBar,
+    stage: Mutex<Stage>,
+    total: u64,
+}
+
+impl Tracker {
+    pub fn new(total: u64) -> Self {
+        Self { bytes: ProgressBar::hidden(), stage: Mutex::new(Stage::Reading), total }
+    }
+
+    pub(super) fn begin(&self, next: Stage) {
+        let mut stage = self.stage.lock();
+        *stage = next;
+        self.bytes.set_position(0);
+    }
+
+    pub fn progress(&self) -> Progress {
+        let stage = self.stage.lock();
+        Progress { stage: *stage, done: self.bytes.position().min(self.total), total: self.total }
+    }
+}

@@ -1,0 +1,162 @@
+//! `POST /collections/{name}/import`
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use allot_store::definitions::is_legal_name;
+use allot_store::{Caller, Code, Error, Result, quoted, refuse};
+use axum::Json;
+use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use futures::{FutureExt, StreamExt, stream};
+use indicatif::HumanBytes;
+use moka::sync::Cache;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::App;
+use super::answer::Refusal;
+use super::bearer::SiteCaller;
+use crate::files::import::{ImportOptions, Job, PROGRESS_TYPE, Report, Tracker};
+use crate::files::read::Source;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Where imports wait their turn. A site's turn covers the upload too, so a slow sender holds up no other site.
+pub(super) struct Queues {
+    of_sites: Cache<String, Arc<Semaphore>>,
+    of_server: Semaphore,
+}
+
+impl Queues {
+    const SITE_IMPORTS: usize = 2;
+    const SERVER_IMPORTS: usize = 8;
+
+    pub fn new() -> Self {
+        Self { of_sites: Cache::new(10_000), of_server: Semaphore::new(Self::SERVER_IMPORTS) }
+    }
+
+    fn of_site(&self, site: &str) -> Arc<Semaphore> {
+        self.of_sites.get_with_by_ref(site, || Arc::new(Semaphore::new(Self::SITE_IMPORTS)))
+    }
+}
+
+pub async fn import(
+    State(app): State<Arc<App>>,
+    SiteCaller(caller): SiteCaller,
+    collection: Result<Path<String>, PathRejection>,
+    query: Result<Query<Vec<(String, String)>>, QueryRejection>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let patience = app.settings.capacity.stall();
+    let mut upload =
+        Upload { announced: body.size_hint().lower(), chunks: Some(body.into_data_stream()), patience };
+    let Path(collection) = collection.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
+    let Query(mut query) = query.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
+    admit(&app, &caller, &collection).await?;
+    let name = query.extract_if(.., |(option, _)| option == "filename").last().unwrap_or_default().1;
+    let options = ImportOptions::from_query(&query)?;
+
+    let site_turn = app.imports.of_site(&caller.site).acquire_owned().await;
+    let max_bytes = app.store.limits.max_import_bytes;
+    let (file, length) = upload.receive(max_bytes).await?;
+    let tracker = Arc::new(Tracker::new(length));
+    let source = Source { file, name, max_bytes, progress: tracker.bytes.clone() };
+    let abandoned = CancellationToken::new();
+    let job = Job { store: app.store.clone(), caller, collection, options, abandoned: abandoned.clone() };
+
+    // In a task of its own, which outlives a client that hangs up.
+    let tracked = tracker.clone();
+    let task = tokio::spawn(async move {
+        let _turns = (site_turn, app.imports.of_server.acquire().await);
+        job.run(source, &tracked).await
+    });
+    let waiting = abandoned.drop_guard();
+    let outcome = async move {
+        let _waiting = waiting;
+        task.await?
+    };
+    if headers.get(ACCEPT).and_then(|types| types.to_str().ok()).is_some_and(|it| it.contains(PROGRESS_TYPE))
+    {
+        return Ok(([(CONTENT_TYPE, PROGRESS_TYPE)], narrate(outcome, tracker)).into_response());
+    }
+    Ok(Json(outcome.await?).into_response())
+}
+
+/// Refuses what can be refused before the file is sent.
+async fn admit(app: &App, caller: &Arc<Caller>, collection: &str) -> Result<()> {
+    let visit = app.store.visit(caller).await?;
+    visit.admit()?;
+    visit.require_admin("import")?;
+    if !is_legal_name(collection) {
+        let rule = "a letter, then letters, digits and underscores";
+        refuse!(BadInput, "{} is not a legal name for a collection: {rule}.", quoted(collection));
+    }
+    Ok(())
+}
+
+/// Lines of progress, and then the outcome.
+fn narrate(outcome: impl Future<Output = Result<Report>> + Send + 'static, tracker: Arc<Tracker>) -> Body {
+    let outcome = outcome.map(|outcome| match outcome {
+        Ok(report) => json!(report).to_string().into_bytes(),
+        Err(error) => allot_schema::Response::from(error).into_body(),
+    });
+    let outcome = outcome.shared();
+    let ticks = stream::unfold(Duration::ZERO, async |wait| {
+        tokio::time::sleep(wait).await;
+        Some(((), PROGRESS_INTERVAL))
+    });
+    let progress = ticks.map(move |()| json!({"progress": tracker.progress()}).to_string().into_bytes());
+    let lines = progress.take_until(outcome.clone()).chain(stream::once(outcome));
+    Body::from_stream(lines.map(|line| Ok::<_, Infallible>([&line[..], b"\n"].concat())))
+}
+
+/// A request's body, on its way to a temporary file.
+struct Upload {
+    announced: u64,
+    /// None once all have come.
+    chunks: Option<BodyDataStream>,
+    patience: Duration,
+}
+
+impl Upload {
+    async fn receive(&mut self, max_bytes: u64) -> Result<(std::fs::File, u64)> {
+        let mut file = tokio::fs::File::from_std(tempfile::tempfile().map_err(Error::internal)?);
+        let mut length = 0;
+        while let Some(chunks) = &mut self.chunks {
+            if self.announced.max(length) > max_bytes {
+                refuse!(LimitExceeded, "An imported file may take {}. Split it.", HumanBytes(max_bytes));
+            }
+            match timeout(self.patience, chunks.next()).await {
+                Ok(Some(Ok(chunk))) => {
+                    length += chunk.len() as u64;
+                    file.write_all(&chunk).await.map_err(Error::internal)?;
+                }
+                Ok(None) => self.chunks = None,
+                Ok(Some(Err(_))) | Err(_) => {
+                    refuse!(BadInput, "The upload broke off after {length} bytes, and nothing was stored.")
+                }
+            }
+        }
+        file.flush().await.map_err(Error::internal)?;
+        Ok((file.into_std().await, length))
+    }
+}
+
+/// A client that is still sending would otherwise see a broken connection, and not the refusal.
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let Some(chunks) = self.chunks.take() {
+            tokio::spawn(timeout(self.patience, chunks.all(async |chunk| chunk.is_ok())));
+        }
+    }
+}
