@@ -1,9 +1,12 @@
 //! Allot as its users meet it: the real binary, on a real MongoDB, over HTTP.
 
 pub mod app;
+mod collections;
 mod commands;
 mod faults;
 mod files;
 mod fuzz;
 mod metrics;
+mod requests;
 mod serving;
+mod tenancy;

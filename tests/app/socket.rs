@@ -38,6 +38,13 @@ impl Socket {
         id
     }
 
+    /// Waits until the operations sent so far have started, since they start in order.
+    pub async fn settle(&mut self) {
+        self.subscribe("{ site { id } }").await;
+        self.data().await;
+        assert_eq!(self.receive().await["type"], "complete");
+    }
+
     pub async fn send(&mut self, message: Value) {
         self.stream.send(Message::text(message.to_string())).await.unwrap();
     }

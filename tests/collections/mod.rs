@@ -1,0 +1,59 @@
+//! Collections, as a frontend uses them.
+
+mod changes;
+mod chinook;
+mod definitions;
+mod guides;
+mod indexes;
+mod model;
+mod permissions;
+mod publishing;
+mod querying;
+mod random_queries;
+mod schema;
+mod secrets;
+mod writing;
+
+use serde_json::{Value, json};
+
+use crate::app::{Caller, Site, TestApp};
+
+/// A site of the shared app, with one collection `things`.
+async fn things(fields: &str, permissions: &str) -> Site {
+    TestApp::shared().await.site_with(&define("things", fields, permissions)).await
+}
+
+fn define(name: &str, fields: &str, permissions: &str) -> String {
+    let input = format!(r#"{{name: "{name}", fields: [{fields}], permissions: {{{permissions}}}}}"#);
+    format!("mutation {{ createCollection(input: {input}) {{ name }} }}")
+}
+
+/// Saves items, all of which must be taken.
+async fn save(admin: &Caller, collection: &str, items: impl Into<Value>) {
+    let input = format!("{}{}_Input", collection[..1].to_uppercase(), &collection[1..]);
+    let save = format!(
+        "mutation($items: [{input}!]!) {{ {collection}_saveMany(items: $items) {{ rejected {{ message }} }} }}"
+    );
+    let saved = only(admin.query_with(&save, json!({"items": items.into()})).await.data());
+    assert_eq!(saved["rejected"], json!([]));
+}
+
+/// The value of an operation's one root field, which must have no errors.
+async fn ask(caller: &Caller, query: &str) -> Value {
+    only(caller.query(query).await.data())
+}
+
+/// The ids that `things_list` gives for these arguments, in the order of the ids, as one string.
+async fn found(caller: &Caller, arguments: &str) -> String {
+    let list = format!("{{ things_list(orderBy: {{_id: ASC}}, {arguments}) {{ nodes {{ _id }} }} }}");
+    ids(&ask(caller, &list).await).join(" ")
+}
+
+fn ids(connection: &Value) -> Vec<String> {
+    let nodes = connection["nodes"].as_array().unwrap();
+    nodes.iter().map(|node| node["_id"].as_str().unwrap().to_owned()).collect()
+}
+
+fn only(data: Value) -> Value {
+    itertools::Itertools::exactly_one(data.as_object().unwrap().values()).unwrap().clone()
+}

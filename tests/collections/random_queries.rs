@@ -1,0 +1,181 @@
+//! Random definitions, items, filters, orders and page sizes answer as the model does, indexed or not.
+
+use itertools::Itertools;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use serde_json::{Value, json};
+
+use super::{ids, model::Model, only, save, things};
+use crate::app::Caller;
+
+const ITEMS: usize = 30;
+
+struct Field {
+    name: String,
+    kind: &'static str,
+    is_list: bool,
+    /// Few, so that they tie.
+    values: Vec<Value>,
+}
+
+struct Dice {
+    random: StdRng,
+    fields: Vec<Field>,
+}
+
+impl Dice {
+    fn new(seed: u64) -> Self {
+        let kinds = [
+            ('s', "STRING", json!(["", "a", "A", "ab", "é", "Éa", "$b", "a.*", "😀", "\u{ffee}"])),
+            ('i', "INT", json!([-3, 0, 1, 2, 2147483647])),
+            ('g', "BIGINT", json!(["-9007199254740993", "0", "10", "9007199254740992", "9007199254740993"])),
+            ('f', "FLOAT", json!([-1.5, 0.0, 0.1, 2.0, 1e300])),
+            ('d', "DECIMAL", json!(["-0.5", "0", "0.1", "0.10", "9", "10"])),
+            ('b', "BOOLEAN", json!([true, false])),
+            ('y', "DATE", json!(["0999-01-01", "1999-12-31", "2024-02-29"])),
+            (
+                't',
+                "DATETIME",
+                json!(["1969-12-31T23:59:59.999Z", "1970-01-01T00:00:00.000Z", "2026-03-15T14:10:00.000Z"]),
+            ),
+            ('r', "REFERENCE", json!(["1", "2", "10", "17", "gone"])),
+        ];
+        let mut random = StdRng::seed_from_u64(seed);
+        let field = |at| {
+            let (letter, kind, values) = kinds.choose(&mut random).unwrap();
+            let values = values.as_array().unwrap().clone();
+            Field { name: format!("{letter}{at}"), kind, is_list: at > 0 && random.random_bool(0.3), values }
+        };
+        Self { fields: (0..4).map(field).collect(), random }
+    }
+
+    fn definition(&self, index: &str) -> String {
+        let mut fields = self.fields.iter().map(|Field { name, kind, is_list, .. }| {
+            let target = if *kind == "REFERENCE" { r#"references: "things""# } else { "" };
+            format!(r#"{{name: "{name}", type: {kind}, list: {is_list}, index: {index}, {target}}}"#)
+        });
+        fields.join(" ")
+    }
+
+    fn value(&mut self, at: usize, is_list: bool) -> Value {
+        match is_list {
+            true => (0..self.random.random_range(0..4)).map(|_| self.value(at, false)).collect(),
+            false => self.fields[at].values.choose(&mut self.random).unwrap().clone(),
+        }
+    }
+
+    fn item(&mut self, id: usize) -> Value {
+        let created = format!("2026-01-0{}T00:00:00.000Z", self.random.random_range(1..5));
+        let mut item = json!({"_id": id.to_string(), "_createdDate": created});
+        for at in 0..self.fields.len() {
+            if self.random.random_bool(0.75) {
+                let value = self.value(at, self.fields[at].is_list);
+                item[&self.fields[at].name] = value;
+            }
+        }
+        item
+    }
+
+    fn filter(&mut self, depth: u32) -> Value {
+        let at = self.random.random_range(0..self.fields.len());
+        let (name, kind) = (self.fields[at].name.clone(), self.fields[at].kind);
+        match self.random.random_range(if depth < 3 { 0 } else { 3 }..9) {
+            0 => json!({"_and": [self.filter(depth + 1), self.filter(depth + 1)]}),
+            1 => json!({"_or": [self.filter(depth + 1), self.filter(depth + 1)]}),
+            2 => json!({"_not": self.filter(depth + 1)}),
+            _ if kind == "REFERENCE" && depth < 3 => json!({name: self.filter(depth + 1)}),
+            choice if choice == 3 || kind == "REFERENCE" => {
+                let test = *["gt", "lte", "ne", "eq"].choose(&mut self.random).unwrap();
+                json!({"_id": {test: self.random.random_range(0..ITEMS).to_string()}})
+            }
+            _ => json!({name: self.tests(at)}),
+        }
+    }
+
+    fn tests(&mut self, at: usize) -> Value {
+        let all = [
+            "eq",
+            "ne",
+            "isNull",
+            "in",
+            "notIn",
+            "gt",
+            "gte",
+            "lt",
+            "lte",
+            "hasAll",
+            "contains",
+            "startsWith",
+            "endsWith",
+        ];
+        let offered = match self.fields[at].kind {
+            "BOOLEAN" => &all[..3],
+            "STRING" => &all[..],
+            _ => &all[..10],
+        };
+        let count = self.random.random_range(1..3);
+        let test = |_| match *offered.choose(&mut self.random).unwrap() {
+            test @ "isNull" => (test, self.random.random_bool(0.5).into()),
+            test @ ("in" | "notIn") => (test, self.value(at, true)),
+            test @ "hasAll" => (test, json!([self.value(at, false), self.value(at, false)])),
+            test => (test, self.value(at, false)),
+        };
+        (0..count).map(test).collect()
+    }
+
+    fn order(&mut self) -> Vec<(String, bool)> {
+        let sortable = self.fields.iter().filter(|field| !field.is_list && field.kind != "REFERENCE");
+        let names = Vec::from_iter(sortable.map(|field| field.name.as_str()).chain(["_id", "_createdDate"]));
+        let count = self.random.random_range(1..3);
+        let names = Vec::from_iter(names.sample(&mut self.random, count));
+        names.iter().map(|name| (name.to_string(), self.random.random_bool(0.5))).collect()
+    }
+}
+
+/// Every page, forward or backward. Each must give the same `totalCount`, that of them all.
+async fn page_through(admin: &Caller, mut variables: Value, size: usize, backward: bool) -> Vec<String> {
+    let query = "query($filter: Things_Filter, $order: [Things_Order!], $first: Int, $after: String, $last: Int, $before: String) {
+        things_list(filter: $filter, orderBy: $order, first: $first, after: $after, last: $last, before: $before) {
+            totalCount nodes { _id } pageInfo { hasNextPage hasPreviousPage startCursor endCursor } } }";
+    let [count, from, more, end] = match backward {
+        true => ["last", "before", "hasPreviousPage", "startCursor"],
+        false => ["first", "after", "hasNextPage", "endCursor"],
+    };
+    variables[count] = size.into();
+    let mut all = Vec::new();
+    loop {
+        let page = only(admin.query_with(query, variables.clone()).await.data());
+        all = if backward { [ids(&page), all] } else { [all, ids(&page)] }.concat();
+        if page["pageInfo"][more] == false || all.len() > ITEMS {
+            assert_eq!(page["totalCount"], all.len(), "{variables}");
+            return all;
+        }
+        variables[from] = page["pageInfo"][end].clone();
+    }
+}
+
+#[tokio::test]
+async fn random_lists_answer_as_the_model_does() {
+    for seed in 0..12 {
+        let mut dice = Dice::new(seed);
+        let model = Model((0..ITEMS).map(|id| dice.item(id)).collect());
+        let mut admins = Vec::new();
+        for index in ["NONE", "SORTED"] {
+            admins.push((index, things(&dice.definition(index), "").await.admin()));
+            save(&admins[admins.len() - 1].1, "things", model.0.clone()).await;
+        }
+        for _ in 0..20 {
+            let (filter, order) = (dice.filter(0), dice.order());
+            let (size, backward) = (dice.random.random_range(2..12), dice.random.random_bool(0.5));
+            let keys = order.iter().map(|(field, down)| json!({field: if *down { "DESC" } else { "ASC" }}));
+            let variables = json!({"filter": filter, "order": Vec::from_iter(keys)});
+            for (index, admin) in &admins {
+                let listed = page_through(admin, variables.clone(), size, backward).await;
+                assert_eq!(
+                    listed,
+                    model.list(&filter, &order),
+                    "seed {seed}, {index}, by {size}: {variables}"
+                );
+            }
+        }
+    }
+}

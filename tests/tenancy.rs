@@ -1,0 +1,53 @@
+//! Sites share physical collections, and nothing else.
+
+use bson::doc;
+use serde_json::json;
+
+use crate::app::TestApp;
+
+const NOTES: &str = r#"mutation { createCollection(input: {name: "notes", fields: {name: "text", type: STRING, index: UNIQUE}}) { name } }"#;
+
+#[tokio::test]
+async fn two_sites_lie_in_one_physical_collection_under_the_compound_key() {
+    let app = TestApp::start().await;
+    let (gallery, marina) = (app.site_with(NOTES).await, app.site_with(NOTES).await);
+    gallery.admin().insert("notes", json!({"_id": "1"})).await;
+    marina.sandbox().admin().insert("notes", json!({"_id": "1"})).await;
+
+    let stored = app.stored(doc! {"_id.collectionName": "notes"}).await;
+
+    let [(one, first), (other, second)] = &stored[..] else { panic!("{stored:?}") };
+    assert_eq!(one, other);
+    // As text, since the order of a key's parts matters to MongoDB and not to `==`.
+    let keys = [first, second].map(|item| item.get_document("_id").unwrap().to_string());
+    for (site, database) in [(gallery.id, "live"), (marina.id, "sandbox")] {
+        let key = doc! {"site": site, "database": database, "collectionName": "notes", "_id": "1"};
+        assert!(keys.contains(&key.to_string()), "{keys:?}");
+    }
+}
+
+#[tokio::test]
+async fn sites_and_databases_with_the_same_names_see_nothing_of_each_other() {
+    let app = TestApp::shared().await;
+    let (gallery, marina) = (app.site_with(NOTES).await, app.site_with(NOTES).await);
+    let admins = [gallery.admin(), gallery.sandbox().admin(), marina.admin(), marina.sandbox().admin()];
+    let write = r#"mutation($text: String!) {
+        own: notes_insert(item: {_id: "1", text: $text}) { _id }
+        same: notes_insert(item: {_id: "2", text: "in all"}) { _id }
+        recordEvents(events: {metric: "views", id: "1", user: "ann", segments: {page: $text}}, batchId: "1") { recorded } }"#;
+    for (at, admin) in admins.iter().enumerate() {
+        admin.query_with(write, json!({"text": at.to_string()})).await.data();
+    }
+    admins[3].query("mutation { notes_removeMany(all: true) }").await.data();
+
+    let read = r#"{ notes_get(id: "1") { text } notes_list { totalCount }
+        metric(name: "views") { total { count users } breakdown(segment: "page") { rows { value } } } }"#;
+    for (at, admin) in admins[..3].iter().enumerate() {
+        let own = json!({
+            "notes_get": {"text": at.to_string()},
+            "notes_list": {"totalCount": 2},
+            "metric": {"total": {"count": 1, "users": 1}, "breakdown": {"rows": [{"value": at.to_string()}]}},
+        });
+        assert_eq!(admin.query(read).await.data(), own);
+    }
+}
