@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use allot_store::{
-    Caller, Code, Result, Visit,
+    Caller, Code, Error, Result, Visit,
     items::{Feed, Write},
 };
 use futures::{
-    FutureExt, StreamExt,
+    StreamExt,
     stream::{self, BoxStream},
 };
 
@@ -17,27 +17,28 @@ use crate::{
 };
 
 impl Api {
-    /// A query or a mutation has one answer. An answer with no `data` is an error, and the last.
-    pub fn subscribe(
+    /// Once this returns, a subscription hears of every later write. A query or a mutation has one answer.
+    /// An answer with no `data` is an error, and the last.
+    pub async fn subscribe(
         self: &Arc<Self>,
-        caller: Arc<Caller>,
+        caller: &Arc<Caller>,
         request: Request,
     ) -> BoxStream<'static, Response> {
         let api = self.clone();
-        let start = async move {
-            let answer = match api.admit(&caller, request.clone()).await {
-                Ok((visit, operation)) if operation.kind.is_subscription() => {
-                    match feed(&visit, &operation).await {
-                        Ok(feed) => return Subscription { api, request, operation, feed }.into_stream(),
-                        Err(error) => error.into(),
-                    }
-                }
-                Ok((visit, operation)) => api.run(Party::Site(visit), operation, false).await,
-                Err(failures) => Response::refused(failures),
-            };
-            stream::iter([answer]).boxed()
+        let (visit, operation) = match self.admit(caller, request.clone()).await {
+            Ok(admitted) => admitted,
+            Err(failures) => return stream::iter([Response::refused(failures)]).boxed(),
         };
-        start.boxed().flatten_stream().boxed()
+        if !operation.kind.is_subscription() {
+            // A task, so that the visit ends even while the socket is not reading its answers.
+            let answer = tokio::spawn(async move { api.run(Party::Site(visit), operation, false).await });
+            return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
+                .boxed();
+        }
+        match Clock::new(&self.store).time(feed(&visit, &operation)).await {
+            Ok(feed) => Subscription { api, request, operation, feed }.into_stream(),
+            Err(error) => stream::iter([error.into()]).boxed(),
+        }
     }
 }
 

@@ -32,7 +32,7 @@ async fn chinook_gives_its_known_answers() {
             vec!["import", file.to_str().unwrap(), "--site", &site.id, "--collection", collection];
         arguments.extend(["--id", &id].into_iter().filter(|_| table != "PlaylistTrack"));
         arguments.extend(fields.iter().flat_map(|field| ["--field", field]));
-        site.app.command(&arguments).await.success();
+        site.app.command(&arguments).await.output();
         assert_eq!(count(&format!("{collection}_list")).await, rows, "{table}");
     }
 

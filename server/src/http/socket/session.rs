@@ -124,7 +124,7 @@ impl Session<'_> {
             Close::new(Close::BAD_REQUEST, format!("The payload is not a request: {cause}."))
         })?;
         let results = match self.admit(parameters) {
-            Ok(request) => self.app.api.subscribe(self.caller.clone(), request),
+            Ok(request) => Box::pin(self.app.api.subscribe(&self.caller, request)).await,
             Err(error) => return self.deliver(&id, Some(error.into())).await,
         };
         let panicked = |_| Error::internal("a panic").into();
