@@ -68,7 +68,7 @@ impl Platform {
         platform.write("template", INSERT, json!({"items": products})).await?;
 
         let ids = (0..platform.shops).map(|at| format!("shop-{at}")).chain(["large", "history", "busy"].map(Into::into));
-        for inputs in Vec::from_iter(ids.map(|id| json!({"id": id, "template": "template"}))).chunks(500) {
+        for inputs in Vec::from_iter(ids.map(|id| json!({"id": id, "template": "template", "templateItems": ["brands", "products"]}))).chunks(500) {
             let created = rig.operate(create, json!({"inputs": inputs})).await?;
             ensure!(created["createSites"]["applied"] == inputs.len(), "{created}");
         }

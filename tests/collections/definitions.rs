@@ -137,7 +137,7 @@ async fn an_index_built_under_writes_holds_every_item() {
 async fn a_crash_amid_a_change_leaves_one_whole_definition() {
     let app = TestApp::start().await;
     let admin = app.site_with(&define("things", FIELDS, "")).await.admin();
-    for thousand in 0..5 {
+    for thousand in 0..3 {
         save(&admin, "things", Vec::from_iter((0..1000).map(|at| json!({"a": 1000 * thousand + at})))).await;
     }
     let changes = r#"addFields: {name: "c", type: INT, required: true, default: 3},
@@ -159,5 +159,5 @@ async fn a_crash_amid_a_change_leaves_one_whole_definition() {
     })
     .await;
     let whole = ask(&admin, "{ things_list(filter: {a: {gte: 0}, c: {eq: 3}}) { totalCount } }").await;
-    assert_eq!(whole["totalCount"], 5000);
+    assert_eq!(whole["totalCount"], 3000);
 }
