@@ -19,36 +19,38 @@ const DASHBOARD: &str = r#"{ metric(name: "view", from: "2024-01-01", to: "2024-
 struct Case {
     name: &'static str,
     events: usize,
-    /// An event's value and its day of the month, from its number.
-    event: fn(usize) -> (String, usize),
+    /// An event's value and its day of the month, from its number and the number of events.
+    event: fn(usize, usize) -> (String, usize),
 }
 
 const CASES: [Case; 2] = [
     Case {
-        name: "1,000,000 values, 5,000,000 users",
+        name: "five events for each value",
         events: 5_000_000,
-        event: |number| (format!("/shop/page-{}", number % 1_000_000), 1 + number * 31 / 5_000_000),
+        event: |number, events| (format!("/shop/page-{}", number % (events / 5)), 1 + number * 31 / events),
     },
     Case {
-        name: "150,000 values of 2,000 bytes, 2,000 of them daily",
-        events: 212_000,
-        event: |number| {
-            let value = if number < 62_000 { number / 31 } else { number - 62_000 };
+        name: "values of 2,000 bytes, one in 75 on every day",
+        events: 210_000,
+        event: |number, events| {
+            let daily = events / 105;
+            let value = if number < daily * 31 { number / 31 } else { number - daily * 30 };
             (format!("{value:08}").repeat(250), 1 + number % 31)
         },
     },
 ];
 
-pub async fn run() -> Result<()> {
+pub async fn run(shrink: usize) -> Result<()> {
     println!(
-        "\n| month | events | record and fold, s | names kept | largest document, MB | first dashboard, ms | next, ms | server's peak, MB |"
+        "\n| month | events and users | record and fold, s | names kept | largest document, MB | first dashboard, ms | next, ms | server's peak, MB |"
     );
     println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
     for Case { name, events, event } in CASES {
-        let rig = Rig::start(&[]).await?;
+        let (events, kept) = (events / shrink, 100_000 / shrink);
+        let rig = Rig::start(&["--max-segment-values", &kept.to_string()]).await?;
         let began = Instant::now();
         rig.record(events, |number| {
-            let (page, day) = event(number);
+            let (page, day) = event(number, events);
             format!(r#"{{"metric":"view","at":"2024-01-{day:02}T12:00:00Z","user":"u{number}","segments":{{"page":"{page}"}}}}"#)
         })
         .await?;
@@ -57,6 +59,8 @@ pub async fn run() -> Result<()> {
         let (_, next) = dashboard(&rig, events as u64).await?;
         let (largest, peak) = (largest_document(&rig).await?, rig.server_peak_megabytes()?);
         println!("| {name} | {events} | {recording} | {names} | {largest:.1} | {first} | {next} | {peak} |");
+        ensure!(names >= kept as u64, "only {names} values kept their names");
+        ensure!(peak < 1000, "the server took {peak} MB");
     }
     Ok(())
 }
@@ -80,7 +84,6 @@ async fn dashboard(rig: &Rig, events: u64) -> Result<(u64, u128)> {
         breakdown["other"]["count"] == events - sum(&breakdown["rows"], "count"),
         "wrong rows: {breakdown}"
     );
-    ensure!(names >= 100_000, "only {names} values kept their names");
     Ok((names, took))
 }
 

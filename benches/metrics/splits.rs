@@ -13,13 +13,13 @@ const DAYS_PER_VALUE: usize = 3;
 const FOLDS: usize = 128;
 const READS: usize = 64;
 
-pub async fn compare() -> Result<()> {
-    let rig = Rig::start(&["--max-segment-values", "200000"]).await?;
+pub async fn compare(shrink: usize) -> Result<()> {
+    let rig = Rig::start(&["--max-segment-values", "200000", "--fold-delay-ms", "500"]).await?;
     println!(
         "| values | documents | largest, KB | fold one event, ms | read the month, ms | read it after that fold, ms |"
     );
     println!("| ---: | ---: | ---: | ---: | ---: | ---: |");
-    for (values, key) in [200, 20_000, 200_000].into_iter().zip(1..) {
+    for (values, key) in [200, 20_000, 200_000].map(|values| values / shrink).into_iter().zip(1..) {
         let event = |number: usize| {
             let (page, day) = (number % values, 1 + (number % values + number / values * 10) % 31);
             format!(
