@@ -22,6 +22,8 @@ const RECORD: &str = "mutation($events: [EventInput!]!, $batchId: ID) {
 const JANUARY: &str = r#"from: "2024-01-01", to: "2024-01-31""#;
 const FOLD_AT_ONCE: [&str; 2] = ["--fold-delay-ms", "0"];
 const FOLD_NEVER: [&str; 2] = ["--fold-delay-ms", "3600000"];
+/// For requests that take a debug build on a busy machine longer than the default limit.
+const PATIENT: [&str; 2] = ["--max-request-ms", "60000"];
 
 /// An event of the metric `m` at noon UTC on a day of January 2024, with more fields.
 fn on(day: usize, mut fields: Value) -> Value {

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{ask, define, folded};
+use super::{PATIENT, ask, define, folded};
 use crate::app::{TestApp, real_data};
 
 #[tokio::test]
 async fn a_year_of_invoice_lines_gives_the_known_answers() {
     let Some(file) = real_data("retail/online-retail.csv.gz") else { return };
-    let app = TestApp::start_with(&["--max-request-ms", "60000"]).await;
+    let app = TestApp::start_with(&PATIENT).await;
     let site = app.site_from(json!({"timeZone": "Europe/London"})).await;
     let admin = site.admin();
     define(&admin, r#"segments: ["Country", "StockCode"], usersBy: ["Country"]"#).await;

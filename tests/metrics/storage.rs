@@ -1,11 +1,12 @@
 //! What MongoDB holds, and what it is asked.
 
+use allot_mongod::Mongod;
 use bson::{Document, doc};
 use futures::future::join_all;
 use jiff::{ToSpan, civil::date};
 use serde_json::{Value, json};
 
-use super::{FOLD_AT_ONCE, FOLD_NEVER, JANUARY, ask, define, folded, january_count, on, record};
+use super::{FOLD_AT_ONCE, FOLD_NEVER, JANUARY, PATIENT, ask, define, folded, january_count, on, record};
 use crate::app::TestApp;
 
 #[tokio::test]
@@ -75,6 +76,37 @@ async fn a_dashboard_fetches_its_splits_with_one_query_and_then_only_those_that_
 }
 
 #[tokio::test]
+async fn a_fold_between_the_two_commands_of_a_read_counts_nothing_twice() {
+    let mongod = Mongod::temporary().await.unwrap();
+    let uri = mongod.uri_for("overtaken");
+    let slow = [FOLD_NEVER, PATIENT].concat();
+    let reader = TestApp::start_on(&format!("{uri}&appName=reader"), &slow).await;
+    let folder = TestApp::start_on(&uri, &FOLD_AT_ONCE).await;
+    let site = folder.site().await;
+    record(&site.admin(), [on(1, json!({}))]).await;
+    folded(&folder).await;
+    record(&site.on(&reader).admin(), [on(1, json!({}))]).await;
+    let server = folder.mongo().await.database("admin");
+    let delay = doc! {
+        "failCommands": ["find"], "appName": "reader", "namespace": "overtaken_shared.default-1@splits",
+        "blockConnection": true, "blockTimeMS": 3000,
+    };
+    let hold = doc! {"configureFailPoint": "failCommand", "mode": {"times": 1}, "data": delay};
+    let before = server.run_command(hold).await.unwrap().get("count").unwrap().to_string();
+
+    let fold = async {
+        let times = before.parse::<i64>().unwrap() + 1;
+        let held = doc! {"waitForFailPoint": "failCommand", "timesEntered": times, "maxTimeMS": 60_000};
+        server.run_command(held).await.unwrap();
+        record(&site.admin(), [on(1, json!({}))]).await;
+    };
+    let (reading, writing) = (site.on(&reader).admin(), site.admin());
+    let (count, ()) = tokio::join!(january_count(&reading), fold);
+
+    assert_eq!([count, january_count(&writing).await], [2, 3]);
+}
+
+#[tokio::test]
 async fn a_read_looks_at_no_other_sites_waiting_events() {
     let app = TestApp::start_with(&FOLD_NEVER).await;
     let (quiet, busy) = (app.site().await.admin(), app.site().await.admin());
@@ -115,7 +147,7 @@ async fn many_quiet_sites_are_folded_together() {
 
 #[tokio::test]
 async fn a_call_too_large_for_one_fold_is_folded_in_parts() {
-    let app = TestApp::start_with(&[FOLD_AT_ONCE, ["--max-request-ms", "60000"]].concat()).await;
+    let app = TestApp::start_with(&[FOLD_AT_ONCE, PATIENT].concat()).await;
     let admin = app.site().await.admin();
     // Each event is in a month of its own, and so touches 41 documents that no other does.
     let segments = Value::from_iter((0..40).map(|n| (format!("s{n}"), n)));

@@ -6,7 +6,10 @@ use bson::doc;
 use foldhash::fast::RandomState;
 use itertools::Itertools;
 use moka::{policy::EvictionPolicy, sync::Cache};
-use mongodb::{ClientSession, options::Hint};
+use mongodb::{
+    ClientSession,
+    options::{Hint, ReadConcern},
+};
 
 use super::{
     allowance::Allowance,
@@ -110,7 +113,8 @@ async fn fetch(
     }
     let splits = &visit.site().home.splits;
     let query = splits.find(filter).hint(Hint::Keys(doc! { "_id": 1 })).batch_size(i32::MAX as u32);
-    let mut cursor = query.max_time(visit.limits().request_time()).session(&mut *session).await?;
+    let query = query.read_concern(ReadConcern::snapshot()).max_time(visit.limits().request_time());
+    let mut cursor = query.session(&mut *session).await?;
     while cursor.advance(session).await? {
         let document = cursor.current();
         let id = document.get_str("_id")?;

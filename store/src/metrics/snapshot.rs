@@ -7,7 +7,7 @@ use std::{
 
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
-use mongodb::ClientSession;
+use mongodb::{ClientSession, options::ReadConcern};
 use tokio::sync::Mutex;
 
 use super::{
@@ -48,7 +48,7 @@ pub struct Snapshot {
 
 #[derive(Default)]
 struct State {
-    /// Its first read fixes the instant.
+    /// Its first read fixes the instant. Each must ask for a snapshot, or the driver sends the client's concern.
     session: Option<ClientSession>,
     outlines: HashMap<MetricPrefix, Arc<Outline>>,
 }
@@ -96,6 +96,7 @@ impl Snapshot {
             .inbox
             .aggregate(pipeline)
             .with_type::<RawDocumentBuf>()
+            .read_concern(ReadConcern::snapshot())
             .hint(inbox::pending_index())
             .batch_size(i32::MAX as u32)
             .max_time(self.visit.limits().request_time())
