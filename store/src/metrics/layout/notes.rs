@@ -16,10 +16,12 @@ pub struct DayNotes {
 }
 
 impl DayNotes {
-    pub(super) fn note(&mut self, event: &Event, sets: &[SegmentSet]) {
-        *self.hours.entry(event.moment.hour).or_default() += event.tally();
+    pub(super) fn note(&mut self, events: &[Event], sets: &[SegmentSet]) {
+        for event in events {
+            *self.hours.entry(event.moment.hour).or_default() += event.tally();
+        }
         for sheet in sets.iter().flat_map(SegmentSet::sheets) {
-            *self.seen.entry(sheet).or_default() += 1;
+            *self.seen.entry(sheet).or_default() += events.len() as u64;
         }
     }
 

@@ -1,9 +1,16 @@
 //! The one function that turns events into tallies, for the fold and the read alike.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{Addition, Event, Parcel, Presence, SegmentSet, Sheet, Split, ValueHash};
-use crate::metrics::calendar::{Days, Month};
+use crate::metrics::{
+    calendar::{Days, Month},
+    tally::Tally,
+};
 
 /// One metric's events that no split holds yet.
 #[derive(Debug, Default)]
@@ -58,35 +65,46 @@ impl Unfolded {
         self.runs(month).iter().flat_map(|run| run.sets.iter().flat_map(SegmentSet::sheets))
     }
 
-    /// What each split of a sheet gains.
+    /// What each split of a sheet gains. Values repeat, so each is hashed once and not for every event.
     pub fn additions(&self, sheet: Sheet, month: Month) -> BTreeMap<Split, Addition> {
         let mut additions = BTreeMap::<Split, Addition>::new();
-        for Run { sets, events } in self.runs(month) {
-            let Some(set) = sets.iter().find(|set| set.sheets().any(|own| own == sheet)) else { continue };
-            for event in events {
-                let (Some(name), day) = (set.name(event), event.moment.day) else { continue };
-                match (sheet, event.user) {
-                    (Sheet::Counters(_), _) => {
-                        additions.entry(Split::of(&name)).or_default().count(name, day, event.tally());
-                    }
-                    (Sheet::Users(_), Some(user)) => {
-                        let presence = Presence { value: ValueHash::of(&name), user, days: Days::only(day) };
-                        additions.entry(user.split()).or_default().users.push(presence);
-                    }
-                    (Sheet::Users(_), None) => {}
+        match sheet {
+            Sheet::Counters(_) => {
+                let mut tallies = IndexMap::<_, Tally, RandomState>::default();
+                for (name, event) in self.named(sheet, month) {
+                    *tallies.entry((name, event.moment.day)).or_default() += event.tally();
                 }
-                if sheet == Sheet::TOTALS {
-                    additions
-                        .entry(Split::TOTALS)
-                        .or_default()
-                        .notes
-                        .entry(day)
-                        .or_default()
-                        .note(event, sets);
+                for ((name, day), tally) in tallies {
+                    additions.entry(Split::of(&name)).or_default().count(name, day, tally);
+                }
+            }
+            Sheet::Users(_) => {
+                let mut hashes = HashMap::default();
+                for (name, event) in self.named(sheet, month) {
+                    let Some(user) = event.user else { continue };
+                    let value = *hashes.entry(name).or_insert_with_key(|name| ValueHash::of(name));
+                    let presence = Presence { value, user, days: Days::only(event.moment.day) };
+                    additions.entry(user.split()).or_default().users.push(presence);
+                }
+            }
+        }
+        if let Some(head) = additions.get_mut(&Split::TOTALS).filter(|_| sheet == Sheet::TOTALS) {
+            for Run { sets, events } in self.runs(month) {
+                for same_day in events.chunk_by(|a, b| a.moment.day == b.moment.day) {
+                    head.notes.entry(same_day[0].moment.day).or_default().note(same_day, sets);
                 }
             }
         }
         additions
+    }
+
+    /// The events that count in a sheet, each with its value there.
+    fn named(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (Cow<'_, str>, &Event)> {
+        let runs = self.runs(month).iter().filter_map(move |Run { sets, events }| {
+            let set = sets.iter().find(|set| set.sheets().contains(&sheet))?;
+            Some(events.iter().filter_map(|event| Some((set.name(event)?, event))))
+        });
+        runs.flatten()
     }
 
     fn runs(&self, month: Month) -> &[Run] {
