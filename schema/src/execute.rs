@@ -65,16 +65,16 @@ impl<'a> Execution<'a> {
             };
             let answer = if is_timed { clock.time(answer).await } else { answer.await };
             output.root(root, answer);
-            site_may_have_changed = matches!(Root::of(root.name()), Root::Derived);
+            site_may_have_changed = Root::of(root.name()).is_fixed();
         }
         output.finish()
     }
 
     /// Runs a mutation in one transaction.
     pub async fn atomic(self, operation: Operation) -> Response {
-        let derived = operation.roots.iter().find(|root| matches!(Root::of(root.name()), Root::Derived));
-        let (Party::Site(visit), None) = (&self.party, derived) else {
-            let name = derived.map_or("This", |root| root.name());
+        let fixed = operation.roots.iter().find(|root| Root::of(root.name()).is_fixed());
+        let (Party::Site(visit), None) = (&self.party, fixed) else {
+            let name = fixed.map_or("This", |root| root.name());
             let message = format!("{name} cannot run under @atomic, which is for writes of items alone.");
             return Code::BadInput.because(message).into();
         };
@@ -128,6 +128,7 @@ impl<'a> Execution<'a> {
             (Root::Generated { collection, verb }, Party::Site(visit)) => {
                 plan::run(visit.items(collection)?, verb, root, &self.fetched).await
             }
+            (Root::Record, Party::Site(visit)) => Box::pin(plan::record(visit, root)).await,
             (Root::Derived, Party::Site(visit)) => {
                 let data = fixed::data(visit.clone(), self.metric_reads.clone());
                 Ok(Box::pin(derived::run(&self.api.fixed, operation.kind, root, data)).await)
@@ -140,8 +141,6 @@ impl<'a> Execution<'a> {
 
     /// Definition changes and copies take as long as the site's data demands.
     fn is_timed(&self, mutation: &Selected) -> bool {
-        let name = mutation.name();
-        matches!(self.party, Party::Site(_))
-            && (name == "recordEvents" || !matches!(Root::of(name), Root::Derived))
+        matches!(self.party, Party::Site(_)) && !matches!(Root::of(mutation.name()), Root::Derived)
     }
 }

@@ -8,6 +8,8 @@ pub enum Root<'a> {
     Introspection,
     /// A resolver that is the same for every site.
     Derived,
+    /// `recordEvents`.
+    Record,
     Generated {
         collection: &'a str,
         verb: Verb,
@@ -20,11 +22,19 @@ impl<'a> Root<'a> {
         if name.starts_with("__") {
             return Self::Introspection;
         }
+        if name == "recordEvents" {
+            return Self::Record;
+        }
         let generated = name.rsplit_once('_').and_then(|(collection, suffix)| {
             let verb = Verb::ALL.into_iter().find(|verb| verb.name() == suffix)?;
             Some(Self::Generated { collection, verb })
         });
         generated.unwrap_or(Self::Derived)
+    }
+
+    /// Whether every site has it. Only such a mutation can change definitions.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::Derived | Self::Record)
     }
 }
 

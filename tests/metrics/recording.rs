@@ -4,7 +4,7 @@ use futures::future::join_all;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
-use super::{FOLD_AT_ONCE, RECORD, ask, column, define, folded, january_count, on, record, send};
+use super::{FOLD_AT_ONCE, PATIENT, RECORD, ask, column, define, folded, january_count, on, record, send};
 use crate::app::TestApp;
 
 fn with_id(id: &str) -> Value {
@@ -58,7 +58,7 @@ async fn a_call_sent_again_with_its_batch_id_counts_nothing() {
 
 #[tokio::test]
 async fn a_hundred_first_events_at_once_all_count() {
-    let app = TestApp::start().await;
+    let app = TestApp::start_with(&PATIENT).await;
     let site = app.site().await;
     let admins = [site.admin(), site.on(&app.another().await).admin()];
 
@@ -96,6 +96,9 @@ async fn each_of_a_visitors_bad_events_is_rejected_by_itself() {
         (json!({"metric": "m", "value": "1e15"}), "LIMIT_EXCEEDED"),
         (json!({"metric": "m", "segments": {"unknown": 1}}), "BAD_INPUT"),
         (json!({"metric": "m", "segments": {"s": "é".repeat(1001)}}), "LIMIT_EXCEEDED"),
+        (json!({"metric": "m", "segments": {"s": ["a list"]}}), "BAD_INPUT"),
+        (json!({"metric": "m", "value": "1,5"}), "BAD_INPUT"),
+        (json!({"metric": "m", "at": "yesterday"}), "BAD_INPUT"),
         (json!({"metric": "m", "at": now + 25.hours()}), "LIMIT_EXCEEDED"),
         (json!({"metric": "m", "at": now - 169.hours()}), "LIMIT_EXCEEDED"),
     ]

@@ -16,7 +16,7 @@ use async_graphql::{Context, Data, EmptySubscription, MergedObject, Schema, Vali
 
 pub use self::{
     metrics::MetricReads,
-    shared::{Access, BulkResult, Database, PageInfo, Rejection, Role},
+    shared::{Access, BulkResult, Database, PageInfo, Role},
 };
 
 /// Reads a site's definitions, items and metrics.

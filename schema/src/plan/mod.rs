@@ -5,6 +5,8 @@ mod aggregate;
 mod change;
 mod item;
 mod list;
+mod record;
+mod rejections;
 mod shape;
 mod write;
 
@@ -16,7 +18,7 @@ use allot_store::{
 };
 use serde_json::Value;
 
-pub use self::change::ChangePlan;
+pub use self::{change::ChangePlan, record::record};
 use self::{item::ItemPlan, list::ListPlan};
 use crate::{operation::Selected, output::Answer, root::Verb};
 

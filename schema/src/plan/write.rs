@@ -7,7 +7,7 @@ use allot_store::{
 };
 use serde_json::{Map, Value};
 
-use super::{Fetched, item::ItemPlan, shape::Shape, unplanned};
+use super::{Fetched, item::ItemPlan, rejections::RejectionsPlan, shape::Shape, unplanned};
 use crate::{
     operation::{Arguments, Selected},
     output::Answer,
@@ -48,26 +48,14 @@ pub async fn remove_many(items: Items, root: &Selected) -> Result<Answer> {
 enum Bulk {
     Applied,
     Ids,
-    Rejected(Shape<Rejection>),
-}
-
-enum Rejection {
-    Index,
-    Code,
-    Message,
+    Rejected(RejectionsPlan),
 }
 
 pub async fn put_many(items: Items, taken: Taken, root: &Selected) -> Result<Answer> {
     let shape = Shape::new(root, |member| match member.name() {
         "applied" => Ok(Bulk::Applied),
         "ids" => Ok(Bulk::Ids),
-        "rejected" => Shape::new(member, |member| match member.name() {
-            "index" => Ok(Rejection::Index),
-            "code" => Ok(Rejection::Code),
-            "message" => Ok(Rejection::Message),
-            _ => Err(unplanned(member)),
-        })
-        .map(Bulk::Rejected),
+        "rejected" => RejectionsPlan::new(member).map(Bulk::Rejected),
         _ => Err(unplanned(member)),
     })?;
     let outcomes =
@@ -81,13 +69,7 @@ pub async fn put_many(items: Items, taken: Taken, root: &Selected) -> Result<Ans
             Bulk::Ids => {
                 output.list(&outcomes, |output, item| output.value(&item.as_ref().ok().map(Item::id)))
             }
-            Bulk::Rejected(shape) => output.list(rejections(&outcomes), |output, (at, error)| {
-                shape.write(output, |output, member| match member {
-                    Rejection::Index => output.value(&at),
-                    Rejection::Code => output.value(error.code.as_str()),
-                    Rejection::Message => output.value(&error.message),
-                })
-            }),
+            Bulk::Rejected(plan) => plan.write(output, rejections(&outcomes)),
         })
     }))
 }

@@ -6,7 +6,7 @@ use allot_store::{Role, Site};
 use apollo_compiler::{
     Name, Schema,
     ast::{Definition, Document},
-    schema::ExtendedType,
+    schema::{ComponentOrigin, ExtendedType},
     validation::Valid,
 };
 use foldhash::HashMap;
@@ -44,7 +44,13 @@ impl Types {
     /// What every site has.
     pub fn fixed(derived: &str) -> Self {
         let audience = Audience::Site { shape: [0; 32], role: Role::Visitor };
-        Self::new(audience, parse(derived, include_str!("shared.graphql")))
+        let mut schema =
+            parse(derived, concat!(include_str!("shared.graphql"), include_str!("recording.graphql")));
+        // So that the root is printed whole, with no extension.
+        if let Some(ExtendedType::Object(root)) = schema.types.get_mut("Mutation") {
+            root.make_mut().fields.values_mut().for_each(|field| field.origin = ComponentOrigin::Definition);
+        }
+        Self::new(audience, schema)
     }
 
     pub fn with_collections(&self, site: &Site, role: Role) -> Self {

@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{NewEvent, event::Rules};
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{event::Rules, input::NewEvent};
 use crate::{
     Database, Error, Result, SiteRecord, Visit,
     definitions::{MetricChange, MetricDefinition, Metrics},
@@ -42,17 +45,16 @@ impl Visit {
         .await
     }
 
-    /// Adds the metrics and segments that an admin's events name. Returns the visit in which to record the
-    /// events, and why any of them, by index, could add nothing.
-    pub(super) async fn define_by(&self, events: &[NewEvent]) -> Result<(Self, HashMap<usize, Error>)> {
-        let visit = if self.site().is_current() { self.clone() } else { self.renew().await? };
-        let is_known = |event| lacking(&visit.site().definitions.metrics, event).is_none();
-        if !visit.caller().is_admin() || events.iter().all(is_known) {
-            return Ok((visit, HashMap::new()));
-        }
+    /// Whether the event is an admin's, and names a metric or a segment that the site lacks.
+    pub(super) fn is_extended_by(&self, event: &NewEvent<'_>) -> bool {
+        self.caller().is_admin() && lacking(&self.site().definitions.metrics, event).is_some()
+    }
+
+    /// Adds the metrics and segments that an admin's events name, and ends the visit. Returns the one in which
+    /// to record the events, and why any of them, by index, could add nothing.
+    pub(super) async fn define_by(&self, events: &[Value]) -> Result<(Self, HashMap<usize, Error>)> {
         // Many first events come at once. One adds the metric, and the others, who must not hold that up, find it.
         self.leave();
-        visit.leave();
         let _turn = self.store().metrics.defining.take(&self.site().key).await;
         let visit = self.renew().await?;
         let mut metrics = visit.site().definitions.metrics.clone();
@@ -68,15 +70,16 @@ impl Visit {
     }
 
     /// An event that will be rejected adds nothing.
-    fn extend(&self, metrics: &mut Metrics, events: &[NewEvent]) -> HashMap<usize, Error> {
+    fn extend(&self, metrics: &mut Metrics, events: &[Value]) -> HashMap<usize, Error> {
         let (rules, before) = (Rules::of(self), metrics.clone());
-        let mut admit = |event: &NewEvent| {
+        let mut admit = |input: &Value| {
+            let event = &NewEvent::read(input)?;
             let Some(segments) = lacking(metrics, event) else { return Ok(()) };
-            if before.get(&event.metric).is_some() {
-                self.require_live(&event.metric)?;
+            if before.get(event.metric).is_some() {
+                self.require_live(event.metric)?;
             }
             let change =
-                MetricChange { name: event.metric.clone(), segments: Some(segments), ..Default::default() };
+                MetricChange { name: event.metric.into(), segments: Some(segments), ..Default::default() };
             let draft = metrics.draft(change, self.limits())?;
             rules.check(event, &draft)?;
             metrics.put(draft);
@@ -99,9 +102,10 @@ impl Visit {
 }
 
 /// The segments that the event's metric must have, unless it has them.
-fn lacking(metrics: &Metrics, event: &NewEvent) -> Option<Vec<String>> {
-    let metric = metrics.get(&event.metric);
-    let known = metric.map_or(&[][..], |metric| &metric.segments);
-    let mut new = event.segments.iter().map(|(name, _)| name).filter(|name| !known.contains(name)).peekable();
-    (metric.is_none() || new.peek().is_some()).then(|| known.iter().chain(new).cloned().collect())
+fn lacking(metrics: &Metrics, event: &NewEvent<'_>) -> Option<Vec<String>> {
+    let metric = metrics.get(event.metric);
+    let known = metric.into_iter().flat_map(|metric| &metric.segments).map(String::as_str);
+    let names = event.segments.iter().map(|(name, _)| *name);
+    let mut new = names.filter(|name| !known.clone().contains(name)).peekable();
+    (metric.is_none() || new.peek().is_some()).then(|| known.clone().chain(new).map_into().collect())
 }

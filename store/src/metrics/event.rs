@@ -4,22 +4,11 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use super::{
     calendar::Moment,
+    input::NewEvent,
     layout::{Event, UserHasher},
     tally::Amount,
 };
 use crate::{Code, Decimal, Limits, Result, Role, Visit, definitions::MetricDefinition, quoted, refuse};
-
-#[derive(Clone, Debug)]
-pub struct NewEvent {
-    pub metric: String,
-    pub id: Option<String>,
-    pub at: Option<Timestamp>,
-    pub user: Option<String>,
-    pub count: i32,
-    pub value: Option<Decimal>,
-    /// Names, each once, with their values.
-    pub segments: Vec<(String, String)>,
-}
 
 /// What all of one call's events are checked against.
 pub struct Rules<'a> {
@@ -37,18 +26,18 @@ impl<'a> Rules<'a> {
         Self { role, now: Timestamp::now(), zone: &site.zone, limits: visit.limits(), users }
     }
 
-    pub fn resolve(&self, event: NewEvent, metric: &MetricDefinition) -> Result<Event> {
+    pub fn resolve(&self, event: NewEvent<'_>, metric: &MetricDefinition) -> Result<Event> {
         let (moment, value) = self.check(&event, metric)?;
         let mut segments = vec![None; metric.segments.len()];
         for (name, value) in event.segments {
-            segments[metric.position(&name).ok_or_else(|| metric.lacks(&name))?] = Some(value);
+            segments[metric.position(name).ok_or_else(|| metric.lacks(name))?] = Some(value.into_owned());
         }
-        let user = event.user.map(|user| self.users.hash(&user));
+        let user = event.user.map(|user| self.users.hash(user));
         Ok(Event { moment, count: event.count.unsigned_abs(), value, user, segments })
     }
 
     /// Everything but whether the metric has the event's segments.
-    pub fn check(&self, event: &NewEvent, metric: &MetricDefinition) -> Result<(Moment, Option<Amount>)> {
+    pub fn check(&self, event: &NewEvent<'_>, metric: &MetricDefinition) -> Result<(Moment, Option<Amount>)> {
         if !metric.record.admits(self.role) {
             refuse!(
                 Forbidden,

@@ -9,6 +9,7 @@ mod define;
 mod event;
 mod fold;
 pub(crate) mod inbox;
+mod input;
 mod layout;
 pub(crate) mod purge;
 mod record;
@@ -21,7 +22,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use self::{
     calendar::DayRange,
-    event::NewEvent,
+    input::read_segments,
     layout::{MetricPrefix, MonthKey, Splits},
     record::Recorded,
     report::{

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use bson::RawDocumentBuf;
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::{
-    NewEvent,
     event::Rules,
     fold::Load,
     inbox::{self, ParcelKey},
+    input::NewEvent,
     layout::{MetricPrefix, Parcel},
 };
 use crate::{Code, Error, Rejection, Result, Visit, quoted, refuse, sites::Usage};
@@ -34,16 +35,24 @@ struct Delivery {
 
 impl Visit {
     /// Once this returns, each recorded event is durable and seen by the next read.
-    pub async fn record_events(&self, events: Vec<NewEvent>, batch_id: Option<&str>) -> Result<Recorded> {
+    pub async fn record_events(&self, inputs: &[Value], batch_id: Option<&str>) -> Result<Recorded> {
         let most = self.limits().max_bulk_items;
-        if events.len() > most {
+        if inputs.len() > most {
             refuse!(
                 LimitExceeded,
                 "One call records at most {most} events, not {}. Send several.",
-                events.len()
+                inputs.len()
             );
         }
-        let (visit, refusals) = self.define_by(&events).await?;
+        let events = inputs.iter().map(NewEvent::read).collect_vec();
+        let (mut visit, mut refusals) = (self.clone(), HashMap::new());
+        if !self.site().is_current() {
+            visit = self.renew().await?;
+        }
+        if events.iter().flatten().any(|event| visit.is_extended_by(event)) {
+            self.leave();
+            (visit, refusals) = visit.define_by(inputs).await?;
+        }
         let Delivery { documents, loads, rejected } = visit.pack(events, batch_id, refusals)?;
         let mut outcome = Recorded { rejected, ..Recorded::default() };
         if documents.is_empty() {
@@ -70,9 +79,9 @@ impl Visit {
             .await
     }
 
-    fn pack(
+    fn pack<'a>(
         &self,
-        events: Vec<NewEvent>,
+        events: Vec<Result<NewEvent<'a>>>,
         batch_id: Option<&str>,
         mut refusals: HashMap<usize, Error>,
     ) -> Result<Delivery> {
@@ -80,16 +89,15 @@ impl Visit {
         let mut delivery = Delivery::default();
         let (mut targets, mut stretches) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         let mut bytes = 0;
-        for (index, mut event) in events.into_iter().enumerate() {
+        let resolve = |event: NewEvent<'a>| {
+            let metric = metrics.get(event.metric).ok_or_else(|| no_such_metric(event.metric))?;
+            Ok((metric, event.id, rules.resolve(event, metric)?))
+        };
+        for (index, event) in events.into_iter().enumerate() {
             // Rejected events count too, so that a call sent again is cut in the same places.
-            bytes += event.segments.iter().map(|(_, value)| value.len()).sum::<usize>();
-            let id = event.id.take();
-            let metric = match refusals.remove(&index) {
-                Some(refusal) => Err(refusal),
-                None => metrics.get(&event.metric).ok_or_else(|| no_such_metric(&event.metric)),
-            };
-            let (metric, event) = match metric.and_then(|metric| Ok((metric, rules.resolve(event, metric)?)))
-            {
+            bytes +=
+                event.iter().flat_map(|event| &event.segments).map(|(_, value)| value.len()).sum::<usize>();
+            let (metric, id, event) = match refusals.remove(&index).map_or(event, Err).and_then(resolve) {
                 Ok(resolved) => resolved,
                 Err(error) => {
                     delivery.rejected.push(Rejection { index, error });
@@ -103,7 +111,7 @@ impl Visit {
                 Some(id) => {
                     delivery.add(
                         prefix,
-                        ParcelKey::Event(&id),
+                        ParcelKey::Event(id),
                         Parcel { sets: sets.clone(), events: vec![event] },
                     )?;
                 }

@@ -1,7 +1,6 @@
-//! Metrics: their definitions, recording events, and reports.
+//! Metrics: their definitions and reports. Recording events is a plan, as it must be quick.
 
 mod definition;
-mod event;
 mod loader;
 mod measures;
 mod report;
@@ -11,11 +10,10 @@ use allot_store::{
     Result,
     metrics::{Question, Report},
 };
-use async_graphql::{Context, ID, Object};
+use async_graphql::{Context, Object};
 
 use self::{
     definition::{MetricDefinition, MetricInput},
-    event::{EventInput, RecordResult},
     report::Metric,
     segments::Segments,
 };
@@ -83,22 +81,5 @@ impl MetricMutation {
         #[graphql(desc = "The metric's name.")] name: String,
     ) -> Option<Result<bool>> {
         Some(visit(context).remove_metric(name).await)
-    }
-
-    /// Once this returns, every recorded event is durable, counted once and seen by the next read.
-    async fn record_events(
-        &self,
-        context: &Context<'_>,
-        #[graphql(desc = "Each is recorded or rejected by itself.")] events: Vec<EventInput>,
-        #[graphql(desc = "Sending a call again with its `batchId`, within 7 days, counts nothing twice.")]
-        batch_id: Option<ID>,
-    ) -> Option<Result<RecordResult>> {
-        let events = events.into_iter().map(Into::into).collect();
-        Some(
-            visit(context)
-                .record_events(events, batch_id.as_ref().map(|id| id.as_str()))
-                .await
-                .map(Into::into),
-        )
     }
 }

@@ -1,7 +1,9 @@
 //! The scalar that carries segment values.
 
-use allot_store::quoted;
-use async_graphql::{InputValueError, InputValueResult, Name, Scalar, ScalarType, Value};
+use allot_store::metrics::read_segments;
+use async_graphql::{InputValueResult, Name, Scalar, ScalarType, Value};
+
+use crate::fixed::scalars::to_json;
 
 pub struct Segments(pub Vec<(String, String)>);
 
@@ -9,21 +11,8 @@ pub struct Segments(pub Vec<(String, String)>);
 #[Scalar]
 impl ScalarType for Segments {
     fn parse(value: Value) -> InputValueResult<Self> {
-        let Value::Object(members) = value else {
-            return Err(InputValueError::custom("Segments are an object, such as {country: \"DE\"}."));
-        };
-        let present = members.into_iter().filter(|(_, value)| *value != Value::Null);
-        let segments = present.map(|(name, value)| match value {
-            Value::String(text) => Ok((name.to_string(), text)),
-            Value::Number(_) | Value::Boolean(_) | Value::Enum(_) => {
-                Ok((name.to_string(), value.to_string()))
-            }
-            _ => Err(InputValueError::custom(format!(
-                "The segment {} is a list or an object. Give a string, a number or a boolean.",
-                quoted(&name)
-            ))),
-        });
-        segments.collect::<Result<_, _>>().map(Self)
+        let json = to_json(value);
+        Ok(Self(read_segments(&json)?.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
     }
 
     fn to_value(&self) -> Value {

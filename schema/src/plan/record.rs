@@ -1,0 +1,30 @@
+//! `recordEvents`. The store reads the events from the request's own JSON, which a resolver would first copy.
+
+use allot_store::{Result, Visit};
+
+use super::{rejections::RejectionsPlan, shape::Shape, unplanned};
+use crate::{operation::Selected, output::Answer};
+
+enum Member {
+    Recorded,
+    Duplicates,
+    Rejected(RejectionsPlan),
+}
+
+pub async fn record(visit: &Visit, root: &Selected) -> Result<Answer> {
+    let shape = Shape::new(root, |member| match member.name() {
+        "recorded" => Ok(Member::Recorded),
+        "duplicates" => Ok(Member::Duplicates),
+        "rejected" => RejectionsPlan::new(member).map(Member::Rejected),
+        _ => Err(unplanned(member)),
+    })?;
+    let outcome = visit.record_events(root.arguments.list("events"), root.arguments.text("batchId")).await?;
+    Ok(Box::new(move |output| {
+        shape.write(output, |output, member| match member {
+            Member::Recorded => output.value(&outcome.recorded),
+            Member::Duplicates => output.value(&outcome.duplicates),
+            Member::Rejected(plan) => plan
+                .write(output, outcome.rejected.iter().map(|rejection| (rejection.index, &rejection.error))),
+        })
+    }))
+}
