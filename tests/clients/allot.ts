@@ -33,7 +33,7 @@ export class Allot {
   static async dev(dataDirectory = temporaryDirectory()): Promise<Allot> {
     const connection = ["--data-dir", dataDirectory];
     const allot = await Allot.start(["dev", ...connection], connection);
-    await eventually(() => allot.command("site", "show", "demo"));
+    await eventually(() => allot.token("demo", "visitor"));
     return allot;
   }
 

@@ -1,4 +1,4 @@
-import { execFile, spawn } from "node:child_process";
+import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
@@ -11,6 +11,12 @@ import { promisify } from "node:util";
 const cleanups: (() => unknown)[] = [];
 after(async () => {
   for (const cleanup of cleanups.reverse()) await cleanup();
+});
+
+// A test file that fails while it loads runs no hooks, not even those of `exit`.
+const children: ChildProcess[] = [];
+process.on("uncaughtExceptionMonitor", () => {
+  for (const child of children) child.kill();
 });
 
 /** Runs when the test file ends, in the reverse order of these calls. */
@@ -69,8 +75,7 @@ export async function launch(
   let log = "";
   for (const output of [child.stdout, child.stderr]) output.on("data", (text) => (log += text));
   const exit = once(child, "exit");
-  // A test file that fails while it loads runs no hooks.
-  process.once("exit", () => child.kill());
+  children.push(child);
   defer(() => child.kill() && exit);
 
   const hasExited = () => child.exitCode !== null;
