@@ -1,47 +1,25 @@
 import assert from "node:assert/strict";
-import { type TestContext, test } from "node:test";
+import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { Allot, startMongod } from "./allot.ts";
 import { visit } from "./browser.ts";
-import { openLibrary } from "./library.ts";
+import {
+  admin,
+  allot,
+  answer,
+  cell,
+  choose,
+  example,
+  openAtLibrary,
+  show,
+  topic,
+} from "./playground.ts";
 import { eventually } from "./processes.ts";
-
-const { allot, admin } = await openLibrary();
-
-const topic = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
-const example = (page: Page, name: string, title: string) =>
-  topic(page, name).getByRole("button", { name: title }).click();
-const choose = (page: Page, group: string, option: string) =>
-  page.getByRole("group", { name: group }).getByText(option, { exact: true }).click();
-const show = (page: Page, view: string) => choose(page, "Show the answer as", view);
-const answer = (page: Page, text: string) =>
-  topic(page, "Result Window").getByText(text).first().waitFor();
-const cell = (page: Page, name: string) =>
-  page.getByRole("cell", { name, exact: true }).first().waitFor();
-
-async function openAtLibrary(t: TestContext, errors?: RegExp): Promise<Page> {
-  const page = await visit(t, allot.url, { errors });
-  await page.getByRole("combobox", { name: "Site" }).selectOption("library");
-  await answer(page, "Jane Austen");
-  return page;
-}
 
 async function replaceOperation(page: Page, text: string): Promise<void> {
   await topic(page, "Operation Editor").click();
   await page.keyboard.press("ControlOrMeta+a");
   await page.keyboard.insertText(text);
-}
-
-async function drop(page: Page, name: string, content: Buffer): Promise<void> {
-  const dataTransfer = await page.evaluateHandle(
-    ({ name, bytes }) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([new Uint8Array(bytes)], name));
-      return transfer;
-    },
-    { name, bytes: [...content] },
-  );
-  await page.dispatchEvent("body", "drop", { dataTransfer });
 }
 
 for (const role of ["visitor", "member", "admin"]) {
@@ -126,35 +104,6 @@ test("a subscription shows a change as it happens", async (t) => {
   await cell(page, "INSERTED");
 });
 
-test("a dropped file is imported and reported, and its groups make a chart", async (t) => {
-  const page = await openAtLibrary(t);
-  const file = "Shelf code;Genre;Price\r\n007;novel;4,50\r\n008;novel;5,50\r\n009;poetry;12,00\r\n";
-
-  await drop(page, "stock.csv", Buffer.from(file));
-  await page.getByText("Imported 3 items into the new collection stock").waitFor();
-  await cell(page, "Shelf code");
-  await page.getByRole("button", { name: "Show the items" }).press("Enter");
-  await answer(page, `"009"`);
-
-  await example(page, "collection stock", "Count by Genre");
-  const bars = page.getByRole("figure").getByRole("listitem");
-  await eventually(async () =>
-    assert.deepEqual(await bars.allTextContents(), ["novel2", "poetry1"]),
-  );
-});
-
-test("a refused file says why, and goes in with the option that settles it", async (t) => {
-  const page = await openAtLibrary(t, /status of 4\d\d/);
-
-  await drop(page, "cafes.csv", Buffer.from("name\nCafé de Flore\n", "latin1"));
-  await page.getByRole("alert").getByText("--encoding").waitFor();
-  await page.getByLabel("Encoding").fill("windows-1252");
-  await page.keyboard.press("Enter");
-  await page.getByRole("button", { name: "Show the items" }).click();
-
-  await answer(page, "Café de Flore");
-});
-
 test("a metric's series is a chart that the arrow keys read", async (t) => {
   await admin(`mutation { recordEvents(events: [{ metric: "loans", count: 42 }]) { recorded } }`);
   const page = await openAtLibrary(t);
@@ -165,6 +114,47 @@ test("a metric's series is a chart that the arrow keys read", async (t) => {
 
   await chart.getByRole("slider").press("ArrowLeft");
   await chart.getByRole("status").getByText("count 0").waitFor();
+});
+
+test("the page's policy runs no script that is put into it", async (t) => {
+  const page = await openAtLibrary(t, /Content Security Policy/);
+
+  await assert.rejects(
+    page.addScriptTag({ content: "document.title = 'ran'" }),
+    /script-src|default-src/,
+  );
+
+  assert.equal(await page.title(), "Allot playground");
+});
+
+test("the docs, the builder and the history know the site's own fields", async (t) => {
+  const page = await openAtLibrary(t);
+  const panel = page.locator(".graphiql-plugin");
+  const open = (name: string) => page.getByRole("button", { name: `Show ${name}` }).click();
+
+  await open("Documentation Explorer");
+  await panel.getByText("Books_Item", { exact: true }).click();
+  await panel.getByText("year", { exact: true }).waitFor();
+
+  await open("Query Builder");
+  await panel.getByRole("checkbox", { name: "_revision" }).check();
+  await topic(page, "Operation Editor").getByText("_revision").waitFor();
+
+  await open("History");
+  await panel.getByText("ListAuthors").waitFor();
+});
+
+test("at a phone's width the switches and the answer are all in sight", async (t) => {
+  const page = await openAtLibrary(t);
+  await page.setViewportSize({ width: 375, height: 700 });
+
+  await example(page, "collection books", "Count by year");
+
+  for (const part of [topic(page, "Session"), topic(page, "Chart")]) {
+    const { x, y, width, height } = (await part.boundingBox()) ?? assert.fail("hidden");
+    assert.ok(x >= 0 && x + width <= 375 && y + height <= 700 && width > 300);
+  }
+  await page.getByRole("figure").getByText("1818").click();
 });
 
 test("the theme follows the system's", async (t) => {

@@ -132,10 +132,10 @@ describe("as the provider changes", { concurrency: true }, () => {
     assert.equal(await verdict(allot, before), REFUSED);
   });
 
-  test("1,000 tokens that name unknown keys cause at most a few fetches", async () => {
+  test("1,000 tokens that name unknown keys cause at most a fetch in 10 seconds", async () => {
     const { provider, allot } = await trusting();
     const stranger = await newKey("EdDSA");
-    const before = provider.fetches;
+    const [before, start] = [provider.fetches, performance.now()];
 
     for (let round = 0; round < 20; round++) {
       const verdicts = Array.from({ length: 50 }, async () =>
@@ -144,7 +144,8 @@ describe("as the provider changes", { concurrency: true }, () => {
       assert.deepEqual(new Set(await Promise.all(verdicts)), new Set([REFUSED]));
     }
 
-    assert.ok(provider.fetches - before <= 3, `${provider.fetches - before} fetches`);
+    const [fetches, seconds] = [provider.fetches - before, (performance.now() - start) / 1000];
+    assert.ok(fetches <= Math.ceil(seconds / 10), `${fetches} fetches in ${seconds} s`);
   });
 
   test("the last good keys serve while it is down", async () => {

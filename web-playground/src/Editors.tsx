@@ -1,6 +1,6 @@
 import { useGraphiQL, useGraphiQLActions } from "@graphiql/react";
 import { useEffect, useEffectEvent } from "react";
-import { firstTabs } from "./examples/examples.ts";
+import { firstTabs } from "./examples/topics.ts";
 import { useSession } from "./session/session.ts";
 
 /** What GraphiQL has no setting for: the editors' typeface, the tab in sight, a first answer. */
@@ -18,6 +18,9 @@ export function Editors() {
       const style = getComputedStyle(editor.getContainerDomNode());
       editor.updateOptions({
         fontFamily: style.getPropertyValue("--font-family-mono"),
+        // Its warnings are for source code, and would box the ’ or the Cyrillic in people's text.
+        unicodeHighlight: { ambiguousCharacters: false },
+        wordWrap: "on",
         fontSize: Number.parseFloat(style.getPropertyValue("--font-size-body")),
       });
     }

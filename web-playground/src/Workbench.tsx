@@ -6,7 +6,7 @@ import { useEffect, useEffectEvent, useMemo, useState } from "react";
 import { route } from "./api.ts";
 import { Editors } from "./Editors.tsx";
 import { EXAMPLES_PLUGIN } from "./examples/ExamplesPanel.tsx";
-import { firstTabs } from "./examples/examples.ts";
+import { firstTabs } from "./examples/topics.ts";
 import { ImportButton } from "./import/ImportButton.tsx";
 import logo from "./logo.svg";
 import { Results } from "./results/Results.tsx";
@@ -14,6 +14,12 @@ import { SessionBar } from "./session/SessionBar.tsx";
 import { useSession } from "./session/session.ts";
 
 const PLUGINS = [EXAMPLES_PLUGIN, QUERY_BUILDER_PLUGIN, HISTORY_PLUGIN];
+
+/** The panes' widths until they are dragged, which GraphiQL takes from storage alone. */
+const WIDTHS: Record<string, string> = {
+  "graphiql:docExplorerFlex": "0.27",
+  "graphiql:editorFlex": "0.82",
+};
 
 /** GraphiQL for one site. */
 export function Workbench() {
@@ -77,7 +83,7 @@ function storageFor(site: string) {
   const prefix = `allot:${site}:`;
   const keys = () => Object.keys(localStorage).filter((key) => key.startsWith(prefix));
   return {
-    getItem: (key: string) => localStorage.getItem(prefix + key),
+    getItem: (key: string) => localStorage.getItem(prefix + key) ?? WIDTHS[key] ?? null,
     setItem: (key: string, value: string) => localStorage.setItem(prefix + key, value),
     removeItem: (key: string) => localStorage.removeItem(prefix + key),
     clear() {

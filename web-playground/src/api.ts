@@ -76,10 +76,15 @@ const post = <T>(path: string, body: unknown, headers = {}) =>
     body: JSON.stringify(body),
   });
 
-export async function fetchOverview(token: string): Promise<Overview> {
+async function ask<T>(token: string, query: string, variables?: object): Promise<T> {
   const headers = { authorization: `Bearer ${token}` };
-  return (await post<{ data: Overview }>("graphql", { query: OVERVIEW }, headers)).data;
+  return (await post<{ data: T }>("graphql", { query, variables }, headers)).data;
 }
+
+export const fetchOverview = (token: string) => ask<Overview>(token, OVERVIEW);
+
+export const removeCollection = (token: string, name: string) =>
+  ask(token, "mutation ($name: String!) { removeCollection(name: $name) }", { name });
 
 export const isDevServer = async () => (await call<{ enabled: boolean }>("dev")).enabled;
 

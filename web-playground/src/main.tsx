@@ -3,6 +3,7 @@ import "graphiql/style.css";
 import "./forms.css";
 import "./page.css";
 import { createRoot } from "react-dom/client";
+import { ViewsProvider } from "./results/views.tsx";
 import { SignIn } from "./session/SignIn.tsx";
 import { SessionContext, useSignIn } from "./session/session.ts";
 import { Workbench } from "./Workbench.tsx";
@@ -13,7 +14,9 @@ function Playground() {
   if (!state.session) return <SignIn problem={state.problem} onToken={actions.takeToken} />;
   return (
     <SessionContext value={{ ...state.session, ...actions }}>
-      <Workbench key={state.session.site.id} />
+      <ViewsProvider>
+        <Workbench key={state.session.site.id} />
+      </ViewsProvider>
     </SessionContext>
   );
 }

@@ -9,7 +9,8 @@ import {
 } from "@graphiql/react";
 import { useMemo } from "react";
 import { useSession } from "../session/session.ts";
-import { type Example, topics } from "./examples.ts";
+import type { Example } from "./example.ts";
+import { topics } from "./topics.ts";
 import "./examples.css";
 
 export const EXAMPLES_PLUGIN: GraphiQLPlugin = {

@@ -1,15 +1,17 @@
 import { Button, Dialog } from "@graphiql/react";
 import { useRef, useState } from "react";
+import { removeCollection } from "../api.ts";
 import { useSession } from "../session/session.ts";
 import { ImportForm } from "./ImportForm.tsx";
 import { ImportReport } from "./ImportReport.tsx";
-import { collectionNameFor, type Report, type Upload, upload } from "./upload.ts";
+import { withSuggestion } from "./options.ts";
+import { collectionNameFor, type Progress, type Report, type Upload, upload } from "./upload.ts";
 import { useDrop } from "./useDrop.ts";
 
 type Stage =
   | { name: "closed" }
   | { name: "editing"; problem?: string }
-  | { name: "sending"; share: number }
+  | { name: "sending"; progress: Progress }
   | { name: "done"; report: Report };
 
 /** Imports a file that is chosen in a dialog, or dropped on the page. */
@@ -30,17 +32,27 @@ export function ImportButton() {
     return chosen;
   }
 
-  async function send(chosen: Upload) {
-    const onProgress = (share: number) => setStage({ name: "sending", share });
-    onProgress(0);
+  /** `undone` is the report of an import whose new collection this one takes the place of. */
+  async function send(chosen: Upload, undone?: Report) {
+    const onProgress = (progress: Progress) => setStage({ name: "sending", progress });
+    onProgress({ stage: "sending", done: 0, total: chosen.file.size });
+    let outcome: Stage;
     try {
-      const report = await upload(chosen, token, onProgress);
-      // The items are stored whether or not the examples can be brought up to date.
-      await reloadDefinitions().catch(() => undefined);
-      setStage({ name: "done", report });
+      if (undone) await removeCollection(token, undone.collection);
+      outcome = { name: "done", report: await upload(chosen, token, onProgress) };
     } catch (error) {
-      setStage({ name: "editing", problem: (error as Error).message });
+      outcome = { name: "editing", problem: (error as Error).message };
     }
+    // The outcome stands whether or not the examples can be brought up to date.
+    await reloadDefinitions().catch(() => undefined);
+    setStage(outcome);
+  }
+
+  function follow(suggestion: string, undone?: Report) {
+    if (!draft) return;
+    const changed = { ...draft, options: withSuggestion(draft.options, suggestion) };
+    setDraft(changed);
+    send(changed, undone);
   }
 
   const held = useDrop((file) => {
@@ -83,15 +95,24 @@ export function ImportButton() {
               onFile={choose}
               onChange={setDraft}
               onSubmit={send}
+              onSuggestion={follow}
             />
           )}
           {stage.name === "sending" && (
             <div className="form" role="status">
-              {stage.share < 1 ? "Sending" : "Checking and storing"} {draft?.file.name}…
-              <progress value={stage.share < 1 ? stage.share : undefined} />
+              <span className="sentence">
+                {stage.progress.stage} {draft?.file.name}…
+              </span>
+              <progress value={stage.progress.done} max={stage.progress.total} />
             </div>
           )}
-          {stage.name === "done" && <ImportReport report={stage.report} onClose={close} />}
+          {stage.name === "done" && (
+            <ImportReport
+              report={stage.report}
+              onRedo={(suggestion) => follow(suggestion, stage.report)}
+              onClose={close}
+            />
+          )}
         </Dialog.Body>
       </Dialog>
     </>

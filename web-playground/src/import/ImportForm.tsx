@@ -1,6 +1,8 @@
 import { Button, Input, Textarea } from "@graphiql/react";
 import { useId } from "react";
-import { OPTIONS, type Upload } from "./upload.ts";
+import { OPTIONS } from "./options.ts";
+import { Suggestions } from "./Suggestions.tsx";
+import type { Upload } from "./upload.ts";
 
 interface Props {
   draft: Upload | undefined;
@@ -10,9 +12,11 @@ interface Props {
   onFile(file: File): void;
   onChange(draft: Upload): void;
   onSubmit(draft: Upload): void;
+  onSuggestion(suggestion: string): void;
 }
 
-export function ImportForm({ draft, exists, problem, onFile, onChange, onSubmit }: Props) {
+export function ImportForm(props: Props) {
+  const { draft, exists, problem, onFile, onChange, onSubmit, onSuggestion } = props;
   const id = useId();
   if (!draft) {
     return (
@@ -31,9 +35,12 @@ export function ImportForm({ draft, exists, problem, onFile, onChange, onSubmit 
   return (
     <form className="form" action={() => onSubmit(draft)}>
       {problem && (
-        <p className="problem" role="alert">
-          {problem}
-        </p>
+        <>
+          <p className="problem" role="alert">
+            {problem}
+          </p>
+          <Suggestions messages={[problem]} verb="Import" onChoose={onSuggestion} />
+        </>
       )}
       <label htmlFor={id}>Collection for {draft.file.name}</label>
       <Input
@@ -49,28 +56,31 @@ export function ImportForm({ draft, exists, problem, onFile, onChange, onSubmit 
           ? "This collection exists. Rows are added to it, and replace items of the same id."
           : "A new collection, with types taken from the file. Only admins can read it at first."}
       </p>
-      <div className="options">
-        {OPTIONS.map(({ name, label, placeholder, repeated }) => {
-          const Control = repeated ? Textarea : Input;
-          return (
-            <div key={name} className={repeated ? "wide" : undefined}>
-              <label htmlFor={id + name}>
-                {label} <code>--{name}</code>
-              </label>
-              <Control
-                id={id + name}
-                monospace
-                spellCheck={false}
-                placeholder={placeholder}
-                value={draft.options[name] ?? ""}
-                onChange={({ target }) =>
-                  onChange({ ...draft, options: { ...draft.options, [name]: target.value } })
-                }
-              />
-            </div>
-          );
-        })}
-      </div>
+      <details>
+        <summary>Options</summary>
+        <div className="options">
+          {OPTIONS.map(({ name, label, placeholder, repeated }) => {
+            const Control = repeated ? Textarea : Input;
+            return (
+              <div key={name}>
+                <label htmlFor={id + name}>
+                  {label} <code>--{name}</code>
+                </label>
+                <Control
+                  id={id + name}
+                  monospace
+                  spellCheck={false}
+                  placeholder={placeholder}
+                  value={draft.options[name] ?? ""}
+                  onChange={({ target }) =>
+                    onChange({ ...draft, options: { ...draft.options, [name]: target.value } })
+                  }
+                />
+              </div>
+            );
+          })}
+        </div>
+      </details>
       <div className="buttons">
         <Button type="submit" variant="primary">
           Import

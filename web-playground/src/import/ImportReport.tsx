@@ -1,19 +1,31 @@
 import { Button } from "@graphiql/react";
 import { useOpenExample } from "../examples/ExamplesPanel.tsx";
-import { topics } from "../examples/examples.ts";
+import { topics } from "../examples/topics.ts";
+import { useViews } from "../results/views.tsx";
 import { useSession } from "../session/session.ts";
+import { Suggestions } from "./Suggestions.tsx";
 import type { Report } from "./upload.ts";
 
-export function ImportReport({ report, onClose }: { report: Report; onClose(): void }) {
+interface Props {
+  report: Report;
+  onRedo(suggestion: string): void;
+  onClose(): void;
+}
+
+export function ImportReport({ report, onRedo, onClose }: Props) {
   const { collection, created, imported, fields, notes } = report;
   const session = useSession();
   const open = useOpenExample();
+  const [, chooseViews] = useViews();
+  // To redo is to remove the collection, which a sandbox token may not do.
+  const canRedo = created && session.site.database === "LIVE";
 
   function explore() {
     const topic = topics(session).find(
       ({ kind, name }) => kind === "collection" && name === collection,
     );
     if (topic?.examples[0]) open(topic.examples[0]);
+    chooseViews({ list: "Table" });
     onClose();
   }
 
@@ -24,11 +36,12 @@ export function ImportReport({ report, onClose }: { report: Report; onClose(): v
         {created && "the new collection "}
         <code>{collection}</code>.
       </p>
-      {notes.map((note) => (
-        <p key={note} className="hint">
-          {note}
-        </p>
-      ))}
+      <ul className="notes">
+        {notes.map((note) => (
+          <li key={note}>{note}</li>
+        ))}
+      </ul>
+      {canRedo && <Suggestions messages={notes} verb="Redo" onChoose={onRedo} />}
       <div className="fields">
         <table className="table">
           <thead>

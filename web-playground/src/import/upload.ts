@@ -1,4 +1,5 @@
 import { answerOf, route } from "../api.ts";
+import type { Options } from "./options.ts";
 
 export interface Report {
   collection: string;
@@ -8,16 +9,11 @@ export interface Report {
   notes: string[];
 }
 
-/** The options of `allot import`, under their names there. Repeated ones take a line each. */
-export const OPTIONS = [
-  { name: "id", label: "Column of ids", placeholder: "id", repeated: false },
-  { name: "encoding", label: "Encoding", placeholder: "utf-8", repeated: false },
-  { name: "skip-rows", label: "Rows to skip", placeholder: "0", repeated: false },
-  { name: "field", label: "Types, one a line", placeholder: "price=decimal", repeated: true },
-  { name: "null", label: "Texts that mean null, one a line", placeholder: "N/A", repeated: true },
-] as const;
-
-export type Options = Partial<Record<(typeof OPTIONS)[number]["name"], string>>;
+export interface Progress {
+  stage: "sending" | "reading" | "checking" | "storing";
+  done: number;
+  total: number;
+}
 
 /** `Café menu (2).csv.gz` as `Cafe_menu_2`. */
 export function collectionNameFor(file: File): string {
@@ -40,7 +36,7 @@ export interface Upload {
 export async function upload(
   { file, collection, options }: Upload,
   token: string,
-  onProgress: (share: number) => void,
+  onProgress: (progress: Progress) => void,
 ): Promise<Report> {
   const url = route(`collections/${encodeURIComponent(collection)}/import`);
   url.searchParams.set("filename", file.name);
@@ -52,11 +48,17 @@ export async function upload(
   await new Promise((resolve, reject) => {
     request.open("POST", url);
     request.setRequestHeader("authorization", `Bearer ${token}`);
-    request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    request.setRequestHeader("accept", "application/x-ndjson");
+    request.upload.onprogress = ({ loaded, total }) =>
+      onProgress({ stage: "sending", done: loaded, total });
+    request.onprogress = () => {
+      const lastWholeLine = request.responseText.split("\n").at(-2);
+      if (lastWholeLine?.startsWith('{"progress"')) onProgress(JSON.parse(lastWholeLine).progress);
+    };
     request.onload = resolve;
     request.onerror = () =>
       reject(new Error("The upload broke off. If the file has changed, choose it again."));
     request.send(file);
   });
-  return answerOf(request.status, request.responseText);
+  return answerOf(request.status, request.responseText.trim().split("\n").at(-1) ?? "");
 }

@@ -5,9 +5,8 @@ import { ChartView } from "./ChartView.tsx";
 import { chartsOf } from "./charts.ts";
 import { TableView } from "./TableView.tsx";
 import { tableOf, tablesIn } from "./tables.ts";
+import { useViews } from "./views.tsx";
 import "./results.css";
-
-type View = "JSON" | "Table" | "Chart";
 
 const MOST_CHANGES = 200;
 
@@ -38,7 +37,7 @@ export function Results() {
     isFetching ? false : Boolean(tabs[activeTabIndex]?.response?.includes('"data"')),
   );
   const changes = useChanges(answer);
-  const [chosen, choose] = useState<View>();
+  const [views, chooseViews] = useViews();
 
   const { tables, charts } = useMemo(() => {
     if (!isCurrent || answer?.errors) return { tables: [], charts: [] };
@@ -48,8 +47,8 @@ export function Results() {
   }, [answer, changes, isCurrent]);
 
   const possible = { Chart: charts.length > 0, Table: tables.length > 0, JSON: true };
-  const preferred: View[] = [chosen ?? "Chart", "Chart", changes ? "Table" : "JSON"];
-  const view = preferred.find((view) => possible[view]) ?? "JSON";
+  const sort = changes ? "changes" : possible.Chart ? "chart" : "list";
+  const view = possible[views[sort]] ? views[sort] : "JSON";
 
   return (
     <>
@@ -62,7 +61,7 @@ export function Results() {
             label: value,
             disabled: !possible[value],
           }))}
-          onChange={choose}
+          onChange={(view) => chooseViews({ [sort]: view })}
         />
       </div>
       {changes?.length === 0 && (

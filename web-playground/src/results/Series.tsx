@@ -49,6 +49,13 @@ export function Series({ lines, measure }: { lines: Line[]; measure: string }) {
           <path className="cursor" d={`M${x(at)} 0V100`} />
           {series.map(({ index, values }) => (
             <g key={index} style={{ stroke: colour(index) }}>
+              {series.length === 1 && !values.includes(undefined) && (
+                <path
+                  className="area"
+                  style={{ fill: colour(index) }}
+                  d={`${path(values)}V${y(0)}H${x(0)}Z`}
+                />
+              )}
               <path d={path(values)} strokeDasharray={dashes(index)} />
               {values[at] !== undefined && (
                 <path className="dot" d={`M${x(at)} ${y(values[at])}h0`} />
