@@ -34,7 +34,7 @@ for (const role of ["visitor", "member", "admin"]) {
     for (const button of examples) {
       const title = await button.innerText();
       const answered = page.waitForResponse((response) =>
-        /"query":"(#[^"]*|mutation )/.test(response.request().postData() ?? ""),
+        /"operationName":"(?!IntrospectionQuery)/.test(response.request().postData() ?? ""),
       );
       await button.click();
       if (title.endsWith("MUT")) await page.getByRole("button", { name: "Run operation" }).click();
@@ -63,13 +63,13 @@ test("an example's items are shown in a table, with their text as text", async (
 test("the editor completes a field's name, and runs from the keyboard", async (t) => {
   const page = await openAtLibrary(t);
 
+  // The editor closes the braces.
   await replaceOperation(page, `{ books_get(id: "3") { tit`);
   await eventually(async () => {
     await page.keyboard.press("Control+Space");
     await page.getByRole("option", { name: /^title/ }).waitFor({ timeout: 2000 });
   });
   await page.keyboard.press("Enter");
-  await page.keyboard.insertText(" } }");
   await page.keyboard.press("ControlOrMeta+Enter");
 
   await answer(page, "Frankenstein");
@@ -137,7 +137,8 @@ test("the docs, the builder and the history know the site's own fields", async (
   await panel.getByText("year", { exact: true }).waitFor();
 
   await open("Query Builder");
-  await panel.getByRole("checkbox", { name: "_revision" }).check();
+  await panel.getByRole("button", { name: "Expand nodes" }).click();
+  await panel.getByRole("checkbox", { name: "Toggle _revision" }).click();
   await topic(page, "Operation Editor").getByText("_revision").waitFor();
 
   await open("History");

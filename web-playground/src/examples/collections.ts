@@ -33,7 +33,7 @@ function itemSelection(collection: Collection, { site, collections }: Overview):
     const caption = visibleFields(target, site.role).find((field) => field.type === "STRING");
     return [`${name} { ${caption?.name ?? "_id"} }`];
   };
-  return ["_id", ...visibleFields(collection, site.role).flatMap(select).slice(0, SHOWN_FIELDS)];
+  return [...visibleFields(collection, site.role).flatMap(select).slice(0, SHOWN_FIELDS), "_id"];
 }
 
 function groups(collection: Collection, role: Role): Example[] {
@@ -53,7 +53,9 @@ function groups(collection: Collection, role: Role): Example[] {
     `${collection.name}_aggregate(`,
     ...indented([
       `groupBy: [${quoted(key.name)}]`,
-      "orderBy: [{ by: COUNT, direction: DESC }]",
+      "orderBy: [",
+      "  { by: COUNT, direction: DESC }",
+      "]",
       "first: 12",
     ]),
     ...block(")", "key", "count", ...(number ? [`avg(field: ${quoted(number.name)})`] : [])),
@@ -67,14 +69,15 @@ function groups(collection: Collection, role: Role): Example[] {
 /** A filter and an order that make sense whatever the items hold. */
 function search(collection: Collection, role: Role, item: string[]): Example[] {
   const fields = visibleFields(collection, role).filter((field) => !field.list);
-  const text = fields.find((field) => field.type === "STRING");
+  const texts = fields.filter((field) => field.type === "STRING");
+  const text = texts.find((field) => /name|title/i.test(field.name)) ?? texts[0];
   const rank = fields.find((field) => NUMBERS.includes(field.type));
   const filter = text ? `${text.name}: { contains: "a" }` : rank && `${rank.name}: { gt: 0 }`;
   if (!filter) return [];
   const body = [
     `${collection.name}_list(`,
     ...indented([
-      `filter: { ${filter} }`,
+      ...block("filter:", filter),
       `orderBy: [{ ${rank?.name ?? "_createdDate"}: DESC }]`,
       "first: 5",
     ]),
