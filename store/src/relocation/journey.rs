@@ -38,6 +38,7 @@ impl Move {
     /// Returns when writes were first held. They still are.
     async fn travel(&self, lock: &Lock, site: &SiteRecord) -> Result<Instant> {
         let store = &lock.store;
+        tracing::info!(site = site.id, relocation = %self.relocation, to = ?self.to, "moving a site");
         self.set_gate(lock, Gate::Open).await?;
         let home = store.home(&self.from, &site.key)?;
         home.cluster.reach().await?;

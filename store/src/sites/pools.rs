@@ -41,6 +41,11 @@ impl PoolSettings {
     fn closing_load(&self) -> i64 {
         self.max_pool_bytes / 2
     }
+
+    /// Sites that enter a pool in one step, and so may take it past its closing load.
+    fn largest_share(&self) -> usize {
+        usize::try_from(self.closing_load() / SITE_LOAD / 100).unwrap_or(usize::MAX).max(1)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -92,6 +97,7 @@ impl Store {
         while placements.len() < sites {
             // Shrinking shares leave the pools level, in few steps.
             let share = (sites - placements.len()).div_ceil(usize::from(self.pool_settings.open_pools) + 1);
+            let share = share.min(self.pool_settings.largest_share());
             placements.extend(std::iter::repeat_n(self.take_least_used(cluster, None, share).await?, share));
         }
         Ok(placements)
