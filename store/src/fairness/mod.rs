@@ -10,8 +10,8 @@ use std::{sync::Arc, time::Duration};
 
 use moka::policy::EvictionPolicy;
 
-pub use self::turns::Turn;
-use crate::{Error, Result, Role, Visit};
+pub(crate) use self::turns::Turn;
+use crate::{Error, Result, Role, Site, Store, Visit};
 
 /// Longer than any rate's period, so that a meter which is forgotten had nothing to remember.
 const IDLE_METER: Duration = Duration::from_secs(120);
@@ -37,7 +37,7 @@ pub struct Settings {
     /// Requests of one site that run at once
     #[arg(long, env = "ALLOT_MAX_SITE_REQUESTS", value_name = "N", default_value_t = Self::default().max_site_requests)]
     pub max_site_requests: usize,
-    /// Slow queries of one site that run at once; quicker ones may be more [default: half the cores]
+    /// Slow queries of one site that run at once; quicker ones may be more [default: half the cores, at least 2]
     #[arg(long, env = "ALLOT_MAX_SITE_SLOW_QUERIES", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub max_site_slow_queries: Option<u16>,
 }
@@ -75,7 +75,7 @@ impl Fairness {
         let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         let meters = moka::sync::Cache::builder().max_capacity(MOST_METERS).time_to_idle(IDLE_METER);
         Self {
-            slow_queries: settings.max_site_slow_queries.map_or(half_the_cores, usize::from),
+            slow_queries: settings.max_site_slow_queries.map_or(half_the_cores.max(2), usize::from),
             meters: meters.eviction_policy(EvictionPolicy::lru()).build_with_hasher(Default::default()),
             settings,
         }
@@ -113,14 +113,20 @@ impl Visit {
         })
     }
 
+    fn meter(&self) -> &Arc<Meter> {
+        self.store().meter(self.site())
+    }
+}
+
+impl Store {
     /// Waits until the site may start more heavy work, which lasts for as long as the turn is held.
     /// Never wait for one turn while holding another.
-    pub async fn turn(&self) -> Turn {
-        self.meter().turns.take().await
+    pub(crate) async fn turn(&self, site: &Site) -> Turn {
+        self.meter(site).turns.take().await
     }
 
-    fn meter(&self) -> &Arc<Meter> {
-        let Fairness { meters, slow_queries, .. } = &self.store().fairness;
+    fn meter<'a>(&self, site: &'a Site) -> &'a Arc<Meter> {
+        let Fairness { meters, slow_queries, .. } = &self.fairness;
         let new = || {
             let turns = Arc::new(turns::Turns::new(*slow_queries));
             Arc::new(Meter {
@@ -130,6 +136,6 @@ impl Visit {
                 turns,
             })
         };
-        self.site().meter.get_or_init(|| meters.get_with_by_ref(&self.site().key, new))
+        site.meter.get_or_init(|| meters.get_with_by_ref(&site.key, new))
     }
 }

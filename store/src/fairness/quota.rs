@@ -7,7 +7,6 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::Meter;
 use crate::{Result, Site, Store, Visit, refuse, sites::Usage};
 
 /// A measurement this old is renewed in the background.
@@ -39,7 +38,13 @@ impl Visit {
 
     /// Refuses a write that would take the site past a quota. Removals need not ask.
     pub async fn require_room(&self, more: Usage) -> Result<()> {
-        let (limits, defaults) = (self.site().limits, &self.store().fairness.settings);
+        self.store().require_room(self.site(), more).await
+    }
+}
+
+impl Store {
+    pub(crate) async fn require_room(self: &Arc<Self>, site: &Arc<Site>, more: Usage) -> Result<()> {
+        let (limits, defaults) = (site.limits, &self.fairness.settings);
         let most_items = limits.items.or(defaults.max_site_items).filter(|_| more.items > 0);
         let most_bytes = limits.bytes.or(defaults.max_site_bytes);
         if most_items.is_none() && most_bytes.is_none() {
@@ -59,7 +64,7 @@ impl Visit {
             }
             Ok(())
         };
-        let estimate = &self.meter().usage;
+        let estimate = &self.meter(site).usage;
         let known = *estimate.reading.lock();
         let is_enough = |known: &Reading| match check(known.usage) {
             Ok(()) => known.taken.elapsed() < EXPIRED,
@@ -68,9 +73,8 @@ impl Visit {
         match known.filter(is_enough) {
             Some(known) if known.taken.elapsed() < STALE || estimate.measuring.try_lock().is_err() => {}
             enough => {
-                let (store, site) = (self.store().clone(), self.site().clone());
                 let measured =
-                    tokio::spawn(measure(store, site, self.meter().clone(), known.map(|known| known.taken)));
+                    tokio::spawn(measure(self.clone(), site.clone(), known.map(|known| known.taken)));
                 if enough.is_none() {
                     measured.await??;
                 }
@@ -87,13 +91,8 @@ impl Visit {
 }
 
 /// Replaces the reading that was taken at `outdated`, unless another request just has.
-async fn measure(
-    store: Arc<Store>,
-    site: Arc<Site>,
-    meter: Arc<Meter>,
-    outdated: Option<Instant>,
-) -> Result<()> {
-    let Estimate { reading, measuring } = &meter.usage;
+async fn measure(store: Arc<Store>, site: Arc<Site>, outdated: Option<Instant>) -> Result<()> {
+    let Estimate { reading, measuring } = &store.meter(&site).usage;
     let _alone = measuring.lock().await;
     if reading.lock().map(|reading| reading.taken) == outdated {
         let taken = Instant::now();

@@ -169,6 +169,7 @@ async fn fit_items(lock: &Lock, key: &str, refit: Refit) -> Result<()> {
             let permit = lock.permit().await?;
             let collection = permit.site.collection_by_key(key)?;
             let partition = Partition::new(lock.store.clone(), permit.site.clone(), database, collection);
+            let partition = Partition { has_quota: false, ..partition };
             let batch = partition.scan(after.as_deref()).await?;
             let Some(last) = batch.last() else { break };
             after = Some(last.id().to_owned());

@@ -117,6 +117,11 @@ impl Items {
         }
     }
 
+    /// Counts items that are about to be written against the caller's rate.
+    pub(crate) fn admit(&self, count: usize) -> Result<()> {
+        self.visit.admit_items(self.transaction.as_ref().map_or(count, |within| within.uncounted(count)))
+    }
+
     /// Runs a write under a permit, which a transaction holds already.
     pub(crate) async fn write<T, F>(&self, work: impl FnOnce(Partition) -> F + Send + 'static) -> Result<T>
     where

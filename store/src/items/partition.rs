@@ -10,7 +10,7 @@ use mongodb::{
 };
 
 use super::{Item, Prefix, Transaction, index};
-use crate::{Database, Result, Site, Store, cluster::Shelf, definitions::Collection};
+use crate::{Database, Result, Site, Store, cluster::Shelf, definitions::Collection, fairness::Turn};
 
 /// A scan's batch ends at this many items, or this many bytes.
 pub(crate) const BATCH_ITEMS: usize = 1000;
@@ -27,15 +27,20 @@ pub(crate) struct Partition {
     pub transaction: Option<Transaction>,
     /// How long MongoDB may work on one command.
     pub time_limit: Option<Duration>,
+    /// Whether writes that would take the site past a quota are refused.
+    pub has_quota: bool,
 }
 
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands `each` its documents
 /// for as long as that returns true. The driver has no one type for the two kinds of cursor.
 macro_rules! read {
-    ($partition:expr, $command:expr, $each:expr) => {
+    ($partition:expr, $turn:expr, |$shelf:ident| $command:expr, $each:expr) => {
+        let (turn, $shelf) = ($turn, $partition.shelf.clone());
         match &$partition.transaction {
             None => {
-                let mut cursor = $command.await?;
+                // MongoDB works on when a caller gives up, so the turn must outlast the caller.
+                let (cursor, _turn) = tokio::spawn(async move { ($command.await, turn) }).await?;
+                let mut cursor = cursor?;
                 while cursor.advance().await? && $each(cursor.current().to_owned())? {}
             }
             Some(transaction) => {
@@ -50,15 +55,36 @@ macro_rules! read {
 impl Partition {
     pub fn new(store: Arc<Store>, site: Arc<Site>, database: Database, collection: Arc<Collection>) -> Self {
         let shelf = site.home.items(database, &collection.key);
-        Self { store, site, database, collection, shelf, transaction: None, time_limit: None }
+        Self {
+            store,
+            site,
+            database,
+            collection,
+            shelf,
+            transaction: None,
+            time_limit: None,
+            has_quota: true,
+        }
     }
 
     pub fn prefix(&self) -> Prefix<'_> {
         Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
     }
 
+    /// Waits for the site's turn, since a filter may cost any amount of work.
     pub async fn find(
         &self,
+        filter: Document,
+        index: String,
+        options: FindOptions,
+        each: &mut (dyn FnMut(Item) -> Result<bool> + Send),
+    ) -> Result<()> {
+        self.find_in(Some(self.store.turn(&self.site).await), filter, index, options, each).await
+    }
+
+    async fn find_in(
+        &self,
+        turn: Option<Turn>,
         filter: Document,
         index: String,
         mut options: FindOptions,
@@ -69,7 +95,7 @@ impl Partition {
         // One more than the limit, so that the first reply also closes the cursor.
         options.batch_size =
             Some(options.limit.and_then(|limit| u32::try_from(limit + 1).ok()).unwrap_or(100_000));
-        read!(self, self.shelf.find(filter).with_options(options), |stored| each(Item::new(stored)));
+        read!(self, turn, |shelf| shelf.find(filter).with_options(options), |stored| each(Item::new(stored)));
         Ok(())
     }
 
@@ -80,13 +106,16 @@ impl Partition {
         index: Option<String>,
         each: &mut (dyn FnMut(RawDocumentBuf) -> Result<bool> + Send),
     ) -> Result<()> {
-        let command = match index {
-            Some(index) => self.shelf.aggregate(pipeline).hint(Hint::Name(index)),
-            None => self.shelf.database().aggregate(pipeline),
-        };
+        let time_limit = self.time_limit;
         read!(
             self,
-            command.batch_size(100_000).optional(self.time_limit, |command, limit| command.max_time(limit)),
+            self.store.turn(&self.site).await,
+            |shelf| match index {
+                Some(index) => shelf.aggregate(pipeline).hint(Hint::Name(index)),
+                None => shelf.database().aggregate(pipeline),
+            }
+            .batch_size(100_000)
+            .optional(time_limit, |command, limit| command.max_time(limit)),
             each
         );
         Ok(())
@@ -100,8 +129,14 @@ impl Partition {
         let keys = Vec::from_iter(ids.into_iter().map(|id| Bson::from(self.prefix().key(id))));
         // An id may take 2,000 bytes, and a command 16 MB.
         for keys in keys.chunks(5000) {
-            self.find(doc! {"_id": {"$in": keys}}, index::BY_KEY.into(), FindOptions::default(), each)
-                .await?;
+            self.find_in(
+                None,
+                doc! {"_id": {"$in": keys}},
+                index::BY_KEY.into(),
+                FindOptions::default(),
+                each,
+            )
+            .await?;
         }
         Ok(())
     }
@@ -122,7 +157,7 @@ impl Partition {
         let filter = doc! {"_id": {"$gt": self.prefix().key(past), "$lt": self.prefix().key(Bson::MaxKey)}};
         let options = FindOptions::builder().sort(doc! {"_id": 1}).limit(BATCH_ITEMS as i64).build();
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        self.find(filter, index::BY_KEY.into(), options, &mut |item| {
+        self.find_in(None, filter, index::BY_KEY.into(), options, &mut |item| {
             bytes += item.size();
             batch.push(item);
             Ok(bytes < BATCH_BYTES)

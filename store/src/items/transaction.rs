@@ -1,6 +1,12 @@
 //! Item writes that commit together or not at all.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use mongodb::{ClientSession, error::UNKNOWN_TRANSACTION_COMMIT_RESULT, options::ReadConcern};
 use tokio::{
@@ -17,6 +23,9 @@ struct Open {
     site: Arc<Site>,
     session: Mutex<ClientSession>,
     deadline: Instant,
+    /// Items written by this attempt, and the most that any attempt has.
+    written: AtomicUsize,
+    counted: AtomicUsize,
 }
 
 impl Transaction {
@@ -30,9 +39,11 @@ impl Transaction {
         F: Future<Output = Result<T>>,
     {
         let session = Mutex::new(site.home.cluster.client.start_session().await?);
-        let transaction = Self(Arc::new(Open { site, session, deadline: Instant::now() + time_limit }));
+        let (deadline, written, counted) = (Instant::now() + time_limit, 0.into(), 0.into());
+        let transaction = Self(Arc::new(Open { site, session, deadline, written, counted }));
         let mut pause = Duration::from_millis(4);
         loop {
+            transaction.0.written.store(0, Relaxed);
             transaction.session().await?.start_transaction().read_concern(ReadConcern::snapshot()).await?;
             let outcome = match work(transaction.clone()).await {
                 Ok(value) => transaction.commit().await.map(|()| value),
@@ -62,6 +73,12 @@ impl Transaction {
                 Ok(()) => return Ok(()),
             }
         }
+    }
+
+    /// Notes some more written items, and returns how many of them no earlier attempt has counted.
+    pub(crate) fn uncounted(&self, items: usize) -> usize {
+        let written = self.0.written.fetch_add(items, Relaxed) + items;
+        written.saturating_sub(self.0.counted.fetch_max(written, Relaxed))
     }
 
     pub(crate) fn site(&self) -> &Arc<Site> {

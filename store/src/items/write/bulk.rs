@@ -39,6 +39,7 @@ impl Items {
             refuse!(LimitExceeded, "A bulk write may have {limit} items, and this one has {}.", inputs.len());
         }
         let inputs = Vec::from_iter(inputs.iter().map(|json| self.input(json)));
+        self.admit(inputs.iter().flatten().count())?;
         let items = self.clone();
         if !atomic || self.transaction.is_some() {
             return self
@@ -88,6 +89,7 @@ impl Items {
         inputs: Vec<Result<Input>>,
     ) -> Result<Vec<Result<Item>>> {
         let mut results = Vec::from_iter(inputs.into_iter().map(|input| self.item(input?.draft)));
+        partition.require_room(results.iter().flatten().map(|item| (None, item)).collect()).await?;
         let outcomes = partition.insert(results.iter().flatten().cloned().collect()).await?;
         for (result, outcome) in results.iter_mut().filter(|result| result.is_ok()).zip(outcomes) {
             if let (Ok(item), Outcome::Duplicate(index)) = (&result, outcome) {

@@ -48,6 +48,7 @@ impl Items {
         let condition =
             Condition::all([self.matching(filter).await?.condition, self.viewer().granted(access)]);
         let batches = self.rehearse(condition.clone(), &decide).await?;
+        self.admit(batches.iter().map(Vec::len).sum())?;
         let decide = Arc::new(move |item: Option<&Item>| match item {
             Some(item) if condition.matches(&item.row()) => decide(item),
             _ => Ok(Verdict::Leave),

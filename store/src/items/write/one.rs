@@ -76,6 +76,7 @@ impl Items {
         if id.len() > self.limits().max_name_bytes {
             return decide(None).map(|_| None);
         }
+        self.admit(1)?;
         // This server's writers of one item take turns, since all but one of them would be overtaken.
         let state = &self.visit.store().items;
         let item = state.hasher.hash_one((&self.visit.site().key, &self.collection.key, id));

@@ -35,7 +35,7 @@ impl Partition {
         let is_doomed =
             |results: &Rewritten| self.transaction.is_some() && results.iter().any(Result::is_err);
         let mut pending = Vec::from_iter(0..ids.len());
-        for _ in 0..MAX_DEFEATS + ids.len() {
+        for attempt in 0..MAX_DEFEATS + ids.len() {
             if pending.is_empty() || is_doomed(&results) {
                 return Ok(results);
             }
@@ -55,6 +55,12 @@ impl Partition {
                     (Ok(_), _) => {}
                     (Err(error), _) => results[at] = Err(error),
                 }
+            }
+            // Only before anything is written, so that a refusal stores nothing.
+            if attempt == 0 {
+                let replaced = exchanges.iter().filter_map(|(_, old, new)| Some((Some(*old), new.as_ref()?)));
+                self.require_room(replaced.chain(inserts.iter().map(|(_, new)| (None, new))).collect())
+                    .await?;
             }
             let mut settle = |results: &mut Rewritten, at: usize, item: &Item, outcome| match outcome {
                 Outcome::Done => results[at] = Ok(Some(item.clone())),

@@ -14,6 +14,7 @@ use crate::{
     error::mongo_code,
     items::{Item, Partition, index},
     quoted,
+    sites::Usage,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +78,19 @@ async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSessio
 }
 
 impl Partition {
+    /// Refuses to store new items, each in the place of an old one or of none, past the site's quotas.
+    pub async fn require_room(&self, puts: Vec<(Option<&Item>, &Item)>) -> Result<()> {
+        let more = puts.into_iter().fold(Usage::default(), |more, (old, new)| Usage {
+            items: more.items + u64::from(old.is_none()),
+            bytes: more.bytes + new.size().saturating_sub(old.map_or(0, Item::size)) as u64,
+        });
+        if self.has_quota && more.bytes > 0 {
+            self.store.require_room(&self.site, more).await
+        } else {
+            Ok(())
+        }
+    }
+
     pub async fn insert(&self, items: Vec<Item>) -> Result<Vec<Outcome>> {
         match &self.transaction {
             _ if items.is_empty() => Ok(Vec::new()),
