@@ -9,4 +9,5 @@ mod fuzz;
 mod metrics;
 mod requests;
 mod serving;
+mod sites;
 mod tenancy;

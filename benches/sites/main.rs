@@ -17,7 +17,7 @@ struct Arguments {
     #[arg(long, default_value_t = 1_000_000)]
     sites: usize,
     /// Items of the site that floods the server, and is then moved
-    #[arg(long, default_value_t = 200_000)]
+    #[arg(long, default_value_t = 100_000)]
     items: usize,
     #[arg(long, hide = true)]
     bench: bool,

@@ -16,31 +16,49 @@ const DEFINITIONS: &str = r#"mutation { createCollection(input: {name: "orders",
     {name: "after", type: REFERENCE, references: "orders", reverse: "before"}
 ]}) { name } }"#;
 const FLOOD_CONNECTIONS: usize = 64;
-const FLOOD_TIME: Duration = Duration::from_secs(12);
+/// Past the time limit, so that it includes queries which are given up while MongoDB works on them.
+const FLOOD_TIME: Duration = Duration::from_secs(7);
 const QUIET_PAUSE: Duration = Duration::from_millis(10);
 
 pub async fn run(items: usize) -> Result<()> {
     let rig = Rig::start().await?;
     // With two pools open, the third site joins the first.
     for site in ["noisy", "other", "quiet"] {
-        rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": site})).await?;
+        rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": site}))
+            .await?;
         rig.ask(site, DEFINITIONS, json!({})).await?;
     }
     fill(&rig, "quiet", 10).await?;
     fill(&rig, "noisy", items).await?;
 
-    let many = |copies: usize, field: &str| format!("{{ {} }}", (0..copies).map(|n| format!("a{n}: {field}")).join(" "));
+    let many = |copies: usize, field: &str| {
+        format!("{{ {} }}", (0..copies).map(|n| format!("a{n}: {field}")).join(" "))
+    };
     let floods = [
         ("a search that finds nothing", many(1, r#"orders_list(search: "absent") { totalCount }"#)),
-        ("a sort without an index", many(1, "orders_list(orderBy: [{total: ASC}], first: 1000) { nodes { _id note } }")),
+        (
+            "a sort without an index",
+            many(1, "orders_list(orderBy: [{total: ASC}], first: 1000) { nodes { _id note } }"),
+        ),
         ("a group for each customer", many(1, r#"orders_aggregate(groupBy: ["customer"]) { count }"#)),
-        ("100 scans in a request", many(100, r#"orders_list(filter: {note: {contains: "absent"}}) { nodes { _id } }"#)),
-        ("48,000 items in an answer", many(24, "orders_list(first: 1000) { nodes { _id note total after { _id note } } }")),
+        (
+            "100 scans in a request",
+            many(100, r#"orders_list(filter: {note: {contains: "absent"}}) { nodes { _id } }"#),
+        ),
+        (
+            "48,000 items in an answer",
+            many(24, "orders_list(first: 1000) { nodes { _id note total after { _id note } } }"),
+        ),
         ("1,000 gets in a request", many(1000, r#"orders_get(id: "1") { _id note }"#)),
-        ("updateMany over all items", r#"mutation { orders_updateMany(filter: {note: {contains: "absent"}}, set: {total: 1}) }"#.into()),
+        (
+            "updateMany over all items",
+            r#"mutation { orders_updateMany(filter: {note: {contains: "absent"}}, set: {total: 1}) }"#.into(),
+        ),
     ];
-    println!("\n| {FLOOD_CONNECTIONS} connections flood a site of {items} items with | a quiet site's get | the flood's answers with no error |\n| --- | --- | --- |");
-    println!("| nothing | {} | |", quiet_gets(&rig, Instant::now() + FLOOD_TIME).await?);
+    println!(
+        "\n| {FLOOD_CONNECTIONS} connections flood a site of {items} items with | a quiet site's get | the flood's answers with no error |\n| --- | --- | --- |"
+    );
+    println!("| nothing | {} | |", quiet_gets(&rig, Instant::now() + FLOOD_TIME / 3).await?);
     for (what, query) in floods {
         rig.ask("quiet", &query, json!({})).await?;
         let (end, answered, succeeded) = (Instant::now() + FLOOD_TIME, Cell::new(0), Cell::new(0));
@@ -52,7 +70,10 @@ pub async fn run(items: usize) -> Result<()> {
             }
             anyhow::Ok(())
         }));
-        let (times, _) = tokio::try_join!(quiet_gets(&rig, end), flood)?;
+        let times = tokio::select! {
+            times = quiet_gets(&rig, end) => times?,
+            Err(error) = flood => return Err(error),
+        };
         println!("| {what} | {times} | {} of {} |", succeeded.get(), answered.get());
     }
     println!("\nThe server peaked at {} MB.\n", rig.server_peak_megabytes()?);
@@ -103,6 +124,8 @@ async fn relocate(rig: &Rig, storage: &str) -> Result<()> {
         }
     };
     let (total, pause, seconds) = (&report["total"], &report["pauseMs"], began.elapsed().as_secs_f64());
-    println!("Moved {total} documents to {storage} in {seconds:.0} s. Writes were held for {pause} ms, and took {writes}.");
+    println!(
+        "Moved {total} documents to {storage} in {seconds:.0} s. Writes were held for {pause} ms, and took {writes}."
+    );
     Ok(())
 }

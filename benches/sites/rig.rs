@@ -13,8 +13,12 @@ use jsonwebtoken::{EncodingKey, Header};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
+/// What MongoDB takes by itself on a machine with 17 GB.
+const MONGODB_CACHE: &str = "8G";
+
 pub struct Rig {
-    pub mongod: Mongod,
+    mongod: Mongod,
+    pub mongo: mongodb::Client,
     http: reqwest::Client,
     /// The site's and the operator's.
     listeners: [SocketAddr; 2],
@@ -27,11 +31,15 @@ impl Rig {
     pub async fn start() -> Result<Self> {
         let directory = tempfile::tempdir()?;
         let mongod = Mongod::start(directory.path()).await?;
+        let mongo = mongodb::Client::with_uri_str(mongod.uri()).await?;
+        let cache = bson::doc! {"setParameter": 1, "wiredTigerEngineRuntimeConfig": format!("cache_size={MONGODB_CACHE}")};
+        mongo.database("admin").run_command(cache).await?;
         let ports = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
         let listeners = [ports[0].local_addr()?, ports[1].local_addr()?];
         drop(ports);
-        let (http, secret) = (reqwest::Client::builder().no_proxy().build()?, hex::encode(rand::random::<[u8; 32]>()));
-        let mut rig = Self { mongod, http, listeners, secret, server: None, _directory: directory };
+        let (http, secret) =
+            (reqwest::Client::builder().no_proxy().build()?, hex::encode(rand::random::<[u8; 32]>()));
+        let mut rig = Self { mongod, mongo, http, listeners, secret, server: None, _directory: directory };
         rig.restart().await?;
         Ok(rig)
     }
@@ -44,11 +52,16 @@ impl Rig {
             tokio::time::sleep(Duration::from_secs(3)).await;
         }
         let ([site, operator], began) = (self.listeners.map(|address| address.to_string()), Instant::now());
-        let mut command = Command::new(std::env::var_os("ALLOT_BIN").unwrap_or(env!("CARGO_BIN_EXE_allot").into()));
+        let mut command =
+            Command::new(std::env::var_os("ALLOT_BIN").unwrap_or(env!("CARGO_BIN_EXE_allot").into()));
         command.args(["serve", "--mongodb-uri", &self.mongod.uri_for("bench"), "--listen", &site]);
-        command.args(["--operator-listen", &operator]).env("ALLOT_JWT_SECRET", &self.secret).env("ALLOT_LOG", "error");
+        command
+            .args(["--operator-listen", &operator])
+            .env("ALLOT_JWT_SECRET", &self.secret)
+            .env("ALLOT_LOG", "error");
         self.server = Some(command.kill_on_drop(true).spawn()?);
-        let probe = async || self.http.get(format!("http://{operator}/readyz")).send().await?.error_for_status();
+        let probe =
+            async || self.http.get(format!("http://{operator}/readyz")).send().await?.error_for_status();
         while probe().await.is_err() {
             ensure!(began.elapsed() < Duration::from_secs(60), "the server did not become ready");
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -72,7 +85,11 @@ impl Rig {
 
     async fn post(&self, to: SocketAddr, mut claims: Value, query: &str, variables: Value) -> Result<Bytes> {
         claims["exp"] = json!(u32::MAX);
-        let token = jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(self.secret.as_bytes())?)?;
+        let token = jsonwebtoken::encode(
+            &Header::default(),
+            &claims,
+            &EncodingKey::from_secret(self.secret.as_bytes())?,
+        )?;
         let request = self.http.post(format!("http://{to}/graphql")).bearer_auth(token);
         Ok(request.json(&json!({"query": query, "variables": variables})).send().await?.bytes().await?)
     }
@@ -120,6 +137,12 @@ impl Times {
 
 impl fmt::Display for Times {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "p50 {:.2} ms, p99 {:.2} ms, max {:.0} ms", self.milliseconds(50), self.milliseconds(99), self.milliseconds(100))
+        write!(
+            f,
+            "p50 {:.2} ms, p99 {:.2} ms, max {:.0} ms",
+            self.milliseconds(50),
+            self.milliseconds(99),
+            self.milliseconds(100)
+        )
     }
 }

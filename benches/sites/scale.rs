@@ -32,8 +32,8 @@ const ITEMS: &str = r#"mutation {
 }"#;
 const FEW_SITES: usize = 1_000;
 const CONNECTIONS: usize = 16;
-/// For MongoDB to write a checkpoint, so that the measurements after the creation do not pay for it.
-const REST: Duration = Duration::from_secs(20);
+/// Long enough to fill the server's caches several times over.
+const SPREAD_TIME: Duration = Duration::from_secs(20);
 
 pub async fn run(sites: usize) -> Result<()> {
     let sites = sites.max(FEW_SITES);
@@ -46,23 +46,32 @@ pub async fn run(sites: usize) -> Result<()> {
     rig.restart().await?;
     let few = costs(&rig, FEW_SITES, "few").await?;
     creation += create(&rig, FEW_SITES..sites).await?;
-    println!("Created {sites} sites, each with 4 items in 2 collections, in {:.0} s.", creation.as_secs_f64());
+    println!(
+        "Created {sites} sites, each with 4 items in 2 collections, in {:.0} s.",
+        creation.as_secs_f64()
+    );
     println!("Physical collections: {}.", physical_collections(&rig).await?);
-    tokio::time::sleep(REST).await;
+    // A checkpoint, so that the measurements that follow do not pay for the creation.
+    rig.mongo.database("admin").run_command(bson::doc! {"fsync": 1}).await?;
     println!("The server is ready {} ms after its start.", rig.restart().await?.as_millis());
     let many = costs(&rig, sites, "many").await?;
 
-    println!("\n| median, one call at a time | {FEW_SITES} sites | {sites} sites | ratio |\n| --- | --- | --- | --- |");
+    println!(
+        "\n| median, one call at a time | {FEW_SITES} sites | {sites} sites | ratio |\n| --- | --- | --- | --- |"
+    );
     for ((what, few), (_, many)) in few.iter().zip(many) {
         let (few, many) = (few.milliseconds(50), many.milliseconds(50));
         println!("| {what} | {few:.2} ms | {many:.2} ms | {:.2} |", many / few);
     }
 
-    let began = Instant::now();
-    let reads = stream::iter(0..sites).map(|site| read_page(&rig, site)).buffer_unordered(CONNECTIONS);
-    reads.try_collect::<()>().await?;
-    let (rate, peak) = (sites as f64 / began.elapsed().as_secs_f64(), rig.server_peak_megabytes()?);
-    println!("\nA page of every site, on {CONNECTIONS} connections: {rate:.0} a second. The server peaked at {peak} MB.");
+    let (began, step) = (Instant::now(), 7_919);
+    let spread = (0..).map(|number| number * step % sites).take_while(|_| began.elapsed() < SPREAD_TIME);
+    let reads = stream::iter(spread).map(|site| read_page(&rig, site)).buffer_unordered(CONNECTIONS);
+    let pages = reads.try_collect::<Vec<()>>().await?.len();
+    let (rate, peak) = (pages as f64 / began.elapsed().as_secs_f64(), rig.server_peak_megabytes()?);
+    println!(
+        "\n{pages} pages, spread over all sites on {CONNECTIONS} connections: {rate:.0} a second. The server peaked at {peak} MB."
+    );
     Ok(())
 }
 
@@ -78,7 +87,8 @@ fn input(id: String) -> Value {
 async fn create(rig: &Rig, sites: Range<usize>) -> Result<Duration> {
     let call = async |first: usize| {
         let inputs = (first..sites.end.min(first + 1000)).map(id).map(input).collect_vec();
-        let create = "mutation($inputs: [SiteInput!]!) { createSites(inputs: $inputs) { rejected { message } } }";
+        let create =
+            "mutation($inputs: [SiteInput!]!) { createSites(inputs: $inputs) { rejected { message } } }";
         let answer = rig.operate(create, json!({"inputs": inputs})).await?;
         ensure!(answer["createSites"]["rejected"] == json!([]), "{}", answer["createSites"]["rejected"][0]);
         if first.is_multiple_of(100_000) {
@@ -92,7 +102,9 @@ async fn create(rig: &Rig, sites: Range<usize>) -> Result<Duration> {
 }
 
 async fn read_page(rig: &Rig, site: usize) -> Result<()> {
-    let page = rig.ask(&id(site), "{ posts_list(orderBy: [{day: DESC}]) { nodes { title day body } } }", json!({})).await?;
+    let page = rig
+        .ask(&id(site), "{ posts_list(orderBy: [{day: DESC}]) { nodes { title day body } } }", json!({}))
+        .await?;
     ensure!(page["posts_list"]["nodes"].as_array().map(Vec::len) == Some(2), "site {site} has {page}");
     Ok(())
 }
@@ -101,17 +113,31 @@ async fn read_page(rig: &Rig, site: usize) -> Result<()> {
 async fn costs(rig: &Rig, sites: usize, round: &str) -> Result<[(&'static str, Times); 4]> {
     let spread = |number: usize| number * (sites / FEW_SITES);
     let create = "mutation($input: SiteInput!) { createSite(input: $input) { id } }";
-    let add = format!(r#"mutation {{ createCollection(input: {{name: "{round}", fields: [{{name: "text", type: STRING}}]}}) {{ name }} }}"#);
+    let add = format!(
+        r#"mutation {{ createCollection(input: {{name: "{round}", fields: [{{name: "text", type: STRING}}]}}) {{ name }} }}"#
+    );
     Ok([
-        ("a page of an uncached site", Times::of(FEW_SITES, async |n| read_page(rig, spread(n)).await).await?),
-        ("a page of a cached site", Times::of(10 * FEW_SITES, async |n| read_page(rig, spread(n % FEW_SITES)).await).await?),
-        ("createSite, with items", Times::of(300, async |n| rig.operate(create, json!({"input": input(format!("{round}{n}"))})).await).await?),
-        ("createCollection", Times::of(300, async |n| rig.ask(&id(spread(n)), &add, json!({})).await).await?),
+        (
+            "a page of an uncached site",
+            Times::of(FEW_SITES, async |n| read_page(rig, spread(n)).await).await?,
+        ),
+        (
+            "a page of a cached site",
+            Times::of(3 * FEW_SITES, async |n| read_page(rig, spread(n % FEW_SITES)).await).await?,
+        ),
+        (
+            "createSite, with items",
+            Times::of(200, async |n| {
+                rig.operate(create, json!({"input": input(format!("{round}{n}"))})).await
+            })
+            .await?,
+        ),
+        ("createCollection", Times::of(200, async |n| rig.ask(&id(spread(n)), &add, json!({})).await).await?),
     ])
 }
 
 async fn physical_collections(rig: &Rig) -> Result<usize> {
-    let (mongo, mut count) = (mongodb::Client::with_uri_str(rig.mongod.uri()).await?, 0);
+    let (mongo, mut count) = (&rig.mongo, 0);
     for database in mongo.list_database_names().await?.iter().filter(|name| name.starts_with("bench_")) {
         count += mongo.database(database).list_collection_names().await?.len();
     }

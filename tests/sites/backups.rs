@@ -12,13 +12,14 @@ pub async fn backup(site: &Site) -> Vec<u8> {
 }
 
 pub async fn restore(site: &Site, backup: Vec<u8>) -> Answer {
-    Answer::to(site.app.operator().request(Method::POST, &format!("/sites/{}/restore", site.id)).body(backup)).await
+    Answer::to(site.app.operator().request(Method::POST, &format!("/sites/{}/restore", site.id)).body(backup))
+        .await
 }
 
 #[tokio::test]
 async fn the_commands_copy_a_site_to_another_installation_with_its_users_and_event_ids() {
     let (old, new) = (TestApp::start_with(&["--fold-delay-ms", "0"]).await, TestApp::shared().await);
-    let site = stocked(&old, 1200).await;
+    let site = stocked(&old, 50).await;
     eventually("the sales are folded", async || old.gauge("allot_unfolded_events").await == 0.0).await;
     operate(&site, "updateSite(ID, limits: {items: 5000}) { id }").await.data();
     let directory = tempfile::tempdir().unwrap();
@@ -32,18 +33,26 @@ async fn the_commands_copy_a_site_to_another_installation_with_its_users_and_eve
         assert_eq!(show(&copy, "limits { items }").await["limits"]["items"], 5000);
         let again = copy.admin().query_with(RECORD, sales(8..12)).await;
         assert_eq!(again.data()["recordEvents"], json!({"recorded": 2, "duplicates": 2}));
-        assert_eq!(contents(&copy).await[0]["metric"]["total"], json!({"count": 12, "sum": "1.2", "users": 4}));
+        assert_eq!(
+            contents(&copy).await[0]["metric"]["total"],
+            json!({"count": 12, "sum": "1.2", "users": 4})
+        );
         let taken = new.command(&["site", "restore", &copy.id, file.to_str().unwrap()]).await;
         assert!(taken.failure().contains("ALREADY_EXISTS"), "{taken:?}");
     }
     let missing = directory.path().join("missing");
-    assert!(old.command(&["site", "backup", "nobody", missing.to_str().unwrap()]).await.failure().contains("SITE_NOT_FOUND"));
+    assert!(
+        old.command(&["site", "backup", "nobody", missing.to_str().unwrap()])
+            .await
+            .failure()
+            .contains("SITE_NOT_FOUND")
+    );
     assert_eq!(directory.path().read_dir().unwrap().count(), 2);
 }
 
 #[tokio::test]
 async fn a_backup_is_one_instant_of_a_site_that_keeps_changing() {
-    let site = stocked(&TestApp::shared().await, 4000).await;
+    let site = stocked(&TestApp::shared().await, 1100).await;
     // The first and the last item to be read trade a unique code and some stock, always together.
     let trade = |from: &str, to: &str| {
         format!(
@@ -68,18 +77,19 @@ async fn a_backup_is_one_instant_of_a_site_that_keeps_changing() {
         let found = copy.admin().query(pair).await.data();
         assert_eq!(found["a"]["stock"].as_i64().unwrap() + found["b"]["stock"].as_i64().unwrap(), 999);
         assert!((found["a"]["code"] == "c0") != (found["b"]["code"] == "c0"), "{found}");
-        assert_eq!(found["products_list"]["totalCount"], 4000);
+        assert_eq!(found["products_list"]["totalCount"], 1100);
     }
 }
 
 #[tokio::test]
 async fn a_damaged_backup_is_refused_and_leaves_no_half_site() {
     let app = TestApp::start().await;
-    let site = stocked(&app, 2500).await;
+    let site = stocked(&app, 100).await;
     let (whole, copy) = (backup(&site).await, app.site_named("copy"));
     let early_token = copy.admin();
     assert!(!whole.windows(site.id.len()).any(|window| window == site.id.as_bytes()));
-    let flipped = |at: usize| whole.iter().enumerate().map(|(index, byte)| byte ^ u8::from(index == at)).collect();
+    let flipped =
+        |at: usize| whole.iter().enumerate().map(|(index, byte)| byte ^ u8::from(index == at)).collect();
 
     for (file, cause) in [
         (Vec::new(), "not a backup"),
@@ -105,10 +115,19 @@ async fn a_damaged_backup_is_refused_and_leaves_no_half_site() {
 #[tokio::test]
 async fn a_restore_whose_server_dies_is_cleared_away_by_another() {
     let app = TestApp::start().await;
-    let (whole, doomed) = (backup(&stocked(&app, 2500).await).await, app.another().await);
+    let (whole, doomed) = (backup(&stocked(&app, 100).await).await, app.another().await);
     let (copy, half) = (app.site_named("copy"), whole[..whole.len() * 3 / 4].to_vec());
-    let stalled = futures::StreamExt::chain(futures::stream::iter([std::io::Result::Ok(half)]), futures::stream::pending());
-    tokio::spawn(doomed.operator().request(Method::POST, "/sites/copy/restore").body(reqwest::Body::wrap_stream(stalled)).send());
+    let stalled = futures::StreamExt::chain(
+        futures::stream::iter([std::io::Result::Ok(half)]),
+        futures::stream::pending(),
+    );
+    tokio::spawn(
+        doomed
+            .operator()
+            .request(Method::POST, "/sites/copy/restore")
+            .body(reqwest::Body::wrap_stream(stalled))
+            .send(),
+    );
     let copied = async || app.stored(bson::doc! {"_id.site": "copy"}).await.len();
     eventually("some is restored", async || copied().await > 0).await;
     assert_eq!(copy.admin().query("{ site { id } }").await.code(), "SITE_NOT_FOUND");

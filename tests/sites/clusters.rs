@@ -19,7 +19,11 @@ async fn the_other_sites_go_on_and_its_own_come_back() {
     second.kill();
 
     let refused = far.admin().query(get).await;
-    assert!(["UNAVAILABLE", "TIMEOUT"].contains(&refused.code()) && !refused.text.contains("127.0.0.1"), "{}", refused.text);
+    assert!(
+        ["UNAVAILABLE", "TIMEOUT"].contains(&refused.code()) && !refused.text.contains("127.0.0.1"),
+        "{}",
+        refused.text
+    );
     assert_eq!(try_to_move(&near, r#"storage: DEDICATED, cluster: "second""#).await.code(), "UNAVAILABLE");
     move_to(&near, "storage: DEDICATED").await;
     let newcomer = app.another().await;
@@ -34,7 +38,11 @@ async fn the_other_sites_go_on_and_its_own_come_back() {
 #[tokio::test]
 async fn a_move_to_a_cluster_that_goes_down_fails_and_the_site_stays() {
     let mut second = Mongod::temporary().await.unwrap();
-    let app = TestApp::start_with(&["--cluster", &format!("second={}&serverSelectionTimeoutMS=1000", second.uri_for("far"))]).await;
+    let app = TestApp::start_with(&[
+        "--cluster",
+        &format!("second={}&serverSelectionTimeoutMS=1000", second.uri_for("far")),
+    ])
+    .await;
     let site = stocked(&app, 3).await;
     app.site_from(json!({"cluster": "second"})).await;
     let before = contents(&site).await;

@@ -34,14 +34,20 @@ async fn each_site_of_a_batch_is_created_or_rejected_alone() {
 
     let result = create_sites(&app, inputs).await.data()["createSites"].take();
 
-    assert_eq!((&result["applied"], &result["ids"][0], &result["ids"][1]), (&json!(1), &json!(new), &json!(null)));
+    assert_eq!(
+        (&result["applied"], &result["ids"][0], &result["ids"][1]),
+        (&json!(1), &json!(new), &json!(null))
+    );
     for (index, (input, code, cause)) in refused.iter().enumerate() {
         let rejection = &result["rejected"][index];
         assert_eq!((&rejection["index"], &rejection["code"]), (&json!(index + 1), &json!(code)), "{input}");
         assert!(rejection["message"].as_str().unwrap().contains(cause), "{rejection}");
     }
     let shown = show(&app.site_named(&new), "timeZone suspended limits { items bytes }").await;
-    assert_eq!(shown, json!({"timeZone": "Asia/Tehran", "suspended": false, "limits": {"items": 7, "bytes": null}}));
+    assert_eq!(
+        shown,
+        json!({"timeZone": "Asia/Tehran", "suspended": false, "limits": {"items": 7, "bytes": null}})
+    );
     assert_eq!(show(&app.site_named("a"), "id").await, json!(null));
 }
 
@@ -49,7 +55,8 @@ async fn each_site_of_a_batch_is_created_or_rejected_alone() {
 async fn of_twenty_creations_under_one_id_one_wins() {
     let (app, id) = (TestApp::shared().await, unique("site"));
     let attempts = futures::future::join_all((0..20).map(|_| create_sites(&app, json!([{"id": id}])))).await;
-    let outcomes = attempts.iter().map(|answer| answer.data()["createSites"]["rejected"][0]["code"].to_string());
+    let outcomes =
+        attempts.iter().map(|answer| answer.data()["createSites"]["rejected"][0]["code"].to_string());
     assert_eq!(outcomes.counts(), [("null".into(), 1), ("\"ALREADY_EXISTS\"".into(), 19)].into());
 }
 
@@ -70,7 +77,10 @@ async fn a_template_gives_definitions_and_the_live_items_that_are_asked_for() {
     }
     assert_eq!(furnished[0]["metric"]["total"]["count"], 0);
     assert_eq!(furnished[1]["products_list"]["totalCount"], 0);
-    site.admin().query(r#"mutation { products_remove(id: "p1") { _id } removeCollection(name: "products") }"#).await.data();
+    site.admin()
+        .query(r#"mutation { products_remove(id: "p1") { _id } removeCollection(name: "products") }"#)
+        .await
+        .data();
     assert_eq!(contents(&template).await, original);
 }
 
@@ -92,7 +102,9 @@ async fn sites_are_listed_a_page_at_a_time() {
     let app = TestApp::start().await;
     create_sites(&app, json!([{"id": "c"}, {"id": "a"}, {"id": "b"}])).await.data();
     let list = async |arguments: &str| {
-        let query = format!("{{ sites({arguments}) {{ nodes {{ id }} totalCount pageInfo {{ hasNextPage endCursor }} }} }}");
+        let query = format!(
+            "{{ sites({arguments}) {{ nodes {{ id }} totalCount pageInfo {{ hasNextPage endCursor }} }} }}"
+        );
         app.operator().query(&query).await
     };
 
@@ -100,7 +112,10 @@ async fn sites_are_listed_a_page_at_a_time() {
     let rest = list(&format!("after: {}", first["pageInfo"]["endCursor"])).await.data()["sites"].take();
 
     assert_eq!((&first["nodes"], &first["totalCount"]), (&json!([{"id": "a"}, {"id": "b"}]), &json!(3)));
-    assert_eq!((&first["pageInfo"]["hasNextPage"], &rest["pageInfo"]["hasNextPage"]), (&json!(true), &json!(false)));
+    assert_eq!(
+        (&first["pageInfo"]["hasNextPage"], &rest["pageInfo"]["hasNextPage"]),
+        (&json!(true), &json!(false))
+    );
     assert_eq!(rest["nodes"], json!([{"id": "c"}]));
     assert_eq!(list(r#"pool: "default-1""#).await.data()["sites"]["totalCount"], 3);
     assert_eq!(list(r#"cluster: "other""#).await.data()["sites"]["totalCount"], 0);

@@ -2,13 +2,19 @@
 
 use allot_mongod::Mongod;
 use bson::{Document, doc};
-use serde_json::json;
 
-use super::shop::{move_to, operate, reaches, relocation, show, start_move, stocked, whereabouts};
+use super::shop::{
+    add_products, move_to, operate, reaches, relocation, show, start_move, stocked, whereabouts,
+};
 use super::traffic::Traffic;
 use crate::app::{Site, TestApp, eventually};
 
 const FLAGS: [&str; 2] = ["--fold-delay-ms", "50"];
+/// More than one chunk of a copy.
+const PRODUCTS: usize = 1100;
+const SHARED: &str = r#"storage: SHARED, cluster: "default""#;
+const DEDICATED: &str = r#"storage: DEDICATED, cluster: "default""#;
+const FAR: &str = r#"storage: DEDICATED, cluster: "second""#;
 
 /// A move under way, on a server that MongoDB answers slowly, so that a test can catch it in any state.
 struct SlowMove {
@@ -20,26 +26,38 @@ struct SlowMove {
 }
 
 impl SlowMove {
-    async fn start() -> Self {
+    async fn start(from: &str, to: &str) -> Self {
         let mongod = Mongod::temporary().await.unwrap();
-        let app = TestApp::start_on(&mongod.uri_for("moves"), &FLAGS).await;
-        let site = stocked(&app, 1500).await;
-        let mover = TestApp::start_on(&format!("{}&appName=mover", app.uri), &FLAGS).await;
+        let server = async |name: &str| {
+            let uri = |database| format!("{}&appName={name}", mongod.uri_for(database));
+            let second = format!("second={}", uri("moves_far"));
+            TestApp::start_on(&uri("moves"), &[FLAGS, ["--cluster", &second]].concat()).await
+        };
+        let app = server("writer").await;
+        let site = stocked(&app, 0).await;
+        if from != SHARED {
+            move_to(&site, from).await;
+        }
+        add_products(&site, 0..PRODUCTS).await;
+        let mover = server("mover").await;
         let traffic = Traffic::start(&[site.clone(), site.on(&app.another().await)]).await;
         let slow = doc! {"appName": "mover", "failCommands": ["getMore", "commitTransaction"], "blockConnection": true, "blockTimeMS": 300};
         let fail_point = doc! {"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": slow};
         app.mongo().await.database("admin").run_command(fail_point).await.unwrap();
         loop {
-            let id = start_move(&site.on(&mover), "storage: DEDICATED").await;
+            let id = start_move(&site.on(&mover), to).await;
             let is_mover = || mover.logged("moving a site").iter().any(|line| line["relocation"] == id);
-            eventually("a server takes the move", async || is_mover() || relocation(&app, &id).await["total"] != 0).await;
+            eventually("a server takes the move", async || {
+                is_mover() || relocation(&app, &id).await["total"] != 0
+            })
+            .await;
             if is_mover() {
                 return Self { site, mover, id, traffic, _mongod: mongod };
             }
             // Another server was quicker to take it.
             if !operate(&site, &format!(r#"cancelRelocation(id: "{id}") {{ id }}"#)).await.is_ok() {
                 reaches(&app, &id, &["DONE"]).await;
-                move_to(&site, "storage: SHARED").await;
+                move_to(&site, from).await;
             }
         }
     }
@@ -50,31 +68,39 @@ impl SlowMove {
 
     async fn holds_writes(&self) {
         let sites = self.site.app.mongo().await.database("moves_catalog").collection::<Document>("sites");
-        eventually("writes are held", async || sites.find_one(doc! {"gate": "held"}).await.unwrap().is_some()).await;
+        eventually("writes are held", async || {
+            sites.find_one(doc! {"gate": "held"}).await.unwrap().is_some()
+        })
+        .await;
     }
 
     /// Gives the site, with the MongoDB that must outlive it.
     async fn is_finished_by_another(self) -> (Site, Mongod) {
-        reaches(&self.site.app, &self.id, &["CLEANING", "DONE"]).await;
-        assert_eq!(show(&self.site, "placement { storage }").await, json!({"placement": {"storage": "DEDICATED"}}));
+        let moved = reaches(&self.site.app, &self.id, &["CLEANING", "DONE"]).await;
+        assert_eq!(show(&self.site, "placement { storage cluster pool }").await["placement"], moved["to"]);
         self.traffic.stop().await.assert_matches(&self.site).await;
-        let stock = self.site.admin().query(r#"{ products_list(filter: {code: {startsWith: "c"}}) { totalCount } }"#).await;
-        assert_eq!(stock.data()["products_list"]["totalCount"], 1500);
+        let stock = self
+            .site
+            .admin()
+            .query(r#"{ products_list(filter: {code: {startsWith: "c"}}) { totalCount } }"#)
+            .await;
+        assert_eq!(stock.data()["products_list"]["totalCount"], PRODUCTS);
         (self.site, self._mongod)
     }
 }
 
 #[tokio::test]
 async fn the_mover_is_killed_while_copying() {
-    let moving = SlowMove::start().await;
-    eventually("some is copied", async || relocation(&moving.site.app, &moving.id).await["copied"] != 0).await;
+    let moving = SlowMove::start(SHARED, DEDICATED).await;
+    eventually("some is copied", async || relocation(&moving.site.app, &moving.id).await["copied"] != 0)
+        .await;
     moving.mover.kill();
     moving.is_finished_by_another().await;
 }
 
 #[tokio::test]
 async fn the_mover_is_killed_while_catching_up() {
-    let moving = SlowMove::start().await;
+    let moving = SlowMove::start(DEDICATED, FAR).await;
     moving.reaches("CATCHING_UP").await;
     moving.mover.kill();
     moving.is_finished_by_another().await;
@@ -82,7 +108,7 @@ async fn the_mover_is_killed_while_catching_up() {
 
 #[tokio::test]
 async fn the_mover_is_killed_while_it_holds_writes() {
-    let moving = SlowMove::start().await;
+    let moving = SlowMove::start(FAR, SHARED).await;
     moving.holds_writes().await;
     moving.mover.kill();
     moving.is_finished_by_another().await;
@@ -90,7 +116,7 @@ async fn the_mover_is_killed_while_it_holds_writes() {
 
 #[tokio::test]
 async fn the_mover_is_killed_while_cleaning() {
-    let moving = SlowMove::start().await;
+    let moving = SlowMove::start(SHARED, FAR).await;
     moving.reaches("CLEANING").await;
     moving.mover.kill();
     let id = moving.id.clone();
@@ -102,14 +128,17 @@ async fn the_mover_is_killed_while_cleaning() {
 
 #[tokio::test]
 async fn a_mover_that_wakes_after_it_was_replaced_writes_nothing() {
-    let moving = SlowMove::start().await;
+    let moving = SlowMove::start(SHARED, DEDICATED).await;
     moving.reaches("CATCHING_UP").await;
     moving.mover.pause();
     moving.reaches("CLEANING").await;
     moving.traffic.flows().await;
 
     moving.mover.resume();
-    eventually("it gives up", async || !moving.mover.logged("a job failed, and will be tried again").is_empty()).await;
+    eventually("it gives up", async || {
+        !moving.mover.logged("a job failed, and will be tried again").is_empty()
+    })
+    .await;
 
     moving.is_finished_by_another().await;
 }

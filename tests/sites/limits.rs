@@ -22,7 +22,8 @@ async fn usage_counts_both_databases_and_is_the_same_on_any_storage() {
 
 #[tokio::test]
 async fn a_limit_left_out_stays_and_null_clears_it() {
-    let site = TestApp::shared().await.site_from(json!({"limits": {"items": 5, "bytes": 9_000_000_000_u64}})).await;
+    let site =
+        TestApp::shared().await.site_from(json!({"limits": {"items": 5, "bytes": 9_000_000_000_u64}})).await;
     let change = "updateSite(ID, limits: {items: null, requestsPerSecond: 70}) { limits { items bytes requestsPerSecond } }";
 
     let limits = operate(&site, change).await.data()["updateSite"]["limits"].take();
@@ -73,16 +74,21 @@ async fn a_server_notices_what_another_has_stored() {
 #[tokio::test]
 async fn requests_past_a_sites_rate_get_429_and_the_neighbours_do_not() {
     let app = TestApp::shared().await;
-    let (site, neighbour) = (app.site_from(json!({"limits": {"requestsPerSecond": 2}})).await, app.site().await);
+    let (site, neighbour) =
+        (app.site_from(json!({"limits": {"requestsPerSecond": 2}})).await, app.site().await);
     let flood = async |site: &crate::app::Site| {
         let visitor = site.visitor();
         futures::future::join_all((0..40).map(|_| visitor.query("{ site { id } }"))).await
     };
 
-    let (served, refused): (Vec<_>, Vec<_>) = flood(&site).await.into_iter().partition(|answer| answer.is_ok());
+    let (served, refused): (Vec<_>, Vec<_>) =
+        flood(&site).await.into_iter().partition(|answer| answer.is_ok());
 
     assert!(served.len() >= 2 && !refused.is_empty(), "{} were served", served.len());
-    assert_eq!((refused[0].status, refused[0].code(), refused[0].header("retry-after")), (429, "RATE_LIMITED", Some("1")));
+    assert_eq!(
+        (refused[0].status, refused[0].code(), refused[0].header("retry-after")),
+        (429, "RATE_LIMITED", Some("1"))
+    );
     assert!(flood(&neighbour).await.iter().all(|answer| answer.is_ok()));
     operate(&site, "updateSite(ID, limits: {requestsPerSecond: null}) { id }").await.data();
     assert!(flood(&site).await.iter().all(|answer| answer.is_ok()));
@@ -102,4 +108,40 @@ async fn visitors_writes_are_counted_by_the_item_and_members_are_not() {
     site.member("ann").query(two).await.data();
     let count = site.visitor().query("{ products_list { totalCount } }").await;
     assert_eq!(count.data()["products_list"]["totalCount"], 5);
+}
+
+#[tokio::test]
+async fn a_transaction_that_is_run_again_counts_a_visitors_writes_once() {
+    let mongod = allot_mongod::Mongod::temporary().await.unwrap();
+    let site = TestApp::start_on(&mongod.uri_for("retries"), &[]).await.site_with(SHOP).await;
+    operate(&site, "updateSite(ID, limits: {visitorWritesPerMinute: 1}) { id }").await.data();
+    let collide = bson::doc! {"failCommands": ["insert"], "errorCode": 112, "namespace": "retries_shared.default-1@items"};
+    let fail_point = bson::doc! {"configureFailPoint": "failCommand", "mode": {"times": 2}, "data": collide};
+    site.app.mongo().await.database("admin").run_command(fail_point).await.unwrap();
+
+    site.visitor().query("mutation @atomic { products_insert(item: {}) { _id } }").await.data();
+
+    assert_eq!(site.visitor().query(INSERT).await.code(), "RATE_LIMITED");
+    site.admin().query(INSERT).await.data();
+}
+
+#[tokio::test]
+async fn a_sites_stuck_queries_hold_up_neither_its_gets_nor_its_neighbours_lists() {
+    let mongod = allot_mongod::Mongod::temporary().await.unwrap();
+    let flags = ["--max-site-slow-queries", "1", "--max-request-ms", "60000"];
+    let app = TestApp::start_on(&format!("{}&maxPoolSize=10", mongod.uri_for("flood")), &flags).await;
+    let (site, neighbour) = (stocked(&app, 1).await, stocked(&app, 1).await);
+    let admin = app.mongo().await.database("admin");
+    let stick = bson::doc! {"failCommands": ["aggregate"], "blockConnection": true, "blockTimeMS": 50_000, "namespace": "flood_shared.default-1@items"};
+    let fail_point = bson::doc! {"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": stick};
+    admin.run_command(fail_point).await.unwrap();
+
+    let count =
+        |caller: crate::app::Caller| async move { caller.query("{ products_list { totalCount } }").await };
+    let flood = Vec::from_iter((0..30).map(|_| tokio::spawn(count(site.admin()))));
+    eventually("the flood has arrived", async || app.gauge("allot_requests_in_flight").await >= 30.0).await;
+
+    site.admin().query(r#"{ products_get(id: "p0") { _id } }"#).await.data();
+    neighbour.admin().query("{ products_list { nodes { _id } } }").await.data();
+    assert!(flood.iter().all(|query| !query.is_finished()));
 }

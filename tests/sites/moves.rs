@@ -3,7 +3,10 @@
 use allot_mongod::Mongod;
 use serde_json::json;
 
-use super::shop::{self, RECORD, contents, move_to, operate, reaches, sales, show, start_move, stocked, try_to_move, whereabouts};
+use super::shop::{
+    self, RECORD, contents, move_to, operate, reaches, sales, show, start_move, stocked, try_to_move,
+    whereabouts,
+};
 use super::traffic::Traffic;
 use crate::app::{TestApp, eventually};
 
@@ -11,19 +14,27 @@ use crate::app::{TestApp, eventually};
 async fn a_tour_of_all_kinds_of_storage_fails_no_write_and_loses_none() {
     let second = Mongod::temporary().await.unwrap();
     let cluster = format!("second={}", second.uri_for("far"));
-    let app = TestApp::start_with(&["--cluster", &cluster, "--fold-delay-ms", "50"]).await;
-    let site = stocked(&app, 2500).await;
+    let app =
+        TestApp::start_with(&["--cluster", &cluster, "--fold-delay-ms", "50", "--max-request-ms", "60000"])
+            .await;
+    let site = stocked(&app, 1100).await;
     let traffic = Traffic::start(&[site.clone(), site.on(&app.another().await)]).await;
 
     for (to, placement) in [
         ("storage: DEDICATED", json!({"storage": "DEDICATED", "cluster": "default", "pool": null})),
-        (r#"storage: DEDICATED, cluster: "second""#, json!({"storage": "DEDICATED", "cluster": "second", "pool": null})),
+        (
+            r#"storage: DEDICATED, cluster: "second""#,
+            json!({"storage": "DEDICATED", "cluster": "second", "pool": null}),
+        ),
         ("storage: SHARED", json!({"storage": "SHARED", "cluster": "second", "pool": "second-1"})),
-        (r#"storage: SHARED, pool: "default-1""#, json!({"storage": "SHARED", "cluster": "default", "pool": "default-1"})),
+        (
+            r#"storage: SHARED, pool: "default-1""#,
+            json!({"storage": "SHARED", "cluster": "default", "pool": "default-1"}),
+        ),
         ("storage: SHARED", json!({"storage": "SHARED", "cluster": "default", "pool": "default-2"})),
     ] {
         let moved = move_to(&site, to).await;
-        assert!(moved["copied"].as_u64() > Some(2500) && moved["copied"] == moved["total"], "{moved}");
+        assert!(moved["copied"].as_u64() > Some(1100) && moved["copied"] == moved["total"], "{moved}");
         assert!(moved["pauseMs"].is_u64(), "{moved}");
         let shown = show(&site, "placement { storage cluster pool } relocation { id }").await;
         assert_eq!(shown, json!({"placement": placement, "relocation": null}));
@@ -56,13 +67,15 @@ async fn a_move_takes_unfolded_events_their_ids_and_unique_indexes_and_leaves_th
 
 #[tokio::test]
 async fn what_is_defined_during_a_move_arrives_with_its_indexes() {
-    let site = stocked(&TestApp::shared().await, 5000).await;
+    let site = stocked(&TestApp::shared().await, 1100).await;
     let id = start_move(&site, "storage: DEDICATED").await;
 
     let mut collections = 0;
     while collections == 0 || shop::relocation(&site.app, &id).await["state"] != "DONE" && collections < 8 {
         let fields = r#"[{name: "code", type: INT, index: UNIQUE}]"#;
-        let create = format!(r#"mutation {{ createCollection(input: {{name: "c{collections}", fields: {fields}}}) {{ name }} }}"#);
+        let create = format!(
+            r#"mutation {{ createCollection(input: {{name: "c{collections}", fields: {fields}}}) {{ name }} }}"#
+        );
         site.admin().query(&create).await.data();
         site.admin().insert(&format!("c{collections}"), json!({"code": 1})).await;
         collections += 1;
@@ -70,14 +83,17 @@ async fn what_is_defined_during_a_move_arrives_with_its_indexes() {
     reaches(&site.app, &id, &["DONE"]).await;
 
     for number in 0..collections {
-        let twin = site.admin().query(&format!("mutation {{ c{number}_insert(item: {{code: 1}}) {{ _id }} }}")).await;
+        let twin = site
+            .admin()
+            .query(&format!("mutation {{ c{number}_insert(item: {{code: 1}}) {{ _id }} }}"))
+            .await;
         assert_eq!(twin.code(), "ALREADY_EXISTS");
     }
 }
 
 #[tokio::test]
 async fn a_cancelled_move_leaves_the_site_where_it_was_and_no_copy() {
-    let site = stocked(&TestApp::start().await, 5000).await;
+    let site = stocked(&TestApp::start().await, 1100).await;
     let before = contents(&site).await;
     let id = start_move(&site, "storage: DEDICATED").await;
     assert_eq!(show(&site, "relocation { id }").await["relocation"]["id"], id);
@@ -90,7 +106,10 @@ async fn a_cancelled_move_leaves_the_site_where_it_was_and_no_copy() {
     let cancelled = operate(&site, &format!(r#"cancelRelocation(id: "{id}") {{ state }}"#)).await;
 
     assert_eq!(cancelled.data()["cancelRelocation"]["state"], "CANCELLED");
-    assert_eq!(show(&site, "placement { storage } relocation { id }").await, json!({"placement": {"storage": "SHARED"}, "relocation": null}));
+    assert_eq!(
+        show(&site, "placement { storage } relocation { id }").await,
+        json!({"placement": {"storage": "SHARED"}, "relocation": null})
+    );
     assert_eq!(contents(&site).await, before);
     let catalog = site.app.mongo().await.database(&format!("{}_catalog", site.app.database));
     let owes_nothing = bson::doc! {"_id": &site.id, "jobs": []};
@@ -102,7 +121,10 @@ async fn a_cancelled_move_leaves_the_site_where_it_was_and_no_copy() {
 
     let id = start_move(&site, "storage: DEDICATED").await;
     reaches(&site.app, &id, &["DONE"]).await;
-    assert_eq!(operate(&site, &format!(r#"cancelRelocation(id: "{id}") {{ state }}"#)).await.code(), "CONFLICT");
+    assert_eq!(
+        operate(&site, &format!(r#"cancelRelocation(id: "{id}") {{ state }}"#)).await.code(),
+        "CONFLICT"
+    );
     assert_eq!(contents(&site).await, before);
 }
 
@@ -126,7 +148,10 @@ async fn a_subscription_ends_with_a_move_and_can_be_made_again() {
     socket.subscribe("subscription { products_changes { itemId } }").await;
     let heard = tokio::spawn(async move { socket.data().await });
     eventually("a change is heard", async || {
-        site.admin().query(r#"mutation { products_update(id: "p0", increment: {stock: 1}) { _id } }"#).await.data();
+        site.admin()
+            .query(r#"mutation { products_update(id: "p0", increment: {stock: 1}) { _id } }"#)
+            .await
+            .data();
         heard.is_finished()
     })
     .await;

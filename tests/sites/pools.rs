@@ -8,7 +8,10 @@ use super::shop::show;
 use crate::app::{TestApp, eventually};
 
 async fn pools(app: &TestApp) -> Vec<Value> {
-    app.operator().query("{ pools { name sites bytes open } }").await.data()["pools"].as_array().unwrap().clone()
+    app.operator().query("{ pools { name sites bytes open } }").await.data()["pools"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[tokio::test]

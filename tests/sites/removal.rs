@@ -9,15 +9,18 @@ use crate::app::{Site, TestApp, eventually};
 /// Every physical collection whose name or documents mention the site.
 async fn traces(site: &Site) -> Vec<String> {
     let shelves = site.app.physical_collections().await.into_iter().map(|shelf| shelf.name().to_owned());
-    let documents = site.app.stored(doc! {}).await.into_iter().map(|(place, found)| format!("{place} {found}"));
+    let documents =
+        site.app.stored(doc! {}).await.into_iter().map(|(place, found)| format!("{place} {found}"));
     shelves.chain(documents).filter(|trace| trace.contains(&site.id)).collect()
 }
 
 #[tokio::test]
 async fn nothing_is_left_of_a_shared_a_dedicated_or_a_moving_site() {
     let app = TestApp::start_with(&["--fold-delay-ms", "0"]).await;
-    let (shared, dedicated, moving) = (stocked(&app, 5).await, stocked(&app, 5).await, stocked(&app, 3000).await);
-    let neighbour = app.site_from(json!({"id": "neighbour", "template": shared.id, "templateItems": ["products"]})).await;
+    let (shared, dedicated, moving) =
+        (stocked(&app, 5).await, stocked(&app, 5).await, stocked(&app, 3000).await);
+    let neighbour =
+        app.site_from(json!({"id": "neighbour", "template": shared.id, "templateItems": ["products"]})).await;
     let (before, other) = (contents(&neighbour).await, app.another().await);
     move_to(&dedicated, "storage: DEDICATED").await;
     start_move(&moving, "storage: DEDICATED").await;
@@ -48,7 +51,10 @@ async fn a_successor_starts_empty_and_refuses_the_old_tokens() {
         assert_eq!(undated.query("{ site { id } }").await.code(), "UNAUTHENTICATED");
         site.admin().query(SHOP).await.data();
         let live = contents(&site).await[0].take();
-        assert_eq!((&live["products_list"]["totalCount"], &live["metric"]["total"]["count"]), (&json!(0), &json!(0)));
+        assert_eq!(
+            (&live["products_list"]["totalCount"], &live["metric"]["total"]["count"]),
+            (&json!(0), &json!(0))
+        );
         site.admin().insert("products", json!({"code": "c1"})).await;
     }
 }

@@ -33,8 +33,9 @@ pub async fn stocked(app: &TestApp, products: usize) -> Site {
 
 pub async fn add_products(site: &Site, numbers: Range<usize>) {
     let insert = "mutation($items: [Products_Input!]!) { products_insertMany(items: $items) { applied } }";
-    for numbers in numbers.collect_vec().chunks(1000) {
-        let product = |n| json!({"_id": format!("p{n}"), "code": format!("c{n}"), "stock": n, "brand": "acme"});
+    for numbers in numbers.collect_vec().chunks(250) {
+        let product =
+            |n| json!({"_id": format!("p{n}"), "code": format!("c{n}"), "stock": n, "brand": "acme"});
         let items = numbers.iter().map(product).collect_vec();
         let answer = site.admin().query_with(insert, json!({"items": items})).await;
         assert_eq!(answer.data()["products_insertMany"]["applied"], numbers.len());
@@ -59,7 +60,10 @@ pub async fn contents(site: &Site) -> Value {
         brands_list { nodes { name products { totalCount } } }
         metric(name: "sale") { total { count sum users } breakdown(segment: "country") { rows { value count users } } }
     }"#;
-    json!([site.admin().query(everything).await.data(), site.sandbox().admin().query(everything).await.data()])
+    json!([
+        site.admin().query(everything).await.data(),
+        site.sandbox().admin().query(everything).await.data()
+    ])
 }
 
 /// Some fields of the site, as the operator sees it.
@@ -69,7 +73,10 @@ pub async fn show(site: &Site, fields: &str) -> Value {
 
 /// Runs an operator's mutation, in which `ID` stands for the site's id.
 pub async fn operate(site: &Site, field: &str) -> Answer {
-    site.app.operator().query(&format!("mutation {{ {} }}", field.replace("(ID", &format!("(id: \"{}\"", site.id)))).await
+    site.app
+        .operator()
+        .query(&format!("mutation {{ {} }}", field.replace("(ID", &format!("(id: \"{}\"", site.id))))
+        .await
 }
 
 pub async fn try_to_move(site: &Site, to: &str) -> Answer {
@@ -92,7 +99,10 @@ pub async fn reaches(app: &TestApp, id: &str, states: &[&str]) -> Value {
     eventually(&format!("the move is {states:?}"), async || {
         seen = relocation(app, id).await;
         let state = seen["state"].as_str().unwrap();
-        assert!(states.contains(&state) || !["DONE", "CANCELLED", "FAILED"].contains(&state), "it ended as {seen}");
+        assert!(
+            states.contains(&state) || !["DONE", "CANCELLED", "FAILED"].contains(&state),
+            "it ended as {seen}"
+        );
         states.contains(&state)
     })
     .await;

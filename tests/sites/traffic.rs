@@ -43,7 +43,8 @@ impl Traffic {
         sites[0].admin().query(r#"mutation { defineMetric(input: {name: "write"}) { name } }"#).await.data();
         let signals = Arc::<Signals>::default();
         let callers = sites.iter().flat_map(|site| vec![site.admin(); WRITERS_PER_SERVER]);
-        let writers = callers.enumerate().map(|(writer, caller)| tokio::spawn(write(writer, caller, signals.clone())));
+        let writers =
+            callers.enumerate().map(|(writer, caller)| tokio::spawn(write(writer, caller, signals.clone())));
         let traffic = Self { writers: writers.collect(), signals };
         traffic.flows().await;
         traffic
@@ -77,7 +78,10 @@ async fn write(writer: usize, caller: Caller, signals: Arc<Signals>) -> Ledger {
     for round in (0..).take_while(|_| !signals.stop.load(Relaxed)) {
         let id = format!("w{writer}-{round}");
         // Every other item is removed, and its unique code passes to the next.
-        let insert = format!(r#"mutation {{ products_insert(item: {{_id: "{id}", code: "w{writer}-{}"}}) {{ _id }} }}"#, round / 2);
+        let insert = format!(
+            r#"mutation {{ products_insert(item: {{_id: "{id}", code: "w{writer}-{}"}}) {{ _id }} }}"#,
+            round / 2
+        );
         let inserted = ledger.send(&caller, &insert, json!({})).await;
         ledger.items.insert(id.clone(), inserted.then_some(true));
 
@@ -94,7 +98,9 @@ async fn write(writer: usize, caller: Caller, signals: Arc<Signals>) -> Ledger {
         if inserted {
             let read = caller.query(&format!(r#"{{ products_get(id: "{id}") {{ _id }} }}"#)).await;
             match read.is_ok() {
-                true => assert_eq!(read.data()["products_get"]["_id"], id, "an acknowledged insert was not read"),
+                true => {
+                    assert_eq!(read.data()["products_get"]["_id"], id, "an acknowledged insert was not read")
+                }
                 false => ledger.failures.push(read.text),
             }
         }
@@ -122,7 +128,10 @@ impl Ledger {
     pub async fn assert_matches(&self, site: &Site) {
         let (admin, stored) = (site.admin(), written_items(site).await);
         for (id, exists) in &self.items {
-            assert!(exists.is_none_or(|exists| exists == stored.contains(id)), "{id} should exist: {exists:?}");
+            assert!(
+                exists.is_none_or(|exists| exists == stored.contains(id)),
+                "{id} should exist: {exists:?}"
+            );
         }
         assert_eq!(stored.iter().filter(|id| !self.items.contains_key(*id)).collect_vec(), [""; 0]);
 
@@ -148,8 +157,11 @@ async fn written_items(site: &Site) -> BTreeSet<String> {
     }"#;
     let (mut ids, mut after) = (BTreeSet::new(), Value::Null);
     loop {
-        let list = site.admin().query_with(page, json!({"after": after})).await.data()["products_list"].take();
-        ids.extend(list["nodes"].as_array().unwrap().iter().map(|node| node["_id"].as_str().unwrap().to_owned()));
+        let list =
+            site.admin().query_with(page, json!({"after": after})).await.data()["products_list"].take();
+        ids.extend(
+            list["nodes"].as_array().unwrap().iter().map(|node| node["_id"].as_str().unwrap().to_owned()),
+        );
         after = list["pageInfo"]["endCursor"].clone();
         if after.is_null() {
             return ids;

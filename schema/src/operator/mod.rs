@@ -1,5 +1,6 @@
 //! The operator API, as derived resolvers. A request is checked, and its token too, before it gets here.
 
+mod indexes;
 mod pools;
 mod relocation;
 mod site;
@@ -16,7 +17,7 @@ pub struct Query(sites::SitesQuery, pools::PoolsQuery, relocation::RelocationQue
 
 /// Creates, limits, moves and removes sites.
 #[derive(Default, MergedObject)]
-pub struct Mutation(sites::SitesMutation, relocation::RelocationMutation);
+pub struct Mutation(sites::SitesMutation, relocation::RelocationMutation, indexes::IndexesMutation);
 
 pub type OperatorSchema = Schema<Query, Mutation, EmptySubscription>;
 

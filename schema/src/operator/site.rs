@@ -3,7 +3,7 @@
 use allot_store::{Result, SiteRecord, sites::SiteLimitsChange};
 use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object, SimpleObject};
 
-use super::{pools::Placement, relocation::Relocation, store};
+use super::{indexes::Index, pools::Placement, relocation::Relocation, store};
 use crate::fixed::scalars::{Count, DateTime};
 
 pub struct Site(pub SiteRecord);
@@ -52,6 +52,12 @@ impl Site {
     async fn usage(&self, context: &Context<'_>) -> Result<Usage> {
         let usage = store(context).usage(&self.0).await?;
         Ok(Usage { items: Count(usage.items), bytes: Count(usage.bytes) })
+    }
+
+    /// Its custom indexes.
+    async fn indexes(&self) -> Vec<Index> {
+        let collections = self.0.definitions.collections.iter();
+        collections.flat_map(|of| of.indexes.iter().map(|index| Index::of(of, index))).collect()
     }
 
     /// The move under way, if any.

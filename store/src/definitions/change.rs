@@ -33,6 +33,7 @@ impl Definitions {
             label: input.label.clone(),
             fields: Vec::new(),
             permissions: Permissions::default(),
+            indexes: Vec::new(),
             revision: 0,
             last_field: FieldKey::default(),
             next: None,
@@ -76,6 +77,7 @@ impl Definitions {
             let key = current.field(name, Role::Admin)?.key;
             next.fields.retain(|field| field.key != key);
         }
+        next.indexes = current.indexes.iter().filter(|index| next.has_keys_of(index)).cloned().collect();
         let mut changed = HashSet::default();
         for change in &changes.change_fields {
             let key = current.field(&change.name, Role::Admin)?.key;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Field, FieldKey, JsonText};
+use super::{CustomIndex, Field, FieldKey, JsonText};
 use crate::{Access, Code, Result, Role, quoted};
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -15,6 +15,8 @@ pub struct Collection {
     pub label: Option<String>,
     pub fields: Vec<Field>,
     pub permissions: Permissions,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<CustomIndex>,
     pub revision: i32,
     /// The key of the field that was added last.
     pub(crate) last_field: FieldKey,

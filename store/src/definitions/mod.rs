@@ -3,6 +3,7 @@
 mod change;
 mod collection;
 mod field;
+mod index;
 mod input;
 mod metric;
 mod rules;
@@ -15,6 +16,7 @@ pub(crate) use self::rules::Room;
 pub use self::{
     collection::{Collection, Permissions},
     field::{Field, FieldKey, FieldType, IndexKind, JsonText, Slot},
+    index::CustomIndex,
     input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges, Setting},
     metric::{MetricChange, MetricDefinition, Metrics},
     rules::is_legal_name,

@@ -10,9 +10,9 @@ use crate::{
 };
 
 const MAX_NAME_LENGTH: usize = 64;
-/// MongoDB allows a collection 64 indexes. The rest are for those that every collection has, for custom
-/// ones, and for slots that are being replaced.
-const MAX_DEDICATED_SLOTS: usize = 48;
+/// MongoDB allows a collection 64 indexes. The rest are for those that every collection has, and for
+/// slots that are being replaced.
+pub(super) const MAX_DEDICATED_INDEXES: usize = 48;
 
 /// The limits on a site's definitions, which depend on where it lies.
 #[derive(Clone, Copy)]
@@ -158,12 +158,7 @@ impl Collection {
         let max_unique = room.limits.max_unique_fields.min(usize::from(Slot::UNIQUE_IN_POOL) - 1);
         let name = &self.name;
         if !room.is_shared {
-            if slots.len() > MAX_DEDICATED_SLOTS {
-                refuse!(
-                    LimitExceeded,
-                    "MongoDB leaves room for {MAX_DEDICATED_SLOTS} indexed fields in {name}."
-                );
-            }
+            self.check_dedicated_indexes()?;
         } else if sorted > max_sorted || slots.len() - sorted > max_unique {
             refuse!(
                 LimitExceeded,

@@ -115,10 +115,13 @@ impl SiteRecord {
         if old.stores_more_than(&new) {
             self.owe(Task::TidyCollection { collection: new.key.clone() });
         }
+        if old.indexes != new.indexes {
+            self.owe(Task::PruneIndexes { collection: new.key.clone() });
+        }
         self.definitions.put(new)
     }
 
-    fn collection_by_key(&self, key: &str) -> Result<Arc<Collection>> {
+    pub(crate) fn collection_by_key(&self, key: &str) -> Result<Arc<Collection>> {
         let collection = self.definitions.collection_by_key(key).cloned();
         collection.ok_or_else(|| Code::NotFound.because("The collection was removed meanwhile."))
     }

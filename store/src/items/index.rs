@@ -4,7 +4,7 @@ use bson::{Bson, Document, doc};
 use itertools::Itertools;
 use mongodb::{IndexModel, options::IndexOptions};
 
-use crate::definitions::{Collection, FieldKey, Slot};
+use crate::definitions::{Collection, CustomIndex, FieldKey, Slot};
 
 /// MongoDB's own index on the compound key.
 pub(crate) const BY_KEY: &str = "_id_";
@@ -13,6 +13,7 @@ pub(crate) const BY_KEY: &str = "_id_";
 pub(crate) const BY_AGE: &str = "w";
 /// Owners, references and indexed lists, each in the default order.
 pub(crate) const BY_PAIR: &str = "r";
+const UNIQUE_SUFFIX: &str = "!";
 
 /// One element of an item's `r`.
 pub(crate) fn pair(key: FieldKey, value: impl Into<Bson>) -> Document {
@@ -26,7 +27,26 @@ pub(crate) fn of_pool() -> Vec<IndexModel> {
 
 /// On dedicated storage, a collection has only the slots that it uses.
 pub(crate) fn of_collection(collection: &Collection) -> Vec<IndexModel> {
-    with_slots(collection.enforced_fields().filter_map(|field| field.slot).unique())
+    let mut indexes = with_slots(collection.enforced_fields().filter_map(|field| field.slot).unique());
+    indexes.extend(collection.indexes.iter().flat_map(of_custom));
+    indexes
+}
+
+/// One index of all the items, to read by; and if it is unique, one of those that have every key.
+pub(crate) fn of_custom(custom: &CustomIndex) -> Vec<IndexModel> {
+    let keys = custom.keys.iter().map(|(path, direction)| (path.clone(), direction.sign().into()));
+    let tie_breaker = keys.clone().next_back().map(|(_, sign)| ("_id._id".to_owned(), sign));
+    let mut indexes = vec![partial(&custom.name, keys.clone().chain(tie_breaker).collect(), [BY_AGE], false)];
+    if custom.unique {
+        let paths = custom.keys.iter().map(|(path, _)| path.as_str());
+        indexes.push(partial(&format!("{}{UNIQUE_SUFFIX}", custom.name), keys.collect(), paths, true));
+    }
+    indexes
+}
+
+/// The name of the custom index that one of MongoDB's belongs to, if any.
+pub(crate) fn custom_name(physical: &str) -> Option<&str> {
+    physical.starts_with("by_").then(|| physical.trim_end_matches(UNIQUE_SUFFIX))
 }
 
 fn with_slots(slots: impl Iterator<Item = Slot>) -> Vec<IndexModel> {
@@ -44,13 +64,23 @@ fn with_slots(slots: impl Iterator<Item = Slot>) -> Vec<IndexModel> {
     indexes
 }
 
-/// Each index is partial: it holds the items that have the field after which it is named.
+/// It holds the items that have the field after which it is named.
 fn index(name: &str, after_prefix: Document, unique: bool) -> IndexModel {
+    partial(name, after_prefix, [name], unique)
+}
+
+fn partial<'a>(
+    name: &str,
+    after_prefix: Document,
+    required: impl IntoIterator<Item = &'a str>,
+    unique: bool,
+) -> IndexModel {
+    let required = required.into_iter().map(|path| (path.to_owned(), doc! {"$exists": true}.into()));
     let mut keys = doc! {"_id.site": 1, "_id.database": 1, "_id.collectionName": 1};
     keys.extend(after_prefix);
     let options = IndexOptions::builder()
         .name(name.to_owned())
-        .partial_filter_expression(doc! {name: {"$exists": true}})
+        .partial_filter_expression(Document::from_iter(required))
         .unique(unique.then_some(true));
     IndexModel::builder().keys(keys).options(options.build()).build()
 }

@@ -18,7 +18,7 @@ use crate::{
     catalog::Published,
     items, metrics, refuse,
     relocation::{Move, Vacancy},
-    sites::Removal,
+    sites::{Removal, prune_indexes},
 };
 
 /// How often a server looks for jobs that nobody is running.
@@ -44,6 +44,10 @@ pub(crate) enum Task {
     TidyCollection {
         collection: String,
     },
+    /// Drops the custom indexes that a collection's definition does not have.
+    PruneIndexes {
+        collection: String,
+    },
     CopyItems(items::Copy),
     /// Erases the items of a removed collection.
     PurgeCollection {
@@ -65,6 +69,7 @@ impl Task {
         match self {
             Self::AlterCollection { collection } => items::alter(lock, collection).await.map(drop),
             Self::TidyCollection { collection } => items::tidy(lock, collection).await,
+            Self::PruneIndexes { collection } => prune_indexes(lock, collection).await,
             Self::CopyItems(copy) => copy.run(lock).await.map(drop),
             Self::PurgeCollection { collection } => items::purge(lock, collection).await,
             Self::PurgeMetric { metric } => metrics::purge::metric(lock, *metric).await,

@@ -4,6 +4,7 @@ mod access;
 mod create;
 mod directory;
 mod enrol;
+mod indexes;
 mod limits;
 mod pools;
 mod remove;
@@ -18,4 +19,4 @@ pub use self::{
     pools::{Pool, PoolSettings},
     usage::Usage,
 };
-pub(crate) use self::{enrol::already_exists, remove::Removal};
+pub(crate) use self::{enrol::already_exists, indexes::prune_indexes, remove::Removal};

@@ -209,6 +209,13 @@ impl Store {
     /// Refuses definitions with indexes that a pool does not have.
     pub(crate) fn require_fit_for_pool(&self, definitions: &Definitions) -> Result<()> {
         for collection in &definitions.collections {
+            if let Some(index) = collection.indexes.first() {
+                let (collection, index) = (&collection.name, &index.name);
+                refuse!(
+                    LimitExceeded,
+                    "{collection} has the custom index {index}, which shared storage cannot hold."
+                );
+            }
             if collection.enforced_fields().filter_map(|field| field.slot).any(|slot| !slot.is_in_pools()) {
                 refuse!(
                     LimitExceeded,

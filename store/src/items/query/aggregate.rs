@@ -221,7 +221,7 @@ fn to_floats(condition: &mut Condition) {
 impl Matching {
     pub async fn aggregate(&self, aggregation: &Aggregation) -> Result<Vec<Group>> {
         let partition = self.items.partition();
-        let route = Route::choose(partition.prefix(), self.condition.clone(), None);
+        let route = Route::choose(&partition, self.condition.clone(), None);
         let mut pipeline = vec![doc! {"$match": route.filter()}];
         for (at, (name, column)) in aggregation.keys.iter().enumerate() {
             pipeline.push(doc! {"$set": {format!("g{at}"): self.key_as_seen(name, column).await?}});

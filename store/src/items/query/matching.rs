@@ -45,7 +45,7 @@ impl Items {
         Box::pin(async move {
             let condition = Condition::all([self.resolved(condition, bytes).await?, self.readable()?]);
             let (partition, limit) = (self.partition(), self.limits().max_reference_matches);
-            let route = Route::choose(partition.prefix(), condition, None);
+            let route = Route::choose(&partition, condition, None);
             let options = FindOptions::builder().projection(doc! {"_id": 1}).limit(limit as i64 + 1).build();
             let mut ids = Vec::new();
             let mut keep = |item: crate::items::Item| {

@@ -4,6 +4,7 @@
 mod aggregate;
 mod compile;
 mod filter;
+mod fit;
 mod get;
 mod matching;
 mod order;

@@ -109,7 +109,7 @@ impl Matching {
     /// The items hold at least the `wanted` columns.
     pub async fn page(&self, window: &Window, wanted: &[Column]) -> Result<Page> {
         let partition = self.items.partition();
-        let route = Route::choose(partition.prefix(), self.condition.clone(), Some(&window.order));
+        let route = Route::choose(&partition, self.condition.clone(), Some(&window.order));
         let (filter, sort) = window.phrase(&route);
         let options = FindOptions::builder()
             .sort(sort)
@@ -128,7 +128,7 @@ impl Matching {
 
     pub async fn count(&self) -> Result<u64> {
         let partition = self.items.partition();
-        let route = Route::choose(partition.prefix(), self.condition.clone(), None);
+        let route = Route::choose(&partition, self.condition.clone(), None);
         let pipeline = vec![doc! {"$match": route.filter()}, doc! {"$count": "n"}];
         let mut count = 0;
         let mut keep = |counted: RawDocumentBuf| {

@@ -7,24 +7,26 @@ use bson::{Bson, Document, doc};
 use super::{
     compile::{all, one_of},
     filter::{Condition, Test},
+    fit::Fit,
     order::{Direction, Order, Position},
 };
 use crate::{
-    definitions::Slot,
-    items::{Column, Prefix, column::Place, index},
+    definitions::{CustomIndex, Slot},
+    items::{Column, Partition, Prefix, column::Place, index},
 };
 
-enum Index {
+enum Index<'a> {
     Key,
     Age,
     Pair,
     /// The slot that holds copies of this column.
     Slot(Slot, Column),
+    Custom(&'a CustomIndex, Fit),
 }
 
 pub(crate) struct Route<'a> {
     prefix: Prefix<'a>,
-    index: Index,
+    index: Index<'a>,
     /// Conditions that the index answers.
     bounds: Vec<Document>,
     /// Whether the bounds are one range of the index, rather than several.
@@ -34,7 +36,7 @@ pub(crate) struct Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    pub fn choose(prefix: Prefix<'a>, condition: Condition, order: Option<&Order>) -> Self {
+    pub fn choose(partition: &'a Partition, condition: Condition, order: Option<&Order>) -> Self {
         let conjuncts = condition.into_conjuncts();
         let tested = |wanted: fn(&Column, &Test) -> bool| {
             conjuncts.iter().find_map(|conjunct| match conjunct {
@@ -44,22 +46,39 @@ impl<'a> Route<'a> {
         };
         let leading = order.map(|order| &order.keys[0].0);
         // From what narrows most to what narrows least, as far as can be told without statistics.
-        let column = tested(|column, test| column.place == Place::Id && matches!(test, Test::In(_)))
+        let pinned = |pinned| move |column| (column, Fit { pinned, ..Fit::default() });
+        let bounded = |column| (column, Fit { is_bounded: true, ..Fit::default() });
+        let built_in = tested(|column, test| column.place == Place::Id && matches!(test, Test::In(_)))
             .or_else(|| {
                 tested(|column, test| matches!((column.slot, test), (Some(Slot::Unique(_)), Test::In(_))))
             })
-            .or_else(|| tested(|column, test| column.paired && matches!(test, Test::In(_))))
-            .or_else(|| tested(|column, test| column.slot.is_some() && matches!(test, Test::In(_))))
-            .or_else(|| leading.filter(|column| matches!(column.slot, Some(Slot::Sorted(_)))))
-            .or_else(|| tested(|column, test| column.slot.is_some() && matches!(test, Test::Compare(..))))
-            .or_else(|| leading.filter(|column| column.place == Place::Id));
+            .map(pinned(usize::MAX))
+            .or_else(|| {
+                tested(|column, test| column.paired && matches!(test, Test::In(_)))
+                    .or_else(|| tested(|column, test| column.slot.is_some() && matches!(test, Test::In(_))))
+                    .map(pinned(1))
+            })
+            .or_else(|| {
+                leading
+                    .filter(|column| matches!(column.slot, Some(Slot::Sorted(_))))
+                    .or_else(|| {
+                        tested(|column, test| column.slot.is_some() && matches!(test, Test::Compare(..)))
+                    })
+                    .or_else(|| leading.filter(|column| column.place == Place::Id))
+                    .map(bounded)
+            });
+        let (column, to_beat) = built_in.unzip();
+        let custom =
+            partition.collection.indexes.iter().map(|index| (index, Fit::of(index, &conjuncts, order)));
+        let custom = custom.max_by_key(|(_, fit)| *fit).filter(|(_, fit)| *fit > to_beat.unwrap_or_default());
         let index = match column {
             Some(column) if column.place == Place::Id => Index::Key,
             Some(column @ Column { slot: Some(slot), .. }) => Index::Slot(*slot, column.clone()),
             Some(_) => Index::Pair,
             None => Index::Age,
         };
-        Self::new(prefix, index, conjuncts, false)
+        let index = custom.map_or(index, |(custom, fit)| Index::Custom(custom, fit));
+        Self::new(partition.prefix(), index, conjuncts, false)
     }
 
     /// For the items that have some pair, which the caller adds to the filter.
@@ -67,7 +86,7 @@ impl<'a> Route<'a> {
         Self::new(prefix, Index::Pair, condition.into_conjuncts(), true)
     }
 
-    fn new(prefix: Prefix<'a>, index: Index, conjuncts: Vec<Condition>, mut has_pair: bool) -> Self {
+    fn new(prefix: Prefix<'a>, index: Index<'a>, conjuncts: Vec<Condition>, mut has_pair: bool) -> Self {
         let mut route = Self { prefix, index, bounds: Vec::new(), is_one_range: true, rest: Document::new() };
         let mut rest = Vec::new();
         for conjunct in conjuncts {
@@ -107,6 +126,14 @@ impl<'a> Route<'a> {
             Index::Key => false,
             Index::Age | Index::Pair => column.place == Place::Created,
             Index::Slot(_, indexed) => indexed == column,
+            Index::Custom(custom, _) => custom.keys.iter().any(|(path, _)| *path == column.path()),
+        }
+    }
+
+    fn is_in_order(&self, order: &Order) -> bool {
+        match &self.index {
+            Index::Custom(_, fit) => fit.is_ordered,
+            _ => order.keys.len() == 2 && self.covers(&order.keys[0].0),
         }
     }
 
@@ -124,19 +151,22 @@ impl<'a> Route<'a> {
             Index::Age => index::BY_AGE.into(),
             Index::Pair => index::BY_PAIR.into(),
             Index::Slot(slot, _) => slot.to_string(),
+            Index::Custom(custom, _) => custom.name.clone(),
         }
     }
 
     /// The tenant prefix, and the condition of the partial index. Without that condition, a hinted index
     /// would be scanned whole.
     fn within_index(&self) -> Document {
+        let having = |field: String| {
+            let mut within = self.prefix.filter();
+            within.insert(field, doc! {"$exists": true});
+            within
+        };
         let mut within = match self.index {
             Index::Key => self.prefix.range(),
-            _ => {
-                let mut within = self.prefix.filter();
-                within.insert(self.hint(), doc! {"$exists": true});
-                within
-            }
+            Index::Custom(..) => having(index::BY_AGE.into()),
+            _ => having(self.hint()),
         };
         if !self.bounds.is_empty() {
             within.insert("$and", &self.bounds);
@@ -153,7 +183,7 @@ impl<'a> Route<'a> {
         let short_of = to.map(|to| doc! {"$or": self.past(&order.reversed(), to)}).unwrap_or_default();
         let Some(from) = from else { return all([self.filter(), short_of]) };
         let ways = self.past(order, from);
-        let within = if self.is_one_range && order.keys.len() == 2 && self.covers(&order.keys[0].0) {
+        let within = if self.is_one_range && self.is_in_order(order) {
             // Each way is a range of the index, and MongoDB merges them in order.
             doc! {"$or": Vec::from_iter(ways.into_iter().map(|way| all([self.within_index(), way])))}
         } else {

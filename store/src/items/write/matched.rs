@@ -76,7 +76,7 @@ impl Items {
         decide: &(impl Fn(&Item) -> Result<Verdict> + Sync),
     ) -> Result<Vec<Vec<String>>> {
         let partition = self.partition();
-        let route = Route::choose(partition.prefix(), condition, None);
+        let route = Route::choose(&partition, condition, None);
         let unique = self
             .collection
             .fields

@@ -167,7 +167,16 @@ impl Partition {
             None if index == index::BY_KEY => {
                 format!("{name} has an item with the _id {}.", quoted(item.id()))
             }
-            None => format!("Another item of {name} has a value of this one's that must be unique."),
+            None => {
+                let mut customs = self.collection.indexes.iter();
+                let custom = customs.find(|custom| index::custom_name(index) == Some(&custom.name));
+                match custom.and_then(|custom| self.collection.public_keys_of(custom)) {
+                    Some(keys) => {
+                        format!("Another item of {name} has the same {keys}, which must be unique.")
+                    }
+                    None => format!("Another item of {name} has a value of this one's that must be unique."),
+                }
+            }
         };
         Code::AlreadyExists.because(message)
     }

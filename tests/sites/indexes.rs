@@ -1,0 +1,175 @@
+//! What a site gains on dedicated storage: more indexed fields, and custom indexes.
+
+use allot_mongod::Mongod;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::backups::{backup, restore};
+use super::shop::{move_to, show, try_to_move};
+use crate::app::{Answer, Site, TestApp, eventually, unique};
+
+const ORDERS: &str = r#"mutation { createCollection(input: {name: "orders", fields: [
+    {name: "status", type: STRING}, {name: "total", type: INT}, {name: "tags", type: STRING, list: true}
+]}) { name } }"#;
+const BY_STATUS: &str = r#"keys: [{field: "status"}, {field: "total", direction: DESC}]"#;
+
+async fn dedicated(app: &TestApp) -> Site {
+    let site = app.site_with(ORDERS).await;
+    move_to(&site, "storage: DEDICATED").await;
+    site
+}
+
+async fn create_index(site: &Site, arguments: &str) -> Answer {
+    let create = format!(
+        r#"mutation {{ createIndex(site: "{}", collection: "orders", {arguments}) {{ name }} }}"#,
+        site.id
+    );
+    site.app.operator().query(&create).await
+}
+
+async fn remove_index(site: &Site, name: &Value) -> Value {
+    let remove =
+        format!(r#"mutation {{ removeIndex(site: "{}", collection: "orders", name: {name}) }}"#, site.id);
+    site.app.operator().query(&remove).await.data()["removeIndex"].take()
+}
+
+async fn insert(site: &Site, item: &str) -> Answer {
+    site.admin().query(&format!("mutation {{ orders_insert(item: {{{item}}}) {{ _id }} }}")).await
+}
+
+async fn alter(site: &Site, changes: &str) -> Answer {
+    site.admin()
+        .query(&format!(
+            r#"mutation {{ updateCollection(name: "orders", changes: {{{changes}}}) {{ name }} }}"#
+        ))
+        .await
+}
+
+/// The ids of the open orders, ten to a page.
+async fn open_orders(site: &Site, direction: &str) -> Vec<String> {
+    let page = r#"query($after: String, $direction: Direction) {
+        orders_list(filter: {status: {eq: "open"}}, orderBy: [{total: $direction}], first: 10, after: $after) {
+            nodes { _id } pageInfo { endCursor hasNextPage }
+        }
+    }"#;
+    let (mut ids, mut after) = (Vec::new(), Value::Null);
+    loop {
+        let answer = site.admin().query_with(page, json!({"after": after, "direction": direction})).await;
+        let list = answer.data()["orders_list"].take();
+        ids.extend(
+            list["nodes"].as_array().unwrap().iter().map(|node| node["_id"].as_str().unwrap().to_owned()),
+        );
+        after = list["pageInfo"]["endCursor"].clone();
+        if list["pageInfo"]["hasNextPage"] == false {
+            return ids;
+        }
+    }
+}
+
+#[tokio::test]
+async fn with_a_compound_index_each_page_reads_little_more_than_itself_either_way() {
+    let site = dedicated(&TestApp::start().await).await;
+    let orders =
+        (0..240).map(|n| (["open", "paid", "sent"][n % 3], (n % 7 > 0).then_some(n % 5), format!("o{n}")));
+    let items =
+        orders.clone().map(|(status, total, id)| json!({"_id": id, "status": status, "total": total}));
+    let fill = "mutation($items: [Orders_Input!]!) { orders_insertMany(items: $items) { applied } }";
+    site.admin().query_with(fill, json!({"items": items.collect_vec()})).await.data();
+    let ascending = orders.filter(|order| order.0 == "open").sorted().map(|order| order.2).collect_vec();
+    let most_read = async || {
+        let paging = async {
+            assert_eq!(open_orders(&site, "ASC").await, ascending);
+            assert_eq!(open_orders(&site, "DESC").await, ascending.iter().rev().cloned().collect_vec());
+        };
+        let commands = site.app.commands_during(paging).await;
+        commands.iter().filter_map(|command| command.get_i32("docsExamined").ok()).max().unwrap()
+    };
+    assert_eq!(most_read().await, 240);
+
+    let name = create_index(&site, BY_STATUS).await.data()["createIndex"]["name"].take();
+
+    let read = most_read().await;
+    assert!(read < 30, "a page read {read} items");
+    assert_eq!([remove_index(&site, &name).await, remove_index(&site, &name).await], [true, false]);
+    assert_eq!(most_read().await, 240);
+}
+
+#[tokio::test]
+async fn a_unique_index_holds_through_a_rename_a_move_and_a_backup_until_it_is_removed() {
+    let second = Mongod::temporary().await.unwrap();
+    let app = TestApp::start_with(&["--cluster", &format!("second={}", second.uri_for("far"))]).await;
+    let site = dedicated(&app).await;
+    let name =
+        create_index(&site, &format!("{BY_STATUS}, unique: true")).await.data()["createIndex"]["name"].take();
+    for item in [r#"status: "open", total: 1"#, r#"status: "open", total: 2"#, "total: 1", "total: 1"] {
+        insert(&site, item).await.data();
+    }
+
+    alter(&site, r#"changeFields: [{name: "status", rename: "stage"}]"#).await.data();
+    move_to(&site, r#"storage: DEDICATED, cluster: "second""#).await;
+    let copy = app.site_named(&unique("copy"));
+    assert!((200..300).contains(&restore(&copy, backup(&site).await).await.status));
+
+    let keys = json!([{"field": "stage", "direction": "ASC"}, {"field": "total", "direction": "DESC"}]);
+    for site in [&site, &copy] {
+        let listed = show(site, "indexes { name collection unique keys { field direction } }").await;
+        assert_eq!(
+            listed["indexes"],
+            json!([{"name": name, "collection": "orders", "unique": true, "keys": keys}])
+        );
+        let twin = insert(site, r#"stage: "open", total: 1"#).await;
+        assert!(twin.code() == "ALREADY_EXISTS" && twin.message().contains("stage, total"), "{}", twin.text);
+    }
+    assert_eq!(try_to_move(&site, "storage: SHARED").await.code(), "LIMIT_EXCEEDED");
+    remove_index(&site, &name).await;
+    insert(&site, r#"stage: "open", total: 1"#).await.data();
+    move_to(&site, "storage: SHARED").await;
+}
+
+#[tokio::test]
+async fn an_index_that_is_refused_or_loses_a_field_leaves_nothing_behind() {
+    let app = TestApp::start().await;
+    assert_eq!(create_index(&app.site_with(ORDERS).await, BY_STATUS).await.code(), "BAD_INPUT");
+    let site = dedicated(&app).await;
+    let physical_indexes = async || {
+        let mut count = 0;
+        for shelf in app.physical_collections().await.iter().filter(|shelf| shelf.name().contains(&site.id)) {
+            count += shelf.list_index_names().await.unwrap().len();
+        }
+        count
+    };
+    let before = physical_indexes().await;
+    for _ in 0..2 {
+        insert(&site.sandbox(), r#"status: "open", total: 1"#).await.data();
+    }
+
+    for keys in ["", r#"{field: "tags"}"#, r#"{field: "colour"}"#, r#"{field: "total"}, {field: "total"}"#] {
+        assert_eq!(create_index(&site, &format!("keys: [{keys}]")).await.code(), "BAD_INPUT", "{keys}");
+    }
+    assert_eq!(create_index(&site, &format!("{BY_STATUS}, unique: true")).await.code(), "ALREADY_EXISTS");
+    assert_eq!(physical_indexes().await, before);
+
+    create_index(&site, BY_STATUS).await.data();
+    assert_eq!(create_index(&site, BY_STATUS).await.code(), "ALREADY_EXISTS");
+    alter(&site, r#"removeFields: ["total"]"#).await.data();
+    assert_eq!(show(&site, "indexes { name }").await, json!({"indexes": []}));
+    eventually("the index is dropped", async || physical_indexes().await == before).await;
+}
+
+#[tokio::test]
+async fn only_a_dedicated_site_can_index_more_fields_than_a_pool_holds() {
+    let site = TestApp::shared().await.site_with(ORDERS).await;
+    let fields = (0..6).map(|n| format!(r#"{{name: "n{n}", type: INT, index: SORTED}}"#)).join(" ");
+    let add = format!("addFields: [{fields}]");
+    assert_eq!(alter(&site, &add).await.code(), "LIMIT_EXCEEDED");
+
+    move_to(&site, "storage: DEDICATED").await;
+    alter(&site, &add).await.data();
+
+    for number in [2, 1] {
+        insert(&site, &format!("n5: {number}")).await.data();
+    }
+    let sorted = site.admin().query("{ orders_list(orderBy: [{n5: ASC}]) { nodes { n5 } } }").await;
+    assert_eq!(sorted.data()["orders_list"]["nodes"], json!([{"n5": 1}, {"n5": 2}]));
+    assert_eq!(try_to_move(&site, "storage: SHARED").await.code(), "LIMIT_EXCEEDED");
+}
