@@ -139,7 +139,7 @@ async fn a_sites_stuck_queries_hold_up_neither_its_gets_nor_its_neighbours_lists
     let count =
         |caller: crate::app::Caller| async move { caller.query("{ products_list { totalCount } }").await };
     let flood = Vec::from_iter((0..30).map(|_| tokio::spawn(count(site.admin()))));
-    eventually("the flood has arrived", async || app.gauge("allot_requests_in_flight").await >= 30.0).await;
+    eventually("the flood has arrived", async || app.gauge("allot_running_requests").await >= 30.0).await;
 
     site.admin().query(r#"{ products_get(id: "p0") { _id } }"#).await.data();
     neighbour.admin().query("{ products_list { nodes { _id } } }").await.data();

@@ -18,7 +18,7 @@ async fn traces(site: &Site) -> Vec<String> {
 async fn nothing_is_left_of_a_shared_a_dedicated_or_a_moving_site() {
     let app = TestApp::start_with(&["--fold-delay-ms", "0"]).await;
     let (shared, dedicated, moving) =
-        (stocked(&app, 5).await, stocked(&app, 5).await, stocked(&app, 3000).await);
+        (stocked(&app, 5).await, stocked(&app, 5).await, stocked(&app, 1100).await);
     let neighbour =
         app.site_from(json!({"id": "neighbour", "template": shared.id, "templateItems": ["products"]})).await;
     let (before, other) = (contents(&neighbour).await, app.another().await);

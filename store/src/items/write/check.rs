@@ -50,8 +50,7 @@ impl Items {
         if values.is_empty() {
             return Ok(());
         }
-        let route =
-            Route::choose(partition.prefix(), Condition::Test(column.clone(), Test::In(values.into())), None);
+        let route = Route::choose(&partition, Condition::Test(column.clone(), Test::In(values.into())), None);
         let options = FindOptions::builder().projection(doc! {column.path(): 1}).build();
         let mut holders = HashMap::default();
         let mut keep = |holder: Item| {
