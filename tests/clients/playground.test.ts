@@ -127,7 +127,7 @@ test("the page's policy runs no script that is put into it", async (t) => {
   assert.equal(await page.title(), "Allot playground");
 });
 
-test("the docs, the builder and the history know the site's own fields", async (t) => {
+test("the docs, the builder and the history are there, for the site's own schema", async (t) => {
   const page = await openAtLibrary(t);
   const panel = page.locator(".graphiql-plugin");
   const open = (name: string) => page.getByRole("button", { name: `Show ${name}` }).click();
@@ -137,9 +137,9 @@ test("the docs, the builder and the history know the site's own fields", async (
   await panel.getByText("year", { exact: true }).waitFor();
 
   await open("Query Builder");
-  await panel.getByRole("button", { name: "Expand nodes" }).click();
-  await panel.getByRole("checkbox", { name: "Toggle _revision" }).click();
-  await topic(page, "Operation Editor").getByText("_revision").waitFor();
+  await panel.getByRole("button", { name: "Expand site" }).click();
+  await panel.getByRole("checkbox", { name: "Toggle timeZone" }).click();
+  await topic(page, "Operation Editor").getByText("timeZone").waitFor();
 
   await open("History");
   await panel.getByText("ListAuthors").waitFor();
