@@ -142,3 +142,26 @@ async fn a_caller_can_follow_the_progress() {
     assert_eq!(lines[0]["progress"]["total"], catalogue().len());
     assert_eq!(lines.last().unwrap()["imported"], 2500);
 }
+
+#[tokio::test]
+async fn a_form_is_not_taken_for_the_file_in_it() {
+    let admin = TestApp::shared().await.site().await.admin();
+    let request = admin.request(Method::POST, "/collections/a/import");
+    let form = "--x\r\nContent-Disposition: form-data; name=file\r\n\r\na,b\r\n1,2\r\n--x--\r\n";
+
+    let answer =
+        Answer::to(request.header("content-type", "multipart/form-data; boundary=x").body(form)).await;
+
+    assert_eq!(answer.code(), "BAD_INPUT");
+    assert!(answer.message().contains("--data-binary"), "{}", answer.text);
+}
+
+#[tokio::test]
+async fn a_full_site_can_still_have_its_items_replaced() {
+    let admin = TestApp::shared().await.site_from(json!({"limits": {"items": 2}})).await.admin();
+    import(&admin, "a", "", "id,n\n1,1\n2,2\n").await;
+
+    assert_eq!(import(&admin, "a", "", "id,n\n1,3\n2,4\n").await.body["imported"], 2);
+    assert_eq!(import(&admin, "a", "", "id,n\n1,5\n3,6\n").await.code(), "QUOTA_EXCEEDED");
+    assert_eq!(items(&admin, "a", "n").await, json!([{"n": 3}, {"n": 4}]));
+}

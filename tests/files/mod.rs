@@ -1,6 +1,7 @@
 //! Import and export, by route and by command.
 
 mod import;
+mod interruptions;
 mod real_data;
 mod round_trip;
 

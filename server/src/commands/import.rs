@@ -91,6 +91,13 @@ impl Import {
             print(format!("  {:width$}  {:8}  {label}", field.name, field.r#type).trim_end())?;
         }
         report.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        if report.created && !report.notes.is_empty() && !self.options.dry_run {
+            eprintln!(
+                "note: {} keeps these fields and items. To use other options, import into a new collection; \
+                 --dry-run tries them and stores nothing.",
+                report.collection
+            );
+        }
         Ok(())
     }
 }

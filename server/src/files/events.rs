@@ -80,7 +80,8 @@ impl EventFile {
         })?;
         let part = |option: &str, key: &str, wanted: &str, of: FieldType| {
             let column = find_column(&survey.headings, wanted, option)?;
-            let reading = survey.reading(column, of.into(), zone)?;
+            // Events cannot be taken back, so a column of numbers named by mistake must not pass for days.
+            let reading = Reading { serial: false, ..survey.reading(column, of.into(), zone)? };
             Ok(Part { key: key.to_owned(), column, title: survey.title(column), reading })
         };
         let parts = [

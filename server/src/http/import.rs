@@ -10,8 +10,8 @@ use axum::Json;
 use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
-use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::HumanBytes;
@@ -63,6 +63,12 @@ pub async fn import(
     let Path(collection) = collection.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
     let Query(mut query) = query.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
     admit(&app, &caller, &collection).await?;
+    if mentions(&headers, CONTENT_TYPE, "multipart/") {
+        refuse!(
+            BadInput,
+            "Send the file itself as the body, and not a form: with curl, --data-binary @FILE."
+        );
+    }
     let name = query.extract_if(.., |(option, _)| option == "filename").last().unwrap_or_default().1;
     let options = ImportOptions::from_query(&query)?;
 
@@ -85,11 +91,14 @@ pub async fn import(
         let _waiting = waiting;
         task.await?
     };
-    if headers.get(ACCEPT).and_then(|types| types.to_str().ok()).is_some_and(|it| it.contains(PROGRESS_TYPE))
-    {
+    if mentions(&headers, ACCEPT, PROGRESS_TYPE) {
         return Ok(([(CONTENT_TYPE, PROGRESS_TYPE)], narrate(outcome, tracker)).into_response());
     }
     Ok(Json(outcome.await?).into_response())
+}
+
+fn mentions(headers: &HeaderMap, name: HeaderName, media_type: &str) -> bool {
+    headers.get(name).and_then(|types| types.to_str().ok()).is_some_and(|types| types.contains(media_type))
 }
 
 /// Refuses what can be refused before the file is sent.

@@ -17,6 +17,8 @@ pub struct Reading {
     pub order: DateOrder,
     /// Every cell is a whole number, so as an id `17.0` is `17`. Data frames add the `.0` to a column with gaps.
     pub whole: bool,
+    /// Every cell could be a spreadsheet's count of days, so as a date it is one.
+    pub serial: bool,
     pub zone: TimeZone,
 }
 
@@ -57,7 +59,7 @@ impl Reading {
         let text = &*cell.text;
         let number =
             || Number::parse(text, if cell.form == Form::Json { DecimalMark::Point } else { self.mark });
-        let moment = || Moment::parse(text, self.order);
+        let moment = || if self.serial { Moment::of_serial(text) } else { Moment::parse(text, self.order) };
         let nested = text.starts_with(['[', '{']);
         Some(match self.shape.of {
             FieldType::String => text.into(),

@@ -2,9 +2,9 @@
 
 use allot_store::definitions::FieldType;
 use clap::ValueEnum;
-use jiff::Timestamp;
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, Time, date};
 use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
 
 use super::Types;
 
@@ -52,6 +52,14 @@ impl Moment {
         let offset = if text.0.is_empty() { None } else { Some(text.offset()?) };
         let plain = has_century && time.subsec_nanosecond() % 1_000_000 == 0;
         text.0.is_empty().then_some(Self { date, time: Some(time), offset, plain })
+    }
+
+    /// A spreadsheet's count of days, such as 46096.59, between the years 1950 and 2050.
+    pub fn of_serial(text: &str) -> Option<Self> {
+        let days: f64 = text.trim().replace(',', ".").parse().ok()?;
+        let seconds = (18_264.0..54_789.0).contains(&days).then(|| (days * 86_400.0).round() as i64)?;
+        let civil = date(1899, 12, 30).at(0, 0, 0, 0).checked_add(SignedDuration::from_secs(seconds)).ok()?;
+        Some(Self { date: civil.date(), time: Some(civil.time()), offset: None, plain: false })
     }
 
     pub fn types(&self) -> Types {

@@ -22,6 +22,7 @@ pub struct ImportOptions {
     #[arg(long, env = "ALLOT_DRY_RUN", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
     #[arg(hide_default_value = true, hide_possible_values = true, value_name = "BOOL")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub dry_run: bool,
     #[command(flatten)]
     pub read: ReadOptions,

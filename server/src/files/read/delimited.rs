@@ -1,6 +1,7 @@
 //! The rows of a CSV or TSV file.
 
 use std::io::BufRead;
+use std::iter::repeat;
 
 use allot_store::Result;
 
@@ -20,15 +21,20 @@ pub fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> 
         if number < layout.header_start {
             continue;
         }
-        let mut cells = Vec::with_capacity(headings.len());
+        // It ends with its last value, so that a short row costs little under a wide header.
+        let mut cells = Vec::with_capacity(record.width());
         for (column, (bytes, was_quoted)) in record.cells().enumerate() {
             let text = str::from_utf8(bytes).ok().filter(|text| !pass.options.garbles(text));
             let text = text.ok_or_else(|| not_text(number, column, headings.get(column), pass.options))?;
-            cells.push(match (exported, was_quoted) {
+            let cell = match (exported, was_quoted) {
                 (true, _) => export::read_cell(text, was_quoted, layout.delimiter),
                 (false, true) => loose(text),
                 (false, false) => loose(text.trim()),
-            });
+            };
+            if cell.is_some() {
+                cells.resize(column, None);
+                cells.push(cell);
+            }
         }
         if number <= layout.header_end || cells.iter().flatten().all(|cell| cell.text.trim().is_empty()) {
             continue;
@@ -37,18 +43,19 @@ pub fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> 
             return Err(refusal(format!(
                 "Row {number} has {} cells, but the header has {}: {} has no column. Put quotes around a value \
                  that holds the delimiter, or use --skip-rows N if row {} is not the header.",
-                cells.len(),
+                record.width(),
                 headings.len(),
                 quoted(&extra.text),
                 layout.header_end,
             )));
         }
-        cells.resize(headings.len(), None);
         // Files that were joined end to end repeat their header.
         let texts = cells
             .iter()
             .map(|cell| cell.as_ref().map_or("", |cell| cell.text.trim_start_matches('\u{feff}')));
-        if headings.len() > 1 && texts.eq(headings.iter().map(|heading| heading.text.as_str())) {
+        if headings.len() > 1
+            && texts.chain(repeat("")).zip(headings).all(|(text, heading)| text == heading.text)
+        {
             continue;
         }
         pass.emit(number, cells, headings)?;

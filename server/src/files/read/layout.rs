@@ -1,10 +1,12 @@
 //! Finds a table's delimiter and header in its first rows.
 
+use allot_store::{Error, Result};
 use itertools::Itertools;
 
 use super::records::{Record, Records};
-use super::{Heading, ReadOptions};
+use super::{Heading, ReadOptions, unreadable};
 use crate::files::cells::number::{DecimalMark, Number};
+use crate::files::refusal;
 
 const SAMPLE_ROWS: usize = 100;
 /// The last wins a tie.
@@ -42,8 +44,8 @@ impl Line {
 }
 
 impl Layout {
-    /// None if `start`, the beginning of the file, holds no row.
-    pub fn find(start: &[u8], extension: &str, options: &ReadOptions) -> Option<Self> {
+    /// `start` is the beginning of the file.
+    pub fn find(start: &[u8], extension: &str, options: &ReadOptions) -> Result<Self> {
         let declared = match start {
             [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(*delimiter),
             _ => None,
@@ -51,12 +53,14 @@ impl Layout {
         let skipped = options.skip_rows.unwrap_or(0).max(declared.is_some().into());
         let delimiter = options.delimiter.or(declared).unwrap_or_else(|| {
             let usual = if matches!(extension, "tsv" | "tab") { b'\t' } else { b',' };
-            let regularity = |delimiter| (regularity(&sample(start, delimiter, skipped)), delimiter == usual);
+            let regularity =
+                |delimiter| (regularity(&sample(start, delimiter, skipped).0), delimiter == usual);
             DELIMITERS.into_iter().max_by_key(|&delimiter| regularity(delimiter)).unwrap_or(usual)
         });
 
-        let lines = sample(start, delimiter, skipped);
-        let first = lines.first()?;
+        let (lines, fault) = sample(start, delimiter, skipped);
+        let headless = || refusal("The file has no header row. Check --skip-rows.");
+        let first = lines.first().ok_or_else(|| fault.unwrap_or_else(headless))?;
         let (header, note) = match (options.header_rows, options.skip_rows) {
             (None, None) => guess_header(&lines),
             (rows, _) => (&lines[..usize::from(rows.unwrap_or(1)).min(lines.len())], None),
@@ -68,22 +72,26 @@ impl Layout {
         };
         let header_start = header.first().unwrap_or(first).number;
         let header_end = header.last().map_or(skipped, |line| line.number);
-        Some(Self { delimiter, headings, header_start, header_end, note })
+        Ok(Self { delimiter, headings, header_start, header_end, note })
     }
 }
 
-/// Faults are left for the full reading to report.
-fn sample(start: &[u8], delimiter: u8, skipped: u64) -> Vec<Line> {
+/// The first rows, and the fault that ended them, if one did.
+fn sample(start: &[u8], delimiter: u8, skipped: u64) -> (Vec<Line>, Option<Error>) {
     let (mut records, mut record, mut lines) =
         (Records::new(start, delimiter), Record::default(), Vec::new());
-    while lines.len() < SAMPLE_ROWS && records.advance(&mut record).unwrap_or(false) {
+    while lines.len() < SAMPLE_ROWS {
+        match records.advance(&mut record) {
+            Ok(true) => {}
+            ended => return (lines, ended.err().map(|error| unreadable(record.number, error))),
+        }
         let cells = record.cells().map(|(cell, _)| String::from_utf8_lossy(cell).trim().to_owned()).collect();
         let line = Line { number: record.number, cells };
         if line.number > skipped && line.filled() > 0 {
             lines.push(line);
         }
     }
-    lines
+    (lines, None)
 }
 
 /// How many rows agree on a number of columns. A delimiter must split the first row or most rows to count.

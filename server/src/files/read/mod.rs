@@ -53,7 +53,7 @@ impl<'a> Row<'a> {
         (0..self.cells.len()).filter_map(|column| Some((column, self.cell(column)?)))
     }
 
-    /// Each column's text, whatever `--null` makes of it.
+    /// Each column's text up to the last that has one, whatever `--null` makes of it.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().map(|cell| cell.as_ref().map_or("", |cell| &cell.text))
     }
@@ -98,9 +98,7 @@ impl Table {
             (Some(b'{'), Some(b'"' | b'}')) => Format::JsonLines,
             (Some(b'['), _) if named_json => Format::JsonArray,
             _ if named_json => Format::JsonLines,
-            _ => Format::Delimited(Layout::find(&start, &extension, &options).ok_or_else(|| {
-                refusal("The file has no header row. Check --skip-rows, and that every quote is closed.")
-            })?),
+            _ => Format::Delimited(Layout::find(&start, &extension, &options)?),
         };
         Ok(Self { source, options, format })
     }

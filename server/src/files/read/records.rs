@@ -7,6 +7,9 @@ use std::io::{self, BufRead};
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
+/// The width of a spreadsheet.
+const MAX_CELLS: usize = 16_384;
+
 /// One row of a spreadsheet, which may span lines of the file.
 #[derive(Default)]
 pub struct Record {
@@ -18,6 +21,10 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn width(&self) -> usize {
+        self.ends.len()
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = (&[u8], bool)> {
         let mut start = 0;
         self.ends
@@ -63,6 +70,10 @@ impl<R: BufRead> Records<R> {
 
     /// True if the cell is the last of its record.
     fn read_cell(&mut self, record: &mut Record) -> io::Result<bool> {
+        if record.width() == MAX_CELLS {
+            let excess = format!("the row has more than the limit of {MAX_CELLS} cells");
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, excess));
+        }
         let quoted = self.peek_past_padding()? == Some(b'"');
         let mut end = record.ends.last().map_or(0, |&(end, _)| end);
         loop {

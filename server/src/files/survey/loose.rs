@@ -118,6 +118,8 @@ pub struct Looks {
     pub boolean: Evidence,
     pub number: Rivals<DecimalMark>,
     pub time: Rivals<DateOrder>,
+    /// Every cell could be a date that a spreadsheet wrote as a count of days.
+    pub serial: bool,
 }
 
 impl Default for Looks {
@@ -126,6 +128,7 @@ impl Default for Looks {
             boolean: Evidence::default(),
             number: Rivals::new([DecimalMark::Point, DecimalMark::Comma]),
             time: Rivals::new([DateOrder::Dmy, DateOrder::Mdy]),
+            serial: true,
         }
     }
 }
@@ -138,6 +141,7 @@ impl Looks {
         let number =
             |mark| Number::parse(text, if cell.form == Form::Json { DecimalMark::Point } else { mark });
         self.number.add(row, text, number, |number| (number.types(), number.plain));
+        self.serial = self.serial && Moment::of_serial(text).is_some();
         self.time.add(row, text, |order| Moment::parse(text, order), |moment| (moment.types(), moment.plain));
     }
 }

@@ -67,7 +67,7 @@ impl<'a> Survey<'a> {
         self.columns[column].filled
     }
 
-    /// The type that holds all of a column and loses nothing. If that is text by a narrow margin, also why.
+    /// The type that holds all of a column and loses nothing. If another type is likely meant, also a note.
     pub fn infer(&self, index: usize) -> (Shape, Option<String>) {
         let Column { has_loose, looks, typed, .. } = &self.columns[index];
         if !has_loose {
@@ -91,11 +91,15 @@ impl<'a> Survey<'a> {
             evidence.types.first(preferred).filter(|_| evidence.is_convincing())
         });
         if let Some(inferred) = inferred {
-            return (inferred.into(), None);
+            return (inferred.into(), self.serial_note(index, inferred));
         }
 
         let obstacles =
             [number, time, &looks.boolean].map(|it| it.obstacles()).into_iter().find(|it| !it.is_empty());
+        // Nobody who wrote 007 or +4930123 meant a number.
+        let coded =
+            number.strained.as_ref().filter(|it| number.fits_all() && !it.text.starts_with(['0', '+']));
+        let coded = coded.zip(number.types.first(&NUMBERS));
         let reason = if doubtful && number.is_convincing() {
             Some("its commas may part lists. If they are decimal marks, use --decimal-mark comma".to_owned())
         } else if let Some(Sample { row, text }) = time.strained.as_ref().filter(|_| time.fits_all()) {
@@ -103,6 +107,9 @@ impl<'a> Survey<'a> {
             let option = self.field_option(index, &shape.to_string());
             let fault = "lacks its century or is finer than milliseconds";
             Some(format!("{} in row {row} {fault}. To read it anyway, use {option}", quoted(text)))
+        } else if let Some((Sample { row, text }, of)) = coded {
+            let option = self.field_option(index, &Shape::from(of).to_string());
+            Some(format!("{} in row {row} may be a code. If it is a number, use {option}", quoted(text)))
         } else {
             obstacles.map(|obstacles| {
                 let options = obstacles.iter().map(|it| format!("--null {}", argument(&it.text))).join(" ");
@@ -120,6 +127,20 @@ impl<'a> Survey<'a> {
         };
         let note = reason.map(|reason| format!("The column {} is text because {reason}.", self.title(index)));
         (FieldType::String.into(), note)
+    }
+
+    fn serial_note(&self, index: usize, inferred: FieldType) -> Option<String> {
+        let heading = self.headings[index].text.to_lowercase();
+        let names_time =
+            ["date", "time", "created", "updated", "added"].iter().any(|word| heading.contains(word));
+        (names_time && self.columns[index].looks.serial).then(|| {
+            let option =
+                self.field_option(index, if inferred == FieldType::Int { "date" } else { "datetime" });
+            format!(
+                "The column {} holds numbers. If they are a spreadsheet's dates, use {option}.",
+                self.title(index)
+            )
+        })
     }
 
     /// Refuses a column that could be read as `shape` in two ways.
@@ -151,6 +172,7 @@ impl<'a> Survey<'a> {
             mark: mark.unwrap_or(DecimalMark::Point),
             order: order.unwrap_or(DateOrder::Dmy),
             whole: as_written.is_convincing() && as_written.types.has(FieldType::BigInt),
+            serial: looks.serial,
             zone: zone.clone(),
         })
     }

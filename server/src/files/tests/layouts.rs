@@ -109,3 +109,11 @@ fn a_small_archive_cannot_unfold_without_bound() {
         assert!(error.message.contains(limit), "{error}");
     }
 }
+
+#[test]
+fn a_row_may_be_as_wide_as_a_spreadsheet() {
+    let widest = format!("a,b{}\n1,2\n", ",".repeat(16_382));
+    assert_eq!(import(&widest, "").fields, "a:int b:int");
+    assert_refused(format!("c,{widest}"), "delimiter=,", &["row 1", "16384 cells"]);
+    assert_refused(format!("a,b\n1,2\n{}", ",".repeat(20_000)), "", &["row 3", "16384 cells"]);
+}

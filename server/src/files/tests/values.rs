@@ -88,6 +88,21 @@ fn a_late_text_keeps_a_column_as_text_and_is_pointed_out() {
 }
 
 #[test]
+fn a_column_that_may_mean_more_than_it_shows_is_pointed_out() {
+    let file = "Date;Time sent;Stock;Zip\n46096;46096,5902777778;(4);007\n45658;45658;12;46096\n";
+    let notes = import(file, "").notes;
+    for option in ["--field Date=date", "--field 'Time sent=datetime'", "--field Stock=int"] {
+        assert!(notes.contains(option), "{notes}");
+    }
+    assert!(!notes.contains("Zip"), "{notes}");
+    assert_eq!(
+        import(file, "field=Date=date&field=Time sent=datetime&field=Stock=int").items[0],
+        json!({"Date": "2026-03-15", "Time_sent": "2026-03-15T13:10:00.000Z", "Stock": -4, "Zip": "007"})
+    );
+    assert_refused(column(&["2026-01-01", "46096"]), "field=v=date", &["row 3 is not a date"]);
+}
+
+#[test]
 fn what_is_ambiguous_is_refused_until_an_option_or_another_column_settles_it() {
     let dates = column(&["01/01/2026", "03/04/2026"]);
     assert_refused(&dates, "", &["\"03/04/2026\" in row 3", "column \"v\"", "--date-order"]);

@@ -1,0 +1,32 @@
+use reqwest::Method;
+
+use super::{count, import};
+use crate::app::{TestApp, eventually};
+
+#[tokio::test]
+async fn an_import_that_has_begun_to_store_outlasts_its_client() {
+    let admin = TestApp::shared().await.site().await.admin();
+    import(&admin, "numbers", "", "n\n0\n").await;
+    let request = admin.request(Method::POST, "/collections/numbers/import");
+    let file = format!("n\n{}", "1\n".repeat(8000));
+    let response = request.header("accept", "application/x-ndjson").body(file).send().await.unwrap();
+    eventually("some items are stored", async || count(&admin, "numbers").await != 1).await;
+
+    drop(response);
+
+    eventually("all are stored", async || count(&admin, "numbers").await == 8001).await;
+}
+
+#[tokio::test]
+async fn an_unread_export_holds_up_no_change_and_a_partial_one_breaks() {
+    let admin = TestApp::shared().await.site().await.admin();
+    // More than the connection's buffers hold.
+    let file = format!("text\n{}", format!("{}\n", "x".repeat(400_000)).repeat(30));
+    assert_eq!(import(&admin, "pages", "", file).await.status, 200);
+    let export = admin.request(Method::GET, "/collections/pages/export").send().await.unwrap();
+
+    admin.query(r#"mutation { removeCollection(name: "pages") }"#).await.data();
+
+    assert_eq!(export.status(), 200);
+    assert!(export.bytes().await.is_err());
+}
