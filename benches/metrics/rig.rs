@@ -23,6 +23,7 @@ pub struct Rig {
     http: reqwest::Client,
     site: SocketAddr,
     operator: SocketAddr,
+    secret: String,
     admin_token: String,
     server: Child,
     _mongod: Mongod,
@@ -37,22 +38,21 @@ impl Rig {
         let (site, operator) = (ports[0].local_addr()?, ports[1].local_addr()?);
         drop(ports);
         let secret = hex::encode(rand::random::<[u8; 32]>());
-        let allot = |arguments: &[&str]| {
-            let program = std::env::var_os("ALLOT_BIN").unwrap_or(env!("CARGO_BIN_EXE_allot").into());
-            let mut command = Command::new(program);
-            command.args(arguments).env("ALLOT_JWT_SECRET", &secret).kill_on_drop(true).stdout(Stdio::null());
-            command
-        };
-        let server = allot(&["serve", "--mongodb-uri", &mongod.uri_for("bench"), "--open-pools", "1"])
+        let server = allot(&secret)
+            .args(["serve", "--mongodb-uri", &mongod.uri_for("bench"), "--open-pools", "1"])
             .args(["--listen", &site.to_string(), "--operator-listen", &operator.to_string()])
             .args(flags)
             .spawn()?;
-        let token =
-            allot(&["token", "--site", "shop", "--role", "admin"]).stdout(Stdio::piped()).output().await?;
+        let token = allot(&secret)
+            .args(["token", "--site", "shop", "--role", "admin"])
+            .stdout(Stdio::piped())
+            .output()
+            .await?;
         let rig = Self {
             mongo: mongodb::Client::with_uri_str(mongod.uri()).await?,
             http: reqwest::Client::builder().no_proxy().build()?,
             admin_token: String::from_utf8(token.stdout)?.trim().into(),
+            secret,
             site,
             operator,
             server,
@@ -60,11 +60,17 @@ impl Rig {
             _directory: directory,
         };
         rig.wait_for("readyz", |_| true).await?;
-        let create = allot(&["site", "create", "shop", "--operator-url", &format!("http://{operator}")])
-            .status()
-            .await?;
+        let create = rig.client().args(["site", "create", "shop"]).status().await?;
         ensure!(create.success(), "could not create a site");
         Ok(rig)
+    }
+
+    /// An `allot` that finds this server.
+    pub fn client(&self) -> Command {
+        let mut command = allot(&self.secret);
+        command.env("ALLOT_URL", format!("http://{}", self.site));
+        command.env("ALLOT_OPERATOR_URL", format!("http://{}", self.operator));
+        command
     }
 
     pub async fn ask(&self, query: &str) -> Result<Value> {
@@ -101,14 +107,8 @@ impl Rig {
         ))
     }
 
-    /// As Linux reports it.
     pub fn server_peak_megabytes(&self) -> Result<u64> {
-        let status = std::fs::read_to_string(format!(
-            "/proc/{}/status",
-            self.server.id().context("the server ended")?
-        ))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(peak.context("no VmHWM")?.trim().parse::<u64>()? / 1024)
+        peak_megabytes(self.server.id().context("the server ended")?)
     }
 
     async fn post(&self, body: String) -> Result<Value> {
@@ -138,4 +138,18 @@ impl Rig {
             .await
             .with_context(|| format!("waiting on /{route}"))
     }
+}
+
+fn allot(secret: &str) -> Command {
+    let mut command =
+        Command::new(std::env::var_os("ALLOT_BIN").unwrap_or(env!("CARGO_BIN_EXE_allot").into()));
+    command.env("ALLOT_JWT_SECRET", secret).kill_on_drop(true).stdout(Stdio::null());
+    command
+}
+
+/// As Linux reports it.
+pub fn peak_megabytes(process: u32) -> Result<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(peak.context("no VmHWM")?.trim().parse::<u64>()? / 1024)
 }
