@@ -79,7 +79,7 @@ fn random_items(count: usize) -> Vec<Value> {
     let item = |id: usize| {
         let mut draw = |strategy: BoxedStrategy<Value>| strategy.new_tree(&mut runner).unwrap().current();
         let (created, updated) = (draw(value("DATETIME")), draw(value("DATETIME")));
-        let owner = (id % 2 == 0).then(|| format!("={id}"));
+        let owner = id.is_multiple_of(2).then(|| format!("={id}"));
         let mut item =
             json!({"_id": id.to_string(), "_owner": owner, "_createdDate": created, "_updatedDate": updated});
         for (name, of, list) in fields() {
