@@ -1,8 +1,8 @@
 //! A request's time limit. It stands still while MongoDB elects a primary.
 
-use std::{pin::pin, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use allot_store::{ELECTION_WAIT, Result, Store, refuse};
+use allot_store::{ELECTION_WAIT, Result, Site, Store, Visit, refuse};
 use tokio::time::{Instant, timeout};
 
 /// How often a slow request looks whether an election is under way.
@@ -11,13 +11,15 @@ const GLANCE: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Clock<'a> {
     store: &'a Store,
+    site: Option<Arc<Site>>,
     left: Duration,
     election_left: Duration,
 }
 
 impl<'a> Clock<'a> {
-    pub fn new(store: &'a Store) -> Self {
-        Self { store, left: store.limits.request_time(), election_left: ELECTION_WAIT }
+    pub fn new(store: &'a Store, visit: Option<&Visit>) -> Self {
+        let site = visit.map(|visit| visit.site().clone());
+        Self { store, site, left: store.limits.request_time(), election_left: ELECTION_WAIT }
     }
 
     /// Takes the time that `work` needs from what is left.
@@ -26,17 +28,29 @@ impl<'a> Clock<'a> {
         while !self.left.is_zero() {
             let started = Instant::now();
             let outcome = timeout(self.left.min(GLANCE), &mut work).await;
-            let is_electing = outcome.is_err() && !self.store.has_lease() && !self.election_left.is_zero();
+            let is_electing = outcome.is_err() && self.awaits_election() && !self.election_left.is_zero();
             let account = if is_electing { &mut self.election_left } else { &mut self.left };
             *account = account.saturating_sub(started.elapsed());
             if let Ok(outcome) = outcome {
                 return outcome;
             }
         }
+        if self.election_left.is_zero() || self.site_down_for().is_some() {
+            refuse!(Unavailable, "The site's storage has been out of reach for too long. Try again shortly.");
+        }
         refuse!(
             Timeout,
             "The request ran past its time limit of {} ms. Narrow it, or index the fields that it uses.",
             self.store.limits.max_request_ms
         )
+    }
+
+    /// A cluster that stays down gets no more grace, or its sites' requests would fill the server.
+    fn awaits_election(&self) -> bool {
+        !self.store.has_lease() || self.site_down_for().is_some_and(|down| down < ELECTION_WAIT)
+    }
+
+    fn site_down_for(&self) -> Option<Duration> {
+        self.site.as_ref()?.down_for()
     }
 }

@@ -39,7 +39,7 @@ impl<'a> Execution<'a> {
     }
 
     pub async fn query(self, operation: &Operation) -> Response {
-        let timed = async |root| Clock::new(&self.api.store).time(self.answer(operation, root)).await;
+        let timed = async |root| self.clock().time(self.answer(operation, root)).await;
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
         let mut output = Output::new(operation, &self.api.store.limits);
         for (root, answer) in operation.roots.iter().zip(answers) {
@@ -50,7 +50,7 @@ impl<'a> Execution<'a> {
 
     pub async fn mutation(mut self, operation: &Operation) -> Response {
         let mut output = Output::new(operation, &self.api.store.limits);
-        let mut clock = Clock::new(&self.api.store);
+        let mut clock = self.clock();
         let mut site_may_have_changed = false;
         for root in &operation.roots {
             let is_timed = self.is_timed(root);
@@ -101,7 +101,7 @@ impl<'a> Execution<'a> {
                 }
             }
         };
-        let committed = Clock::new(&self.api.store).time(visit.atomically(attempt)).await;
+        let committed = self.clock().time(visit.atomically(attempt)).await;
         committed.unwrap_or_else(|error| self.undone(&operation, &error, reached.load(Relaxed)))
     }
 
@@ -137,6 +137,11 @@ impl<'a> Execution<'a> {
                 Ok(Box::pin(derived::run(&self.api.operator, operation.kind, root, Default::default())).await)
             }
         }
+    }
+
+    fn clock(&self) -> Clock<'a> {
+        let visit = if let Party::Site(visit) = &self.party { Some(visit) } else { None };
+        Clock::new(&self.api.store, visit)
     }
 
     /// Definition changes and copies take as long as the site's data demands.

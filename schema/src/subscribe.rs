@@ -35,7 +35,7 @@ impl Api {
             return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
                 .boxed();
         }
-        match Clock::new(&self.store).time(feed(&visit, &operation)).await {
+        match Clock::new(&self.store, Some(&visit)).time(feed(&visit, &operation)).await {
             Ok(feed) => Subscription { api, request, operation, feed }.into_stream(),
             Err(error) => stream::iter([error.into()]).boxed(),
         }
@@ -71,7 +71,8 @@ impl Subscription {
                 self.operation = Box::pin(self.api.prepare(types, self.request.clone())).await?;
             }
             let Some(write) = write else { continue };
-            let answer = Box::pin(Clock::new(&self.api.store).time(self.answer(&visit, &write))).await;
+            let answer =
+                Box::pin(Clock::new(&self.api.store, Some(&visit)).time(self.answer(&visit, &write))).await;
             if let Some(answer) = answer.map_err(|error| vec![error.into()])? {
                 return Ok(answer);
             }

@@ -3,11 +3,8 @@
 use std::{
     hash::{Hash, Hasher},
     ops::Deref,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use bson::{RawDocumentBuf, doc};
@@ -17,6 +14,7 @@ use mongodb::{
     event::{EventHandler, sdam::SdamEvent},
     options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
 };
+use parking_lot::Mutex;
 
 use crate::{Code, Result, error::mongo_code, refuse, stopwatch::Stopwatch};
 
@@ -35,7 +33,8 @@ pub(crate) struct Cluster {
     pub prefix: String,
     pub stopwatch: Arc<Stopwatch>,
     options: ClientOptions,
-    has_primary: Arc<AtomicBool>,
+    /// None while there is a primary.
+    down_since: Arc<Mutex<Option<Instant>>>,
     shelves: moka::sync::Cache<(String, String), Shelf>,
 }
 
@@ -56,17 +55,18 @@ impl Cluster {
         options.app_name.get_or_insert_with(|| "allot".into());
         options.max_pool_size.get_or_insert(100);
         options.server_selection_timeout.get_or_insert(ELECTION_WAIT);
-        let (has_primary, mut watched) = (Arc::new(AtomicBool::new(false)), options.clone());
-        let noted = has_primary.clone();
+        let (down_since, mut watched) = (Arc::new(Mutex::new(Some(Instant::now()))), options.clone());
+        let noted = down_since.clone();
         watched.sdam_event_handler = Some(EventHandler::callback(move |event| {
             if let SdamEvent::TopologyDescriptionChanged(change) = event {
-                noted.store(change.new_description.has_writable_server(), Relaxed);
+                let (mut since, is_down) = (noted.lock(), !change.new_description.has_writable_server());
+                *since = is_down.then(|| since.unwrap_or_else(Instant::now));
             }
         }));
         let stopwatch = Arc::<Stopwatch>::default();
         watched.cmap_event_handler = Some(stopwatch.handler());
         Ok(Self {
-            has_primary,
+            down_since,
             name: name.to_owned(),
             client: Client::with_options(watched).map_err(refused)?,
             prefix: options.default_database.clone().unwrap_or_else(|| "allot".into()),
@@ -104,7 +104,11 @@ impl Cluster {
 
     /// As the driver last saw it. Background work skips a cluster that is down, or it would keep the others waiting.
     pub fn is_up(&self) -> bool {
-        self.has_primary.load(Relaxed)
+        self.down_for().is_none()
+    }
+
+    pub fn down_for(&self) -> Option<Duration> {
+        self.down_since.lock().map(|since| since.elapsed())
     }
 
     /// For work that had better fail soon than wait out an election.

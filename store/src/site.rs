@@ -3,6 +3,7 @@
 use std::{
     ops::Deref,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use bson::RawDocument;
@@ -47,6 +48,11 @@ impl Site {
 
     pub(crate) fn is_current(&self) -> bool {
         !self.work.outdated.is_cancelled()
+    }
+
+    /// How long the cluster that holds the site has been without a primary, if it is.
+    pub fn down_for(&self) -> Option<Duration> {
+        self.home.cluster.down_for()
     }
 
     /// Resolves when the site's record has changed, or may have.

@@ -81,6 +81,24 @@ async fn writes_ride_out_connections_that_are_cut_before_their_replies() {
 }
 
 #[tokio::test]
+async fn the_time_limit_stands_still_while_a_sites_own_cluster_has_no_primary() {
+    let network = Proxy::to(Mongod::shared().address(), Link::Up).await;
+    let far = format!("far={}", network.uri_for(&unique("test")));
+    let app = TestApp::start_with(&["--cluster", &far, "--max-request-ms", "2000"]).await;
+    let admin = app.site_from(json!({"cluster": "far"})).await.admin();
+    admin.query(DEFINITIONS).await.data();
+
+    network.set(Link::Cut);
+    let mend = async {
+        sleep(Duration::from_secs(4)).await;
+        network.set(Link::Up);
+    };
+    tokio::join!(admin.insert("notes", json!({"n": 1})), mend);
+
+    assert_eq!(admin.query("{ notes_list { totalCount } }").await.data()["notes_list"]["totalCount"], 1);
+}
+
+#[tokio::test]
 async fn a_rolling_restart_fails_no_write() {
     let first = TestApp::start_with(&[FOLD_OFTEN, ["--stop-delay-ms", "2000"]].concat()).await;
     let second = first.another().await;
