@@ -3,6 +3,7 @@
 //! A frame is a BSON document, followed by the SHA-256 of the frame before's digest and that document. So
 //! damage is found before anything is done with it, and frames cannot be dropped or swapped.
 
+use bson::{RawBsonRef, RawDocument};
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -60,12 +61,28 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         if digest != self.chain.0 {
             return Err(damaged());
         }
-        bson::deserialize_from_slice(&document).map_err(|_| damaged())
+        let frame = RawDocument::from_bytes(&document).and_then(well_formed);
+        frame.and_then(|()| bson::deserialize_from_slice(&document)).map_err(|_| damaged())
     }
 
     pub async fn require_end(mut self) -> Result<()> {
         if self.input.read(&mut [0]).await.map_err(cut_off)? > 0 { Err(damaged()) } else { Ok(()) }
     }
+}
+
+/// A chunk's documents are passed on unparsed, so nothing else would look inside them.
+fn well_formed(frame: &RawDocument) -> bson::error::Result<()> {
+    let mut unread = vec![frame];
+    while let Some(document) = unread.pop() {
+        for entry in document {
+            match entry?.1 {
+                RawBsonRef::Document(inner) => unread.push(inner),
+                RawBsonRef::Array(inner) => unread.push(RawDocument::from_bytes(inner.as_bytes())?),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
 }
 
 fn cut_off(_: std::io::Error) -> Error {

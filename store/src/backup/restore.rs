@@ -14,6 +14,7 @@ use crate::{
     FORMAT_VERSION, Result, SiteRecord, Store,
     catalog::Stage,
     definitions::Definitions,
+    error::quoted,
     jobs::{Lock, Task},
     metrics::MetricPrefix,
     refuse,
@@ -42,6 +43,9 @@ impl Store {
                 BadInput,
                 "The backup is in format {format}, and this release knows formats up to {FORMAT_VERSION}. Run a newer release."
             );
+        }
+        if jiff::tz::TimeZone::get(&time_zone).is_err() {
+            refuse!(BadInput, "This release does not know the backup's time zone, {}.", quoted(&time_zone));
         }
         (draft.time_zone, draft.user_key, draft.limits) = (time_zone, user_key, limits);
         // Whoever has the lock next finds the deadline passed, and removes the site.
@@ -74,7 +78,8 @@ async fn fill(
             }
             Frame::Chunk { part, stale, documents } if part.is_in(&definitions) => {
                 let rekey = |document: &bson::RawDocumentBuf| {
-                    Part::rekeyed(document, part.key(&site.key, document.get_str("_id")?))
+                    let id = document.get_str("_id").map_err(|_| damaged())?;
+                    Part::rekeyed(document, part.key(&site.key, id))
                 };
                 let documents: Vec<_> = documents.iter().map(rekey).try_collect()?;
                 let ids = documents.iter().filter_map(|document| document.get_str("_id").ok());
