@@ -4,7 +4,7 @@ use allot_store::Json;
 use futures::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
-use tokio_tungstenite::tungstenite::{ClientRequestBuilder, Message};
+use tokio_tungstenite::tungstenite::{ClientRequestBuilder, Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
 
 use super::{PATIENCE, TestApp};
@@ -18,9 +18,14 @@ pub struct Socket {
 impl Socket {
     /// A socket on which nothing has been said yet.
     pub async fn open(app: &TestApp) -> Self {
-        let url = format!("ws://{}/graphql", app.address()).parse().unwrap();
-        let request = ClientRequestBuilder::new(url).with_sub_protocol("graphql-transport-ws");
-        Self { stream: connect_async(request).await.unwrap().0, operations: 0, _running: app.clone() }
+        Self::offering(app, &["graphql-transport-ws"]).await.unwrap()
+    }
+
+    /// Fails if the server refuses the handshake.
+    pub async fn offering(app: &TestApp, protocols: &[&str]) -> Result<Self, Error> {
+        let request = ClientRequestBuilder::new(format!("ws://{}/graphql", app.address()).parse().unwrap());
+        let request = protocols.iter().fold(request, |request, name| request.with_sub_protocol(*name));
+        Ok(Self { stream: connect_async(request).await?.0, operations: 0, _running: app.clone() })
     }
 
     /// Starts an operation, and gives its id.

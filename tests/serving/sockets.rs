@@ -50,6 +50,20 @@ async fn a_breach_of_the_protocol_closes_the_socket_with_its_code() {
 }
 
 #[tokio::test]
+async fn a_client_must_offer_the_current_subprotocol() {
+    let app = TestApp::shared().await;
+
+    for offered in [&[][..], &["chat"]] {
+        let refusal = Socket::offering(&app, offered).await.err().unwrap();
+        assert!(refusal.to_string().contains("400"), "{refusal}");
+    }
+    assert_eq!(Socket::offering(&app, &["graphql-ws"]).await.unwrap().closed().await, 4406);
+    let mut both = Socket::offering(&app, &["graphql-ws", "graphql-transport-ws"]).await.unwrap();
+    both.send(json!({"type": "ping"})).await;
+    assert_eq!(both.receive().await["type"], "pong");
+}
+
+#[tokio::test]
 async fn a_socket_closes_when_its_token_expires() {
     let site = TestApp::shared().await.site().await;
     let mut socket = site.claiming(json!({"exp": jiff::Timestamp::now().as_second() + 5})).socket().await;

@@ -9,6 +9,7 @@ mod wire;
 
 use std::sync::Arc;
 
+use async_graphql_axum::GraphQLProtocol;
 use axum::extract::{FromRequestParts, Request, WebSocketUpgrade};
 use axum::response::Response;
 
@@ -20,6 +21,8 @@ use super::listener::Seat;
 use super::parameters::malformed;
 
 const PROTOCOL: &str = "graphql-transport-ws";
+/// Taken up only to say what is wrong: a browser shows nothing of a handshake that is refused.
+const RETIRED_PROTOCOL: &str = "graphql-ws";
 /// Most sockets are idle, and the library's default is 128 KiB each.
 const READ_BUFFER_BYTES: usize = 1024;
 
@@ -27,21 +30,23 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
     let (mut parts, _) = request.into_parts();
     let upgrade = WebSocketUpgrade::from_request_parts(&mut parts, &()).await;
     let upgrade = upgrade.map_err(|cause| malformed(cause.body_text()))?;
+    let for_graphql = GraphQLProtocol::from_request_parts(&mut parts, &()).await;
+    for_graphql.map_err(|_| malformed(format!("Ask for the WebSocket subprotocol {PROTOCOL}.")))?;
     let seat: Arc<Seat> = parts.extensions.remove().expect("the listener seats every upgrade");
     let limit = app.settings.capacity.max_socket_message_bytes;
     let upgrade = upgrade
-        .protocols([PROTOCOL])
+        .protocols([PROTOCOL, RETIRED_PROTOCOL])
         .read_buffer_size(READ_BUFFER_BYTES)
         .write_buffer_size(0)
         .max_frame_size(limit)
         .max_message_size(limit);
     Ok(upgrade.on_upgrade(|socket| async move {
         let _open = app.telemetry.gauges.open_socket();
-        let has_protocol = socket.protocol().is_some();
+        let is_current = socket.protocol().is_some_and(|protocol| protocol == PROTOCOL);
         let mut wire = Wire::new(socket, &app.settings.capacity);
-        let close = match has_protocol {
+        let close = match is_current {
             true => session::run(&app, &mut wire, &seat.closing).await,
-            false => Close::new(Close::WRONG_PROTOCOL, format!("Ask for the subprotocol {PROTOCOL}.")),
+            false => Close::new(Close::WRONG_PROTOCOL, format!("subscriptions-transport-ws is not served. Use the graphql-ws library, which speaks {PROTOCOL}.")),
         };
         wire.close(close).await;
     }))
