@@ -186,6 +186,6 @@ pub fn unique(kind: &str) -> String {
 
 fn client() -> reqwest::Client {
     // With no roots to load, a client takes no time to make.
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    let builder = reqwest::Client::builder().no_proxy().no_gzip().tls_certs_only([]);
     builder.timeout(3 * PATIENCE).build().unwrap()
 }

@@ -1,6 +1,7 @@
 //! Requests that are too large, too slow or too many.
 
 use allot_mongod::Mongod;
+use bson::{Document, doc};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::json;
@@ -44,12 +45,18 @@ async fn large_bodies_share_one_allowance_which_small_ones_do_not_need() {
     let app = TestApp::start_with(&["--max-buffered-bytes", "100000"]).await;
     let visitor = app.site().await.visitor();
     let large = async || visitor.query_with(WHO, json!({"unused": "x".repeat(40_000)})).await;
-    let mut hog = Upload::begin(&visitor, "content-length: 1000000").await;
-    hog.send(&" ".repeat(200_000)).await;
+    let mut hogs = Vec::new();
 
-    eventually("a large body is turned away", async || large().await.codes() == ["UNAVAILABLE"]).await;
+    // Of two that race for the room, the hog may be the one that is turned away.
+    eventually("a large body is turned away", async || {
+        let mut hog = Upload::begin(&visitor, "content-length: 1000000").await;
+        hog.send(&" ".repeat(200_000)).await;
+        hogs.push(hog);
+        large().await.codes() == ["UNAVAILABLE"]
+    })
+    .await;
     assert!(visitor.query(WHO).await.is_ok());
-    drop(hog);
+    drop(hogs);
     eventually("there is room again", async || large().await.is_ok()).await;
 }
 
@@ -122,4 +129,27 @@ async fn the_time_limit_is_handed_on_to_mongodb() {
             bson::deserialize_from_bson(command.get("maxTimeMS").expect("no limit").clone()).unwrap();
         assert!((1..=4321).contains(&limit), "{command}");
     }
+}
+
+#[tokio::test]
+async fn work_past_the_time_limit_ends_inside_mongodb_too() {
+    let patient = TestApp::start_with(&["--max-request-ms", "60000"]).await;
+    let site = patient.site_with(NOTES).await;
+    let insert = "mutation($items: [Notes_Input!]!) { notes_insertMany(items: $items) { applied } }";
+    let items = vec![json!({"text": "ab".repeat(5_000)}); 500];
+    site.admin().query_with(insert, json!({"items": items})).await.data();
+    let app = TestApp::start_on(&patient.uri, &["--max-request-ms", "200"]).await;
+    // Each of these is tried at every other letter of every item.
+    let near_misses = Vec::from_iter((0..500).map(|n| json!({"text": {"contains": format!("abab{n}b")}})));
+    let count = "query($any: [Notes_Filter!]) { notes_list(filter: {_or: $any}) { totalCount } }";
+    let admin = site.on(&app).admin();
+    let ended = doc! {"ns": {"$regex": "@items$"}, "errName": "MaxTimeMSExpired"};
+    let pool = app.mongo().await.database(&format!("{}_shared", app.database));
+    pool.run_command(doc! {"profile": 2}).await.unwrap();
+
+    let answer = admin.query_with(count, json!({"any": near_misses})).await;
+
+    assert!(answer.code() == "TIMEOUT" && answer.message().contains("time limit"), "{}", answer.text);
+    let profile = pool.collection::<Document>("system.profile");
+    eventually("MongoDB gives up", async || profile.find_one(ended.clone()).await.unwrap().is_some()).await;
 }

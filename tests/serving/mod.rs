@@ -2,6 +2,7 @@
 
 mod capacity;
 mod http;
+mod limits;
 mod pages;
 mod reference;
 mod sockets;
@@ -11,12 +12,23 @@ mod watching;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::app::{Caller, PATIENCE};
+use crate::app::{Caller, PATIENCE, TestApp, eventually};
 
 const WHO: &str = "{ site { id database role } }";
 pub const NOTES: &str = r#"mutation {
     createCollection(input: {name: "notes", fields: [{name: "text", type: STRING}, {name: "n", type: INT}]}) { name }
 }"#;
+
+/// `/metrics` with the catalog's figures, which a scrape leaves out if MongoDB is slow to give them.
+async fn whole_scrape(app: &TestApp) -> String {
+    let mut text = String::new();
+    eventually("a scrape is whole", async || {
+        text = app.operator().get("/metrics").await.text;
+        text.contains("allot_moves")
+    })
+    .await;
+    text
+}
 
 /// A POST of which only the head has been sent.
 pub struct Upload(TcpStream);
@@ -31,8 +43,9 @@ impl Upload {
         upload
     }
 
+    /// The server may have refused the request and hung up already.
     pub async fn send(&mut self, text: &str) {
-        self.0.write_all(text.as_bytes()).await.unwrap();
+        _ = self.0.write_all(text.as_bytes()).await;
     }
 
     /// Waits for the server to ask for the body, as `expect: 100-continue` makes it.

@@ -81,14 +81,15 @@ async fn a_dev_server_hands_out_tokens_to_its_own_page_alone() {
     let directory = tempfile::tempdir().unwrap();
     let flags = ["--log", "info", "--log-format", "json", "--data-dir", directory.path().to_str().unwrap()];
     let dev = crate::app::Process::start([&["dev"][..], &flags].concat()).await;
-    let nobody = TestApp::shared().await.nobody().at(&dev.url());
+    // The first server to listen only makes the demo.
+    crate::app::eventually("the demo exists", async || dev.logged("ready").len() == 2).await;
+    let url = format!("http://{}", dev.logged("listening")[1]["site_address"].as_str().unwrap());
+    let nobody = TestApp::shared().await.nobody().at(&url);
     let ask = async |headers: &[(&str, &str)]| {
         let request = nobody.request(Method::POST, "/dev/token").json(&json!({}));
         Answer::to(headers.iter().fold(request, |request, (name, value)| request.header(*name, *value))).await
     };
-    let (url, rebound) =
-        (dev.url(), [("host", "other.example:4000"), ("origin", "http://other.example:4000")]);
-    crate::app::eventually("the demo exists", async || ask(&[]).await.body["sites"] == json!(["demo"])).await;
+    let rebound = [("host", "other.example:4000"), ("origin", "http://other.example:4000")];
 
     let token = ask(&[("origin", &url)]).await.body["token"].as_str().unwrap().to_owned();
     let who = TestApp::shared().await.bearer(&token).at(&url).query(WHO).await;

@@ -62,7 +62,7 @@ async fn every_prometheus_metric_is_listed() {
     let listed = names(|name| name.starts_with("allot_"));
     let listed: BTreeSet<_> = listed.iter().map(|name| name.trim_end_matches("_total")).collect();
 
-    let text = app.operator().get("/metrics").await.text;
+    let text = super::whole_scrape(&app).await;
 
     assert_eq!(
         listed,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{NOTES, WHO};
+use super::{NOTES, WHO, whole_scrape};
 use crate::app::{Answer, Outcome, SECRET, TestApp, allot, eventually, unique};
 
 #[tokio::test]
@@ -77,17 +77,16 @@ async fn metrics_count_what_happened_and_name_no_site() {
         .query(r#"mutation { recordEvents(events: [{metric: "views"}, {metric: "views"}]) { recorded } }"#)
         .await
         .data();
-    admin.query("{").await.code();
+    admin.query("{ nope }").await.code();
     app.nobody().query(WHO).await.code();
 
     for (name, value) in [
         (r#"allot_http_requests_total{listener="site",status="200"}"#, 3.0),
         (r#"allot_http_requests_total{listener="site",status="401"}"#, 1.0),
         (r#"allot_request_duration_seconds_count{listener="site"}"#, 3.0),
-        (r#"allot_errors_total{code="GRAPHQL_PARSE_FAILED"}"#, 1.0),
+        (r#"allot_errors_total{code="GRAPHQL_VALIDATION_FAILED"}"#, 1.0),
         ("allot_errors_total", 2.0),
         ("allot_unfolded_events", 2.0),
-        ("allot_open_pools", 1.0),
         ("allot_ready", 1.0),
     ] {
         assert_eq!(app.gauge(name).await, value, "{name}");
@@ -99,7 +98,8 @@ async fn metrics_count_what_happened_and_name_no_site() {
     ] {
         assert!(app.gauge(name).await > 0.0, "{name}");
     }
-    assert!(!app.operator().get("/metrics").await.text.contains(&site.id));
+    let text = whole_scrape(&app).await;
+    assert!(text.contains("\nallot_open_pools 1") && !text.contains(&site.id), "{text}");
 }
 
 #[tokio::test]

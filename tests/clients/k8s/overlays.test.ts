@@ -4,7 +4,7 @@ import { copyFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { BINARY, post, ROOT, startMongod } from "../allot.ts";
-import { freeAddress, launch, run, temporaryDirectory } from "../processes.ts";
+import { eventually, freeAddress, launch, run, temporaryDirectory } from "../processes.ts";
 import { startCluster } from "./cluster.ts";
 
 interface Container {
@@ -101,14 +101,17 @@ test("the namespace objects to a pod that is not restricted", async () => {
 test("the alerts name metrics that the server has, and fire when they should", async () => {
   await apply("monitored");
   const rules = await get<Rules>("prometheusrule/allot", ".spec");
-  const metrics = await (await fetch(`${(await runPod()).operator}/metrics`)).text();
+  const { operator } = await runPod();
 
   const named = rules.groups.flatMap(({ rules }) =>
     rules.flatMap(({ expr }) => expr.match(/allot_\w+/g)),
   );
-  for (const name of named) {
-    assert.match(metrics, new RegExp(`^${name}[ {]`, "m"));
-  }
+  // A scrape leaves out the catalog's figures if MongoDB is slow to give them.
+  await eventually(async () => {
+    const metrics = await (await fetch(`${operator}/metrics`)).text();
+    const missing = named.filter((name) => !new RegExp(`^${name}[ {]`, "m").test(metrics));
+    assert.deepEqual(missing, []);
+  });
   const cwd = temporaryDirectory();
   writeFileSync(join(cwd, "rules.json"), JSON.stringify(rules));
   copyFileSync(join(import.meta.dirname, "alerts.test.yaml"), join(cwd, "alerts.test.yaml"));
