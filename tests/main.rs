@@ -5,6 +5,7 @@ mod collections;
 mod commands;
 mod faults;
 mod files;
+mod format;
 mod fuzz;
 mod metrics;
 mod requests;
