@@ -19,7 +19,7 @@ import { eventually } from "./processes.ts";
 async function replaceOperation(page: Page, text: string): Promise<void> {
   await topic(page, "Operation Editor").click();
   await page.keyboard.press("ControlOrMeta+a");
-  await page.keyboard.insertText(text);
+  await page.keyboard.type(text);
 }
 
 for (const role of ["visitor", "member", "admin"]) {
