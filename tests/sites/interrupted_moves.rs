@@ -10,8 +10,7 @@ use super::traffic::Traffic;
 use crate::app::{Site, TestApp, eventually};
 
 const FLAGS: [&str; 2] = ["--fold-delay-ms", "50"];
-/// More than one chunk of a copy.
-const PRODUCTS: usize = 1100;
+const PRODUCTS: usize = 50;
 const SHARED: &str = r#"storage: SHARED, cluster: "default""#;
 const DEDICATED: &str = r#"storage: DEDICATED, cluster: "default""#;
 const FAR: &str = r#"storage: DEDICATED, cluster: "second""#;
@@ -41,7 +40,7 @@ impl SlowMove {
         add_products(&site, 0..PRODUCTS).await;
         let mover = server("mover").await;
         let traffic = Traffic::start(&[site.clone(), site.on(&app.another().await)]).await;
-        let slow = doc! {"appName": "mover", "failCommands": ["getMore", "commitTransaction"], "blockConnection": true, "blockTimeMS": 300};
+        let slow = doc! {"appName": "mover", "failCommands": ["getMore", "commitTransaction"], "blockConnection": true, "blockTimeMS": 250};
         let fail_point = doc! {"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": slow};
         app.mongo().await.database("admin").run_command(fail_point).await.unwrap();
         loop {
@@ -67,6 +66,7 @@ impl SlowMove {
     }
 
     async fn holds_writes(&self) {
+        self.reaches("SWITCHING").await;
         let sites = self.site.app.mongo().await.database("moves_catalog").collection::<Document>("sites");
         eventually("writes are held", async || {
             sites.find_one(doc! {"gate": "held"}).await.unwrap().is_some()

@@ -65,8 +65,12 @@ async fn a_server_notices_what_another_has_stored() {
     assert_eq!(site.admin().query_with(large, json!({"item": fill("b")})).await.code(), "QUOTA_EXCEEDED");
     operate(&site, "updateSite(ID, limits: {bytes: 50000}) { id }").await.data();
 
-    let update = r#"mutation { products_update(id: "p0", set: {code: "more"}) { _id } }"#;
-    eventually("it is noticed", async || elsewhere.query(update).await.codes() == ["QUOTA_EXCEEDED"]).await;
+    // Far too few of these fit in the time to reach the quota by themselves.
+    eventually("it is noticed", async || {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        elsewhere.query(INSERT).await.codes() == ["QUOTA_EXCEEDED"]
+    })
+    .await;
     assert_eq!(elsewhere.query_with(RECORD, sales(0..1)).await.code(), "QUOTA_EXCEEDED");
     elsewhere.query(r#"mutation { brands_remove(id: "a") { _id } }"#).await.data();
 }

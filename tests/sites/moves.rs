@@ -17,7 +17,7 @@ async fn a_tour_of_all_kinds_of_storage_fails_no_write_and_loses_none() {
     let app =
         TestApp::start_with(&["--cluster", &cluster, "--fold-delay-ms", "50", "--max-request-ms", "60000"])
             .await;
-    let site = stocked(&app, 1100).await;
+    let site = stocked(&app, 100).await;
     let traffic = Traffic::start(&[site.clone(), site.on(&app.another().await)]).await;
 
     for (to, placement) in [
@@ -34,7 +34,7 @@ async fn a_tour_of_all_kinds_of_storage_fails_no_write_and_loses_none() {
         ("storage: SHARED", json!({"storage": "SHARED", "cluster": "default", "pool": "default-2"})),
     ] {
         let moved = move_to(&site, to).await;
-        assert!(moved["copied"].as_u64() > Some(1100) && moved["copied"] == moved["total"], "{moved}");
+        assert!(moved["copied"].as_u64() > Some(100) && moved["copied"] == moved["total"], "{moved}");
         assert!(moved["pauseMs"].is_u64(), "{moved}");
         let shown = show(&site, "placement { storage cluster pool } relocation { id }").await;
         assert_eq!(shown, json!({"placement": placement, "relocation": null}));

@@ -95,17 +95,16 @@ pub async fn relocation(app: &TestApp, id: &str) -> Value {
 
 /// Waits until a move is in one of some states, which it must not end without.
 pub async fn reaches(app: &TestApp, id: &str, states: &[&str]) -> Value {
-    let mut seen = Value::Null;
-    eventually(&format!("the move is {states:?}"), async || {
-        seen = relocation(app, id).await;
-        let state = seen["state"].as_str().unwrap();
-        assert!(
-            states.contains(&state) || !["DONE", "CANCELLED", "FAILED"].contains(&state),
-            "it ended as {seen}"
-        );
-        states.contains(&state)
-    })
-    .await;
+    let mut seen = relocation(app, id).await;
+    while !states.contains(&seen["state"].as_str().unwrap()) {
+        let state = seen["state"].clone();
+        assert!(state != "DONE" && state != "CANCELLED" && state != "FAILED", "it ended as {seen}");
+        eventually(&format!("the move is past {state}"), async || {
+            seen = relocation(app, id).await;
+            seen["state"] != state
+        })
+        .await;
+    }
     seen
 }
 

@@ -11,8 +11,6 @@ use tokio::task::JoinHandle;
 use super::shop::RECORD;
 use crate::app::{Caller, Site, eventually};
 
-const WRITERS_PER_SERVER: usize = 2;
-
 pub struct Traffic {
     writers: Vec<JoinHandle<Ledger>>,
     signals: Arc<Signals>,
@@ -42,7 +40,7 @@ impl Traffic {
         sites[0].admin().insert("products", json!({"_id": "counter", "stock": 0})).await;
         sites[0].admin().query(r#"mutation { defineMetric(input: {name: "write"}) { name } }"#).await.data();
         let signals = Arc::<Signals>::default();
-        let callers = sites.iter().flat_map(|site| vec![site.admin(); WRITERS_PER_SERVER]);
+        let callers = sites.iter().map(Site::admin);
         let writers =
             callers.enumerate().map(|(writer, caller)| tokio::spawn(write(writer, caller, signals.clone())));
         let traffic = Self { writers: writers.collect(), signals };

@@ -116,6 +116,12 @@ impl Catalog {
         Ok(Published { excused })
     }
 
+    /// Notices name their site, and would otherwise outlast it by some minutes.
+    pub async fn forget_notices(&self, site: &str) -> Result<()> {
+        self.notices.delete_many(doc! {"site": site}).await?;
+        Ok(())
+    }
+
     /// The other servers that may still be using their caches. Only MongoDB's clock is consulted.
     async fn peers(&self) -> Result<Vec<Peer>> {
         let within = |age: Duration| doc! {"$lte": [{"$subtract": ["$$NOW", "$at"]}, age.as_millis() as i64]};

@@ -85,6 +85,7 @@ impl Removal {
         store.remains().insert_many(&remains).await?;
         store.remember_removal(&site, self.tokens_from).await?;
         store.forget_relocations(&site.id).await?;
+        store.catalog.forget_notices(&site.id).await?;
         store.catalog.sites.delete_one(doc! {"_id": &site.id, "key": &site.key}).await?;
 
         for remains in &remains {

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bson::{DateTime, RawDocumentBuf, doc};
 use itertools::Itertools;
+use mongodb::options::ReadConcern;
 
 use crate::{
     Code, Database, Result, Site, SiteRecord, Store,
@@ -64,8 +65,9 @@ impl Store {
         let source = &template.site;
         let mut snapshot = source.home.cluster.client.start_session().snapshot(true).await?;
         for part in template.filled.iter().map(|collection| live_items(collection)).collect_vec() {
-            let mut cursor =
-                part.shelf(&source.home).find(part.range(&source.key)).session(&mut snapshot).await?;
+            let shelf = part.shelf(&source.home);
+            let query = shelf.find(part.range(&source.key)).read_concern(ReadConcern::snapshot());
+            let mut cursor = query.session(&mut snapshot).await?;
             let (mut items, mut bytes) = (Vec::new(), 0);
             while cursor.advance(&mut snapshot).await? {
                 bytes += cursor.current().as_bytes().len();

@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use bson::{Document, RawDocumentBuf, doc};
 use itertools::Itertools;
-use mongodb::{ClientSession, options::Hint};
+use mongodb::{
+    ClientSession,
+    options::{Hint, ReadConcern},
+};
 
 use super::{Chunk, Part, changes::Changes};
 use crate::{Result, definitions::Definitions, placement::Home};
@@ -27,13 +30,16 @@ pub(crate) struct Source {
     home: Home,
     site: String,
     changes: Changes,
+    /// A snapshot session does not override the client's read concern by itself.
+    concern: ReadConcern,
 }
 
 impl Source {
     /// Gives the sink every document, each as it is when its turn comes.
     pub async fn copy(home: &Home, site: &str, sink: &mut impl Sink) -> Result<Self> {
         let changes = Changes::follow(home, site).await?;
-        let mut source = Self { home: home.clone(), site: site.to_owned(), changes };
+        let mut source =
+            Self { home: home.clone(), site: site.to_owned(), changes, concern: ReadConcern::majority() };
         let mut session = home.cluster.client.start_session().await?;
         // The stream begins at the newest write, which reads see only once a majority has it.
         source.changes.until_now(usize::MAX).await?;
@@ -68,8 +74,14 @@ impl Source {
     /// Brings the sink to the site's state at one instant, which follows every write acknowledged so far.
     pub async fn finish(mut self, sink: &mut impl Sink) -> Result<()> {
         let mut snapshot = self.home.cluster.client.start_session().snapshot(true).await?;
+        self.concern = ReadConcern::snapshot();
         // The first read fixes the instant.
-        self.home.inbox.find_one(doc! {"_id": ""}).session(&mut snapshot).await?;
+        self.home
+            .inbox
+            .find_one(doc! {"_id": ""})
+            .read_concern(self.concern.clone())
+            .session(&mut snapshot)
+            .await?;
         self.round(usize::MAX, &mut snapshot, sink).await?;
         Ok(())
     }
@@ -107,7 +119,8 @@ impl Source {
     ) -> Result<()> {
         let shelf = chunk.part.shelf(&self.home);
         let query = shelf.find(filter).hint(Hint::Keys(doc! {"_id": 1})).batch_size(CHUNK_DOCUMENTS as u32);
-        let (mut cursor, mut bytes) = (query.session(&mut *session).await?, 0);
+        let (mut cursor, mut bytes) =
+            (query.read_concern(self.concern.clone()).session(&mut *session).await?, 0);
         while cursor.advance(session).await? {
             let document: RawDocumentBuf = cursor.current().to_owned();
             let size = document.as_bytes().len();
