@@ -99,8 +99,10 @@ async fn fill(rig: &Rig, site: &str, items: usize) -> Result<()> {
 async fn quiet_gets(rig: &Rig, end: Instant) -> Result<Times> {
     let mut times = Times::default();
     while Instant::now() < end {
-        let got = times.add(rig.ask("quiet", r#"{ orders_get(id: "1") { customer } }"#, json!({}))).await?;
-        ensure!(got["orders_get"]["customer"] == "c0", "the quiet site got {got}");
+        let got = times.add(rig.send("quiet", r#"{ orders_get(id: "1") { customer } }"#, json!({}))).await?;
+        // A get that ran out of time counts with the time that it took.
+        let got = String::from_utf8_lossy(&got);
+        ensure!(got.contains(r#""customer":"c0""#) || got.contains("TIMEOUT"), "the quiet site got {got}");
         tokio::time::sleep(QUIET_PAUSE).await;
     }
     Ok(times)

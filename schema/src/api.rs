@@ -9,12 +9,17 @@ use crate::{
     Failure, Request, Response,
     cache::Cache,
     check::{self, Document},
+    clock::Clock,
     execute::{Execution, Party},
     fixed::{self, FixedSchema},
     operation::Operation,
     operator::{self, OperatorSchema},
     types::{Audience, Types},
 };
+
+/// A query with more root fields than this, or more text, waits for its site's turn.
+const WIDE_FIELDS: usize = 16;
+const WIDE_BYTES: usize = 4096;
 
 const TYPES_CACHE_BYTES: u32 = 96 << 20;
 const DOCUMENTS_CACHE_BYTES: u32 = 32 << 20;
@@ -47,11 +52,21 @@ impl Api {
 
     /// Runs a query or a mutation of the caller's site.
     pub async fn execute(&self, caller: &Arc<Caller>, request: Request) -> Response {
-        let queries_only = request.queries_only;
-        match self.admit(caller, request).await {
-            Ok((visit, operation)) => self.run(Party::Site(visit), operation, queries_only).await,
-            Err(failures) => Response::refused(failures),
-        }
+        let (queries_only, bytes) = (request.queries_only, request.query.len());
+        let (visit, operation) = match self.admit(caller, request).await {
+            Ok(admitted) => admitted,
+            Err(failures) => return Response::refused(failures),
+        };
+        // A mutation's fields run one at a time, however many they are.
+        let is_wide = operation.roots.len() > WIDE_FIELDS || bytes > WIDE_BYTES;
+        let _turn = match is_wide && operation.kind == OperationType::Query {
+            true => match Clock::new(&self.store).time(async { Ok(visit.wide_turn().await) }).await {
+                Ok(turn) => Some(turn),
+                Err(error) => return error.into(),
+            },
+            false => None,
+        };
+        self.run(Party::Site(visit), operation, queries_only).await
     }
 
     /// Runs a request whose token is an operator's.

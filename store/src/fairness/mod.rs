@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 use moka::policy::EvictionPolicy;
 
-pub(crate) use self::turns::Turn;
+pub use self::turns::Turn;
 use crate::{Error, Result, Role, Site, Store, Visit};
 
 /// Longer than any rate's period, so that a meter which is forgotten had nothing to remember.
@@ -68,6 +68,7 @@ pub(crate) struct Meter {
     visitor_writes: rate::Rate,
     usage: quota::Estimate,
     turns: Arc<turns::Turns>,
+    wide_turns: Arc<turns::Turns>,
 }
 
 impl Fairness {
@@ -113,6 +114,12 @@ impl Visit {
         })
     }
 
+    /// Waits until the site may start a request that asks for many things at once, which costs this server's
+    /// time and not only MongoDB's. These have a line of their own, since their queries take turns too.
+    pub async fn wide_turn(&self) -> Turn {
+        self.meter().wide_turns.take().await
+    }
+
     fn meter(&self) -> &Arc<Meter> {
         self.store().meter(self.site())
     }
@@ -128,12 +135,13 @@ impl Store {
     fn meter<'a>(&self, site: &'a Site) -> &'a Arc<Meter> {
         let Fairness { meters, slow_queries, .. } = &self.fairness;
         let new = || {
-            let turns = Arc::new(turns::Turns::new(*slow_queries));
+            let turns = || Arc::new(turns::Turns::new(*slow_queries));
             Arc::new(Meter {
                 requests: Default::default(),
                 visitor_writes: Default::default(),
                 usage: Default::default(),
-                turns,
+                turns: turns(),
+                wide_turns: turns(),
             })
         };
         site.meter.get_or_init(|| meters.get_with_by_ref(&site.key, new))

@@ -24,7 +24,7 @@ pub(super) struct Turns {
     typical_micros: AtomicU64,
 }
 
-pub(crate) struct Turn {
+pub struct Turn {
     turns: Arc<Turns>,
     began: Instant,
     _paid: OwnedSemaphorePermit,
