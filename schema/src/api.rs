@@ -60,10 +60,13 @@ impl Api {
         // A mutation's fields run one at a time, however many they are.
         let is_wide = operation.roots.len() > WIDE_FIELDS || bytes > WIDE_BYTES;
         let _turn = match is_wide && operation.kind == OperationType::Query {
-            true => match Clock::new(&self.store).time(async { Ok(visit.wide_turn().await) }).await {
-                Ok(turn) => Some(turn),
-                Err(error) => return error.into(),
-            },
+            true => {
+                match Clock::new(&self.store, Some(&visit)).time(async { Ok(visit.wide_turn().await) }).await
+                {
+                    Ok(turn) => Some(turn),
+                    Err(error) => return error.into(),
+                }
+            }
             false => None,
         };
         self.run(Party::Site(visit), operation, queries_only).await
