@@ -31,7 +31,7 @@ const CASES: [Case; 2] = [
     },
     Case {
         name: "values of 2,000 bytes, one in 75 on every day",
-        events: 210_000,
+        events: 168_000,
         event: |number, events| {
             let daily = events / 105;
             let value = if number < daily * 31 { number / 31 } else { number - daily * 30 };

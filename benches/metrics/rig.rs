@@ -17,6 +17,7 @@ use tokio::process::{Child, Command};
 const RECORD: &str =
     "mutation($events: [EventInput!]!) { recordEvents(events: $events) { rejected { message } } }";
 const CALLS_AT_ONCE: usize = 4;
+const CALL_BYTES: usize = 400_000;
 
 pub struct Rig {
     pub mongo: mongodb::Client,
@@ -77,16 +78,17 @@ impl Rig {
         self.post(json!({ "query": query }).to_string()).await
     }
 
-    /// Records events given as JSON text, 1,000 to a call, and waits until they are folded.
+    /// Records events given as JSON text, and waits until they are folded.
     pub async fn record(&self, events: usize, event: impl Fn(usize) -> String) -> Result<()> {
+        let per_call = (CALL_BYTES / event(0).len()).min(1000);
         let call = async |first: usize| {
-            let events = (first..events.min(first + 1000)).map(&event).join(",");
+            let events = (first..events.min(first + per_call)).map(&event).join(",");
             let answer =
                 self.post(format!(r#"{{"query":"{RECORD}","variables":{{"events":[{events}]}}}}"#)).await?;
             ensure!(answer["recordEvents"]["rejected"] == json!([]), "events were rejected: {answer}");
             Ok(())
         };
-        stream::iter((0..events).step_by(1000))
+        stream::iter((0..events).step_by(per_call))
             .map(call)
             .buffer_unordered(CALLS_AT_ONCE)
             .try_collect::<()>()
