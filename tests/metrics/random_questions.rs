@@ -113,7 +113,8 @@ async fn random_questions_get_the_answers_of_a_plain_count() {
     }
     assert!(idle.stored(bson::doc! {"born": {"$exists": true}}).await.is_empty(), "nothing is folded yet");
 
-    let eager = TestApp::start_on(&idle.uri, &FOLD_AT_ONCE).await;
+    // With so little room, most folds leave a remainder.
+    let eager = TestApp::start_on(&idle.uri, &[FOLD_AT_ONCE, ["--fold-bytes", "60000"]].concat()).await;
     for (site, zone, mut random, mut events) in sites {
         // Events that `idle` accepts wait beside the splits until `eager` folds again.
         let admins = [site.on(&idle).admin(), site.on(&eager).admin()];

@@ -7,7 +7,7 @@ use jiff::{ToSpan, civil::date};
 use serde_json::{Value, json};
 
 use super::{FOLD_AT_ONCE, FOLD_NEVER, JANUARY, PATIENT, ask, define, folded, january_count, on, record};
-use crate::app::TestApp;
+use crate::app::{TestApp, eventually};
 
 #[tokio::test]
 async fn a_value_is_in_the_document_that_its_md5_names_and_a_user_is_in_none() {
@@ -158,5 +158,37 @@ async fn a_call_too_large_for_one_fold_is_folded_in_parts() {
     let metric = ask(&admin, r#"from: "1990-01-01", where: {s39: 39}"#, "total { count }").await;
 
     assert_eq!(metric["total"]["count"], 320);
+    assert!(app.stored(doc! {"pending": {"$exists": true}}).await.is_empty());
+}
+
+#[tokio::test]
+async fn splits_too_large_for_one_transaction_take_several_and_read_the_same_meanwhile() {
+    let app = TestApp::start_with(&[FOLD_AT_ONCE, ["--fold-bytes", "8000"]].concat()).await;
+    let admin = app.site().await.admin();
+    let event = |n: usize| on(1, json!({"user": n.to_string(), "value": 2, "segments": {"page": n % 200}}));
+    record(&admin, Value::from_iter((0..200).map(event))).await;
+    folded(&app).await;
+    let fields = r#"total { count sum users }
+        breakdown(segment: "page", first: 200) { complete distinct other { count sum } rows { count } }"#;
+    let expected = json!({
+        "total": {"count": 400, "sum": "800", "users": 400},
+        "breakdown": {
+            "complete": true, "distinct": 200, "other": {"count": 0, "sum": "0"},
+            "rows": vec![json!({"count": 2}); 200],
+        },
+    });
+
+    let commands = app.commands_during(async {
+        record(&admin, Value::from_iter((200..400).map(event))).await;
+        eventually("every event is folded", async || {
+            let is_folded = app.gauge("allot_unfolded_events").await == 0.0;
+            assert_eq!(ask(&admin, JANUARY, fields).await, expected);
+            is_folded
+        })
+        .await;
+    });
+
+    let folds = commands.await.iter().filter(|command| command.get_str("op").unwrap() == "remove").count();
+    assert!((5..20).contains(&folds), "{folds} folds");
     assert!(app.stored(doc! {"pending": {"$exists": true}}).await.is_empty());
 }

@@ -155,6 +155,7 @@ impl MetricDefinition {
             Some(SegmentSet {
                 key: self.key_of(&names)?,
                 segments: names.iter().filter_map(|name| self.position(name)).collect(),
+                counters: true,
                 users: names.len() <= 1 && names.iter().all(|name| self.users_by.contains(name)),
             })
         };

@@ -24,6 +24,8 @@ pub enum ParcelKey<'a> {
     Event(&'a str),
     /// A `batchId`, and which stretch of the call the events are from.
     Batch(&'a str, usize),
+    /// What a fold left. It sorts before the others, and so is folded first.
+    Remainder,
     None,
 }
 
@@ -61,6 +63,7 @@ pub fn document(metric: &MetricPrefix, key: ParcelKey<'_>, parcel: &Parcel) -> R
     let id = match key {
         ParcelKey::Event(id) => format!("{metric}e{}", digest(id)),
         ParcelKey::Batch(id, stretch) => format!("{metric}b{}.{stretch}", digest(id)),
+        ParcelKey::Remainder => format!("{metric}a{}", uuid::Uuid::now_v7().simple()),
         ParcelKey::None => format!("{metric}n{}", uuid::Uuid::now_v7().simple()),
     };
     let bytes = &postcard::to_stdvec(parcel)?;
@@ -79,7 +82,15 @@ pub fn metric(id: &str) -> Result<MetricPrefix> {
 
 /// Whether the id must outlive the parcel's fold.
 pub fn is_keyed(id: &str) -> bool {
-    !id.rsplit('@').next().is_some_and(|key| key.starts_with('n'))
+    matches!(kind(id), Some('b' | 'e'))
+}
+
+pub fn is_remainder(id: &str) -> bool {
+    kind(id) == Some('a')
+}
+
+fn kind(id: &str) -> Option<char> {
+    id.rsplit('@').next()?.chars().next()
 }
 
 /// The update that leaves only a parcel's id, to expire.

@@ -18,7 +18,7 @@ mod snapshot;
 mod tally;
 mod turns;
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 pub use self::{
     calendar::DayRange,
@@ -38,6 +38,8 @@ pub(crate) use self::{
 };
 use crate::{Store, Visit, batch::Batcher, definitions::MetricDefinition};
 
+const FOLD_BYTES: NonZeroUsize = NonZeroUsize::new(24 << 20).unwrap();
+
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Metrics")]
 #[group(id = "metrics")]
@@ -45,6 +47,9 @@ pub struct Settings {
     /// Milliseconds that a few events wait for more before they are folded
     #[arg(long, env = "ALLOT_FOLD_DELAY_MS", value_name = "N", default_value_t = Self::default().fold_delay_ms)]
     pub fold_delay_ms: u32,
+    /// Bytes of stored metrics that one transaction rewrites; keep it below a twentieth of MongoDB's cache
+    #[arg(long, env = "ALLOT_FOLD_BYTES", value_name = "N", default_value_t = Self::default().fold_bytes)]
+    pub fold_bytes: NonZeroUsize,
     /// Bytes of memory for the months that were read lately
     #[arg(long, env = "ALLOT_METRIC_CACHE_BYTES", value_name = "N", default_value_t = Self::default().metric_cache_bytes)]
     pub metric_cache_bytes: u64,
@@ -52,7 +57,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { fold_delay_ms: 4_000, metric_cache_bytes: 256 << 20 }
+        Self { fold_delay_ms: 4_000, fold_bytes: FOLD_BYTES, metric_cache_bytes: 256 << 20 }
     }
 }
 
@@ -68,7 +73,10 @@ impl Engine {
     pub fn new(settings: &Settings) -> Self {
         Self {
             cache: cache::MonthCache::new(settings.metric_cache_bytes),
-            folder: fold::Folder::new(Duration::from_millis(settings.fold_delay_ms.into())),
+            folder: fold::Folder::new(
+                Duration::from_millis(settings.fold_delay_ms.into()),
+                settings.fold_bytes.get(),
+            ),
             inserts: Batcher::new(inbox::Insert),
             defining: turns::SiteTurns::default(),
         }

@@ -12,7 +12,7 @@ use crate::metrics::layout::{MetricPrefix, Parcel};
 /// A metric with this much waiting is folded at once, and alone.
 const BUSY_WEIGHT: usize = 2 << 20;
 /// The most that one fold takes on.
-const BUDGET: usize = 12 << 20;
+pub const BUDGET: usize = 12 << 20;
 /// Past the first a metric's recording slows down, and past the second it stops.
 const SLOW_WEIGHT: usize = 8 << 20;
 const STOP_WEIGHT: usize = 24 << 20;

@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 
 pub use self::backlog::Load;
 use self::{
-    backlog::{Backlog, Lane, Outcome, Pace, Turn},
+    backlog::{BUDGET, Backlog, Lane, Outcome, Pace, Turn},
     transaction::{Fold, Folded},
 };
 use super::layout::{Capacity, MetricPrefix};
@@ -31,12 +31,13 @@ const PERMIT_WAIT: Duration = Duration::from_secs(2);
 pub struct Folder {
     backlog: Mutex<Backlog>,
     delay: Duration,
+    room: usize,
     progress: Notify,
 }
 
 impl Folder {
-    pub fn new(delay: Duration) -> Self {
-        Self { backlog: Mutex::new(Backlog::new(delay)), delay, progress: Notify::new() }
+    pub fn new(delay: Duration, room: usize) -> Self {
+        Self { backlog: Mutex::new(Backlog::new(delay)), delay, room, progress: Notify::new() }
     }
 
     pub fn events(&self) -> usize {
@@ -117,10 +118,11 @@ impl Store {
             }
         }
         let capacity = Capacity::for_month(self.limits.max_segment_values);
+        let room = self.metrics.folder.room.div_ceil(BUDGET / budget);
         for group in permitted.into_iter().into_group_map().into_values() {
             let (metrics, permits): (Vec<_>, Vec<_>) = group.into_iter().unzip();
             let folded =
-                Fold { home: &permits[0].site.home, metrics: &metrics, budget, capacity }.run().await;
+                Fold { home: &permits[0].site.home, metrics: &metrics, budget, room, capacity }.run().await;
             for (metric, permit) in metrics.into_iter().zip(permits) {
                 let outcome = match &folded {
                     Ok(Some(_)) if self.confirm(permit).await.is_err() => Outcome::Postponed,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bson::doc;
+use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::{
     ClientSession,
@@ -13,7 +13,7 @@ use super::{backlog::Load, writer::SplitWriter};
 use crate::{
     Result,
     metrics::{
-        inbox,
+        inbox::{self, ParcelKey},
         layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded},
     },
     placement::Home,
@@ -29,6 +29,8 @@ pub struct Fold<'a> {
     pub metrics: &'a [MetricPrefix],
     /// In the units of [`Unfolded::take`].
     pub budget: usize,
+    /// The bytes of stored splits that it may rewrite. MongoDB must hold them all in its cache.
+    pub room: usize,
     pub capacity: Capacity,
 }
 
@@ -58,15 +60,20 @@ impl Fold<'_> {
 
     async fn within(&self, session: &mut ClientSession) -> Result<Option<Folded>> {
         // The inbox comes first: of two servers that fold one metric, the later fails before it does the work.
-        let (events, folded) = match self.claim(session).await {
+        let (events, mut folded) = match self.claim(session).await {
             Err(error) if error.transient => return Ok(None),
             claimed => claimed?,
         };
-        let (heads, others) = tokio::task::spawn_blocking(|| additions(events)).await?;
+        let ((heads, others), events) = tokio::task::spawn_blocking(|| (additions(&events), events)).await?;
         let mut writer = SplitWriter::new(&self.home.splits, session, self.capacity);
-        writer.add(heads).await?;
-        writer.add(others).await?;
+        writer.add(heads, usize::MAX).await?;
+        let unreached = writer.add(others, self.room).await?;
         writer.flush().await?;
+        if !unreached.is_empty() {
+            let remainder = tokio::task::spawn_blocking(move || remainder(&events, unreached)).await??;
+            self.home.inbox.insert_many(remainder).session(session).await?;
+            folded.all = false;
+        }
         Ok(Some(folded))
     }
 
@@ -78,18 +85,27 @@ impl Fold<'_> {
         let mut cursor = query.session(&mut *session).await?;
         let (mut events, mut loads) = (BTreeMap::<_, Unfolded>::new(), HashMap::<_, Load>::new());
         let (mut budget, mut bytes, mut ids, mut divided) = (self.budget, 0, Vec::new(), None);
+        let mut is_finishing = false;
         while budget > 0 && cursor.advance(session).await? {
             let (document, id) = (cursor.current(), cursor.current().get_str("_id")?.to_owned());
+            // With new events beside it, a remainder's splits might never be reached.
+            if is_finishing && !inbox::is_remainder(&id) {
+                budget = 0;
+                break;
+            }
+            is_finishing = inbox::is_remainder(&id);
             let (metric, parcel) = (inbox::metric(&id)?, inbox::parcel(document)?);
             bytes += document.as_bytes().len();
-            let load = loads.entry(metric.clone()).or_default();
-            *load += Load::of(&parcel);
-            match events.entry(metric).or_default().take(parcel, &mut budget) {
+            let mut load = Load::of(&parcel);
+            match events.entry(metric.clone()).or_default().take(parcel, &mut budget) {
                 None => ids.push(id),
                 Some(rest) => {
-                    *load -= Load::of(&rest);
+                    load -= Load::of(&rest);
                     divided = Some((id, rest));
                 }
+            }
+            if !is_finishing {
+                *loads.entry(metric).or_default() += load;
             }
         }
         let all = budget > 0 && ids.len() < MOST_PARCELS && bytes < WHOLE_REPLY_BYTES;
@@ -118,17 +134,34 @@ impl Fold<'_> {
 pub type Additions = Vec<(MonthKey, Split, Addition)>;
 
 /// What the months' heads gain, and what all other splits do.
-fn additions(events: BTreeMap<MetricPrefix, Unfolded>) -> (Additions, Additions) {
-    let mut all = Additions::new();
+fn additions(events: &BTreeMap<MetricPrefix, Unfolded>) -> (Additions, Additions) {
+    let (mut heads, mut others) = (Additions::new(), Additions::new());
     for (metric, events) in events {
         for month in events.months() {
-            for sheet in events.sheets(month).unique() {
-                let key = MonthKey { metric: metric.clone(), sheet, month };
-                all.extend(
-                    events.additions(sheet, month).into_iter().map(|(split, new)| (key.clone(), split, new)),
+            let key = |sheet| MonthKey { metric: metric.clone(), sheet, month };
+            // A remainder adds nothing to the head, whose version must rise all the same.
+            let head = events.additions(Sheet::TOTALS, month).into_values().next().unwrap_or_default();
+            heads.push((key(Sheet::TOTALS), Split::TOTALS, head));
+            for sheet in events.sheets(month).unique().filter(|sheet| *sheet != Sheet::TOTALS) {
+                others.extend(
+                    events.additions(sheet, month).into_iter().map(|(split, new)| (key(sheet), split, new)),
                 );
             }
         }
     }
-    all.into_iter().partition(|(key, ..)| key.sheet == Sheet::TOTALS)
+    (heads, others)
+}
+
+/// The inbox documents that owe the splits what the fold did not add.
+fn remainder(
+    events: &BTreeMap<MetricPrefix, Unfolded>,
+    unreached: Vec<(MonthKey, Split)>,
+) -> Result<Vec<RawDocumentBuf>> {
+    let mut documents = Vec::new();
+    for (MonthKey { metric, sheet, month }, splits) in unreached.into_iter().into_group_map() {
+        for parcel in events[&metric].remainder(sheet, month, &splits) {
+            documents.push(inbox::document(&metric, ParcelKey::Remainder, &parcel)?);
+        }
+    }
+    Ok(documents)
 }

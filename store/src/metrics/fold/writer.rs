@@ -11,7 +11,7 @@ use crate::{
     Error, Result,
     metrics::{
         calendar::{Days, Month},
-        layout::{Addition, Capacity, Contents, MetricPrefix, MonthKey, Sheet, Stamp},
+        layout::{Addition, Capacity, Contents, MetricPrefix, MonthKey, Sheet, Split, Stamp},
     },
 };
 
@@ -43,44 +43,58 @@ impl<'a> SplitWriter<'a> {
         }
     }
 
+    /// Adds to splits until it has rewritten `room` bytes of them, and returns those that it did not reach.
+    ///
     /// A month's head must be added in an earlier call than its other splits: it decides their stamp.
-    pub async fn add(&mut self, additions: Additions) -> Result<()> {
+    pub async fn add(&mut self, additions: Additions, mut room: usize) -> Result<Vec<(MonthKey, Split)>> {
         if additions.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let days: Days = additions.iter().flat_map(|(.., addition)| addition.days().iter()).collect();
-        let mut waiting: HashMap<_, _> =
-            additions.into_iter().map(|(key, split, addition)| (key.id(split), (key, addition))).collect();
+        let mut waiting: HashMap<_, _> = additions
+            .into_iter()
+            .map(|(key, split, addition)| (key.id(split), (key, split, addition)))
+            .collect();
         let ids = waiting.keys().collect_vec();
         let query = self.splits.find(doc! { "_id": { "$in": ids } }).projection(Contents::needed_for(days));
         let mut cursor = query.batch_size(i32::MAX as u32).session(&mut *self.session).await?;
         while cursor.advance(self.session).await? {
-            if let Some((id, (key, addition))) = waiting.remove_entry(cursor.current().get_str("_id")?) {
-                self.write(id, key, Some(cursor.current()), addition).await?;
+            if room == 0 {
+                return Ok(waiting.into_values().map(|(key, split, _)| (key, split)).collect());
+            }
+            let stored = cursor.current();
+            if let Some((id, (key, _, addition))) = waiting.remove_entry(stored.get_str("_id")?)
+                && self.write(id, key, Some(stored), addition).await?
+            {
+                room = room.saturating_sub(Contents::stored_bytes(stored));
             }
         }
-        for (id, (key, addition)) in waiting {
+        for (id, (key, _, addition)) in waiting {
             self.write(id, key, None, addition).await?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
+    /// Whether the split changes.
     async fn write(
         &mut self,
         id: String,
         key: MonthKey,
         stored: Option<&RawDocument>,
         addition: Addition,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let last = stored.map(Stamp::read).transpose()?;
-        let month = (key.metric, key.month);
-        if key.sheet == Sheet::TOTALS {
+        let (month, is_head) = ((key.metric, key.month), key.sheet == Sheet::TOTALS);
+        if is_head && (last.is_some() || !addition.days().is_empty()) {
             self.stamps.insert(month.clone(), Stamp::after(last));
         }
-        let stamp = self.stamps[&month];
+        // A remainder cannot begin a month: with no head, its month has been dropped.
+        let Some(&stamp) = self.stamps.get(&month) else { return Ok(false) };
         let current = stored.filter(|_| last.is_some_and(|last| last.born == stamp.born));
-        let Some(change) = Contents::fold(&id, current, addition, stamp, self.capacity)? else {
-            return Ok(());
+        let change = match Contents::fold(&id, current, addition, stamp, self.capacity)? {
+            Some(change) => change,
+            None if is_head => rawdoc! { "$set": { "version": stamp.version } },
+            None => return Ok(false),
         };
         match stored {
             Some(_) => self.updates.push(rawdoc! { "q": { "_id": id }, "u": change }),
@@ -89,7 +103,7 @@ impl<'a> SplitWriter<'a> {
         if self.inserts.as_bytes().len() + self.updates.as_bytes().len() > COMMAND_BYTES {
             self.flush().await?;
         }
-        Ok(())
+        Ok(true)
     }
 
     /// The driver has no call for many different updates that leaves them as bytes.

@@ -141,6 +141,14 @@ impl Contents {
         unneeded.chain(["names".into()]).map(|field| (field, false.into())).collect()
     }
 
+    /// Roughly the whole size of a split that was read with that projection.
+    pub fn stored_bytes(projected: &RawDocument) -> usize {
+        let names = projected.get_i64("nameBytes").map_or(0, |bytes| bytes as usize);
+        // Eight bytes of hash stand for a value, and it has about as many on each day.
+        let days = projected.get_binary("hashes").map_or(0, |hashes| 31 * hashes.bytes.len());
+        projected.as_bytes().len() + names + days
+    }
+
     /// The update that adds to a stored split, or the document that replaces a missing one.
     /// `None` if the split stays as it is.
     pub fn fold(

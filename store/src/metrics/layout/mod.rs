@@ -8,6 +8,7 @@ mod counters;
 mod names;
 mod notes;
 mod parcel;
+mod remainder;
 mod split;
 mod splits;
 mod unfolded;

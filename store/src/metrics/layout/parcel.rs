@@ -36,6 +36,8 @@ pub struct SegmentSet {
     pub key: SetKey,
     /// Positions in [`Event::segments`], in the order of the segments' names.
     pub segments: Vec<usize>,
+    /// False only in a remainder that is about users.
+    pub counters: bool,
     pub users: bool,
 }
 
@@ -61,7 +63,8 @@ impl Event {
 
 impl SegmentSet {
     pub fn sheets(&self) -> impl Iterator<Item = Sheet> + use<> {
-        std::iter::once(Sheet::Counters(self.key)).chain(self.users.then_some(Sheet::Users(self.key)))
+        let counters = self.counters.then_some(Sheet::Counters(self.key));
+        counters.into_iter().chain(self.users.then_some(Sheet::Users(self.key)))
     }
 
     /// The value under which the event counts in this set, if it does.
@@ -76,7 +79,7 @@ impl SegmentSet {
         }
     }
 
-    fn values<'a>(&self, event: &'a Event) -> impl Iterator<Item = Option<&'a str>> {
+    pub(super) fn values<'a>(&self, event: &'a Event) -> impl Iterator<Item = Option<&'a str>> {
         self.segments.iter().map(|position| event.segments[*position].as_deref())
     }
 }

@@ -20,9 +20,9 @@ pub struct Unfolded {
 
 /// Events that arrived under the same segment sets, in the order of their parcels.
 #[derive(Debug)]
-struct Run {
+pub(super) struct Run {
     sets: Arc<[SegmentSet]>,
-    events: Vec<Event>,
+    pub events: Vec<Event>,
 }
 
 impl Unfolded {
@@ -89,7 +89,7 @@ impl Unfolded {
             }
         }
         if let Some(head) = additions.get_mut(&Split::TOTALS).filter(|_| sheet == Sheet::TOTALS) {
-            for Run { sets, events } in self.runs(month) {
+            for (_, Run { sets, events }) in self.runs_of(sheet, month) {
                 for same_day in events.chunk_by(|a, b| a.moment.day == b.moment.day) {
                     head.notes.entry(same_day[0].moment.day).or_default().note(same_day, sets);
                 }
@@ -100,11 +100,14 @@ impl Unfolded {
 
     /// The events that count in a sheet, each with its value there.
     fn named(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (Cow<'_, str>, &Event)> {
-        let runs = self.runs(month).iter().filter_map(move |Run { sets, events }| {
-            let set = sets.iter().find(|set| set.sheets().contains(&sheet))?;
-            Some(events.iter().filter_map(|event| Some((set.name(event)?, event))))
-        });
-        runs.flatten()
+        let runs = self.runs_of(sheet, month);
+        runs.flat_map(|(set, run)| run.events.iter().filter_map(|event| Some((set.name(event)?, event))))
+    }
+
+    /// The runs that count in a sheet, each with the set that says how.
+    pub(super) fn runs_of(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (&SegmentSet, &Run)> {
+        let has_sheet = move |set: &&SegmentSet| set.sheets().contains(&sheet);
+        self.runs(month).iter().filter_map(move |run| Some((run.sets.iter().find(has_sheet)?, run)))
     }
 
     fn runs(&self, month: Month) -> &[Run] {
