@@ -93,7 +93,7 @@ impl Rig {
             .buffer_unordered(CALLS_AT_ONCE)
             .try_collect::<()>()
             .await?;
-        self.wait_for("metrics", |gauges| gauges.contains("\nallot_unfolded_events 0\n")).await
+        self.wait_for("metrics", |gauges| gauges.contains("\nallot_unfolded_events 0.0\n")).await
     }
 
     pub fn splits(&self) -> mongodb::Collection<RawDocumentBuf> {
