@@ -3,8 +3,10 @@
 //! It runs its own MongoDB and server on loopback, and times the commands as a user runs them. `ALLOT_BIN`
 //! names another build of `allot`. If `ALLOT_TEST_DATA` has the retail file, that is recorded too.
 
-#[path = "../metrics/rig.rs"]
+#[path = "../rig.rs"]
 pub mod rig;
+#[path = "../shop.rs"]
+pub mod shop;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Write};
@@ -15,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use tokio::process::Command;
 
-use self::rig::{Rig, peak_megabytes};
+use self::{rig::peak_megabytes, shop::Shop};
 
 const RETAIL_ROWS: u64 = 541_909;
 
@@ -40,35 +42,35 @@ async fn main() -> Result<()> {
     println!("| --- | ---: | ---: | ---: | ---: | ---: |");
 
     // Counting the items afterwards may take longer than a request is usually given.
-    let rig = Rig::start(&["--max-request-ms", "60000"]).await?;
+    let shop = Shop::start(&["--max-request-ms", "60000"]).await?;
     let command = |arguments: &str| {
-        let mut command = rig.client();
+        let mut command = shop.client();
         command.args(arguments.split(' ')).args(["--site", "shop"]);
         command
     };
     for job in ["import CSV", "import it again, replacing each item"] {
-        time(&rig, job, rows, command("import --collection orders").arg(&orders)).await?;
-        expect_orders(&rig, "orders", rows).await?;
+        time(&shop, job, rows, command("import --collection orders").arg(&orders)).await?;
+        expect_orders(&shop, "orders", rows).await?;
     }
     for (format, header_lines) in [("csv", 1), ("jsonl", 0)] {
         let mut exporting = command(&format!("export --collection orders --format {format}"));
-        time(&rig, &format!("export as {format}"), rows, exporting.stdout(File::create(&export)?)).await?;
+        time(&shop, &format!("export as {format}"), rows, exporting.stdout(File::create(&export)?)).await?;
         let lines = BufReader::new(File::open(&export)?).lines().count() as u64;
         ensure!(lines == rows + header_lines, "the export has {lines} lines");
     }
-    time(&rig, "import that JSON Lines", rows, command("import --collection copies").arg(&export)).await?;
-    expect_orders(&rig, "copies", rows).await?;
+    time(&shop, "import that JSON Lines", rows, command("import --collection copies").arg(&export)).await?;
+    expect_orders(&shop, "copies", rows).await?;
 
     let record = "record --metric orders --at placed --user customer --value price --segment country";
-    time(&rig, "record the CSV", rows, command(record).arg(&orders)).await?;
-    expect_events(&rig, "orders", 2024, rows).await?;
+    time(&shop, "record the CSV", rows, command(record).arg(&orders)).await?;
+    expect_events(&shop, "orders", 2024, rows).await?;
 
     if let Some(data) = std::env::var_os("ALLOT_TEST_DATA") {
         let record = "record --metric retail --at InvoiceDate --user CustomerID --value UnitPrice \
                       --segment Country --segment StockCode";
         let file = Path::new(&data).join("retail/online-retail.csv.gz");
-        time(&rig, "record Online Retail", RETAIL_ROWS, command(record).arg(file)).await?;
-        expect_events(&rig, "retail", 2010, RETAIL_ROWS).await?;
+        time(&shop, "record Online Retail", RETAIL_ROWS, command(record).arg(file)).await?;
+        expect_events(&shop, "retail", 2010, RETAIL_ROWS).await?;
     }
     Ok(())
 }
@@ -99,7 +101,7 @@ fn quantity(row: u64) -> u64 {
 }
 
 /// Runs a command, and prints its line of the table.
-async fn time(rig: &Rig, job: &str, rows: u64, command: &mut Command) -> Result<()> {
+async fn time(shop: &Shop, job: &str, rows: u64, command: &mut Command) -> Result<()> {
     let (began, mut child) = (Instant::now(), command.spawn()?);
     let (id, mut client) = (child.id().context("the command has no id")?, 0);
     let status = loop {
@@ -110,17 +112,17 @@ async fn time(rig: &Rig, job: &str, rows: u64, command: &mut Command) -> Result<
         }
     };
     ensure!(status.success(), "{job} failed");
-    let (seconds, server) = (began.elapsed().as_secs_f64(), rig.server_peak_megabytes()?);
+    let (seconds, server) = (began.elapsed().as_secs_f64(), shop.server_peak_megabytes()?);
     println!("| {job} | {rows} | {seconds:.1} | {:.0} | {client} | {server} |", rows as f64 / seconds);
     Ok(())
 }
 
-async fn expect_orders(rig: &Rig, collection: &str, rows: u64) -> Result<()> {
+async fn expect_orders(shop: &Shop, collection: &str, rows: u64) -> Result<()> {
     let last = rows - 1;
     let query = format!(
         r#"{{ all: {collection}_list {{ totalCount }} last: {collection}_get(id: "{last}") {{ quantity }} }}"#
     );
-    let answer = rig.ask(&query).await?;
+    let answer = shop.ask(&query).await?;
     ensure!(
         answer["all"]["totalCount"] == rows && answer["last"]["quantity"] == quantity(last),
         "wrong: {answer}"
@@ -128,10 +130,10 @@ async fn expect_orders(rig: &Rig, collection: &str, rows: u64) -> Result<()> {
     Ok(())
 }
 
-async fn expect_events(rig: &Rig, metric: &str, first_year: u16, rows: u64) -> Result<()> {
+async fn expect_events(shop: &Shop, metric: &str, first_year: u16, rows: u64) -> Result<()> {
     let range = format!(r#"from: "{first_year}-01-01", to: "{}-12-31""#, first_year + 1);
     let answer =
-        rig.ask(&format!(r#"{{ metric(name: "{metric}", {range}) {{ total {{ count }} }} }}"#)).await?;
+        shop.ask(&format!(r#"{{ metric(name: "{metric}", {range}) {{ total {{ count }} }} }}"#)).await?;
     ensure!(answer["metric"]["total"]["count"] == rows, "wrong: {answer}");
     Ok(())
 }

@@ -7,7 +7,7 @@ use bson::doc;
 use futures::TryStreamExt;
 use serde_json::Value;
 
-use crate::rig::Rig;
+use crate::shop::Shop;
 
 const DASHBOARD: &str = r#"{ metric(name: "view", from: "2024-01-01", to: "2024-01-31") {
     total { count users }
@@ -47,17 +47,17 @@ pub async fn run(shrink: usize) -> Result<()> {
     println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
     for Case { name, events, event } in CASES {
         let (events, kept) = (events / shrink, 100_000 / shrink);
-        let rig = Rig::start(&["--max-segment-values", &kept.to_string()]).await?;
+        let shop = Shop::start(&["--max-segment-values", &kept.to_string()]).await?;
         let began = Instant::now();
-        rig.record(events, |number| {
+        shop.record(events, |number| {
             let (page, day) = event(number, events);
             format!(r#"{{"metric":"view","at":"2024-01-{day:02}T12:00:00Z","user":"u{number}","segments":{{"page":"{page}"}}}}"#)
         })
         .await?;
         let recording = began.elapsed().as_secs();
-        let (names, first) = dashboard(&rig, events as u64).await?;
-        let (_, next) = dashboard(&rig, events as u64).await?;
-        let (largest, peak) = (largest_document(&rig).await?, rig.server_peak_megabytes()?);
+        let (names, first) = dashboard(&shop, events as u64).await?;
+        let (_, next) = dashboard(&shop, events as u64).await?;
+        let (largest, peak) = (largest_document(&shop).await?, shop.server_peak_megabytes()?);
         println!("| {name} | {events} | {recording} | {names} | {largest:.1} | {first} | {next} | {peak} |");
         ensure!(names >= kept as u64, "only {names} values kept their names");
         ensure!(peak < 1000, "the server took {peak} MB");
@@ -66,9 +66,9 @@ pub async fn run(shrink: usize) -> Result<()> {
 }
 
 /// How many values kept their names, and the milliseconds that the answer took.
-async fn dashboard(rig: &Rig, events: u64) -> Result<(u64, u128)> {
+async fn dashboard(shop: &Shop, events: u64) -> Result<(u64, u128)> {
     let began = Instant::now();
-    let metric = &rig.ask(DASHBOARD).await?["metric"];
+    let metric = &shop.ask(DASHBOARD).await?["metric"];
     let took = began.elapsed().as_millis();
     let sum = |list: &Value, field: &str| -> u64 {
         list.as_array().into_iter().flatten().filter_map(|entry| entry[field].as_u64()).sum()
@@ -87,9 +87,9 @@ async fn dashboard(rig: &Rig, events: u64) -> Result<(u64, u128)> {
     Ok((names, took))
 }
 
-async fn largest_document(rig: &Rig) -> Result<f64> {
+async fn largest_document(shop: &Shop) -> Result<f64> {
     let largest = doc! { "$group": { "_id": null, "bytes": { "$max": { "$bsonSize": "$$ROOT" } } } };
     let largest =
-        rig.splits().aggregate([largest]).await?.try_next().await?.context("no splits were stored")?;
+        shop.splits().aggregate([largest]).await?.try_next().await?.context("no splits were stored")?;
     Ok(f64::from(largest.get_i32("bytes")?) / 1e6)
 }

@@ -4,7 +4,10 @@
 //! `cargo test --bench metrics` runs it at a hundredth of the size, to show that it works.
 
 mod large;
-mod rig;
+#[path = "../rig.rs"]
+pub mod rig;
+#[path = "../shop.rs"]
+pub mod shop;
 mod splits;
 
 use clap::{Parser, ValueEnum};

@@ -7,14 +7,14 @@ use bson::{Binary, Bson, Document, RawDocumentBuf, doc, spec::BinarySubtype};
 use futures::TryStreamExt;
 use mongodb::{Collection, options::WriteConcern};
 
-use crate::rig::Rig;
+use crate::shop::Shop;
 
 const DAYS_PER_VALUE: usize = 3;
 const FOLDS: usize = 128;
 const READS: usize = 64;
 
 pub async fn compare(shrink: usize) -> Result<()> {
-    let rig = Rig::start(&["--max-segment-values", "200000", "--fold-delay-ms", "500"]).await?;
+    let shop = Shop::start(&["--max-segment-values", "200000", "--fold-delay-ms", "500"]).await?;
     println!(
         "| values | documents | largest, KB | fold one event, ms | read the month, ms | read it after that fold, ms |"
     );
@@ -26,12 +26,12 @@ pub async fn compare(shrink: usize) -> Result<()> {
                 r#"{{"metric":"of{values}","at":"2024-01-{day:02}T12:00:00Z","value":9.99,"segments":{{"page":"/shop/page-{page}"}}}}"#
             )
         };
-        rig.record(values * DAYS_PER_VALUE, event).await?;
+        shop.record(values * DAYS_PER_VALUE, event).await?;
         let of_segment = doc! { "_id": { "$regex": format!("^shop@live@{key}@1_") } };
         let splits: Vec<Document> =
-            rig.splits().clone_with_type().find(of_segment).await?.try_collect().await?;
+            shop.splits().clone_with_type().find(of_segment).await?.try_collect().await?;
         for documents in [vec![joined(&splits)], splits] {
-            measure(&rig, values, documents).await?;
+            measure(&shop, values, documents).await?;
         }
     }
     Ok(())
@@ -50,9 +50,9 @@ fn joined(splits: &[Document]) -> Document {
     fields.into_iter().collect()
 }
 
-async fn measure(rig: &Rig, values: usize, documents: Vec<Document>) -> Result<()> {
+async fn measure(shop: &Shop, values: usize, documents: Vec<Document>) -> Result<()> {
     let month =
-        rig.mongo.database("layouts").collection::<Document>(&format!("{values}-in-{}", documents.len()));
+        shop.mongo.database("layouts").collection::<Document>(&format!("{values}-in-{}", documents.len()));
     month.insert_many(&documents).await?;
     let month = month.clone_with_type::<RawDocumentBuf>();
     let ids = documents.iter().map(|document| document.get_str("_id")).collect::<Result<Vec<_>, _>>()?;
@@ -61,11 +61,11 @@ async fn measure(rig: &Rig, values: usize, documents: Vec<Document>) -> Result<(
     let read = async |filter: Document| {
         month.find(filter).batch_size(1000).await?.try_for_each(async |_| Ok(())).await.map_err(Into::into)
     };
-    let folding = cost(rig, FOLDS, async |round| fold(&month, ids[round % ids.len()], round).await).await?;
-    let reading = cost(rig, READS, async |_| read(doc! { "_id": { "$in": &ids } }).await).await?;
+    let folding = cost(shop, FOLDS, async |round| fold(&month, ids[round % ids.len()], round).await).await?;
+    let reading = cost(shop, READS, async |_| read(doc! { "_id": { "$in": &ids } }).await).await?;
     // The last fold changed one document, and a reader that has the month asks only for what is newer.
     let newer = doc! { "_id": { "$in": &ids }, "version": { "$gte": version_after(FOLDS - 1) } };
-    let refreshing = cost(rig, READS, async |_| read(newer.clone()).await).await?;
+    let refreshing = cost(shop, READS, async |_| read(newer.clone()).await).await?;
     let kilobytes = largest.into_iter().max().context("no splits were stored")? as f64 / 1e3;
     println!("| {values} | {} | {kilobytes:.1} | {folding:.1} | {reading:.1} | {refreshing:.1} |", ids.len());
     Ok(())
@@ -90,12 +90,12 @@ fn version_after(round: usize) -> i64 {
 }
 
 /// Milliseconds of MongoDB's processor time for one round.
-async fn cost(rig: &Rig, rounds: usize, round: impl AsyncFn(usize) -> Result<()>) -> Result<f64> {
+async fn cost(shop: &Shop, rounds: usize, round: impl AsyncFn(usize) -> Result<()>) -> Result<f64> {
     // So that no checkpoint of earlier writes is charged to these rounds.
-    rig.mongo.database("admin").run_command(doc! { "fsync": 1 }).await?;
-    let before = rig.mongod_cpu().await?;
+    shop.mongo.database("admin").run_command(doc! { "fsync": 1 }).await?;
+    let before = shop.mongod_cpu().await?;
     for number in 0..rounds {
         round(number).await?;
     }
-    Ok((rig.mongod_cpu().await? - before).as_secs_f64() * 1e3 / rounds as f64)
+    Ok((shop.mongod_cpu().await? - before).as_secs_f64() * 1e3 / rounds as f64)
 }

@@ -17,7 +17,9 @@ struct Figures {
 
 pub async fn run(time: Duration) -> Result<()> {
     let platforms = [Platform::seeded(1).await?, Platform::seeded(10).await?];
-    println!("\n| request | clients | a second | median, ms | CPU, µs | CPU with ten times the data | ratio |");
+    println!(
+        "\n| request | clients | a second | median, ms | CPU, µs | CPU with ten times the data | ratio |"
+    );
     println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: |");
     for kind in Kind::ALL {
         for platform in &platforms {

@@ -41,12 +41,16 @@ pub async fn run() -> Result<()> {
 }
 
 async fn subscribe(rig: &Rig, site: String) -> Result<Socket> {
-    let url = format!("ws://{}/graphql", rig.site_address()).parse()?;
-    let (mut socket, _) = connect_async(ClientRequestBuilder::new(url).with_sub_protocol("graphql-transport-ws")).await?;
+    let url = format!("ws://{}/graphql", rig.site_address).parse()?;
+    let (mut socket, _) =
+        connect_async(ClientRequestBuilder::new(url).with_sub_protocol("graphql-transport-ws")).await?;
     let operation = |id, query| json!({"id": id, "type": "subscribe", "payload": {"query": query}});
     for message in [
         json!({"type": "connection_init", "payload": {"authorization": format!("Bearer {}", rig.admin_token(&site)?)}}),
-        operation("1", "subscription { products_changes(filter: {price: {gt: 0}}) { kind item { name price stock } } }"),
+        operation(
+            "1",
+            "subscription { products_changes(filter: {price: {gt: 0}}) { kind item { name price stock } } }",
+        ),
         operation("2", "{ site { id } }"),
     ] {
         socket.send(Message::text(message.to_string())).await?;

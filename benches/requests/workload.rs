@@ -26,8 +26,10 @@ const LIST: &str = "query($min: Float!) { products_list(filter: {stock: {gt: 0},
     orderBy: {price: ASC}, first: 20) { nodes { _id name text price stock brand { name } } pageInfo { endCursor } } }";
 const PAGE: &str = "query($min: Float!) { products_list(filter: {price: {gte: $min}}, orderBy: {price: ASC},
     first: 1000) { nodes { _id name text price stock } } }";
-const INSERT: &str = "mutation($items: [Products_Input!]!) { products_insertMany(items: $items) { rejected { code } } }";
-const RECORD: &str = "mutation($events: [EventInput!]!) { recordEvents(events: $events) { rejected { code } } }";
+const INSERT: &str =
+    "mutation($items: [Products_Input!]!) { products_insertMany(items: $items) { rejected { code } } }";
+const RECORD: &str =
+    "mutation($events: [EventInput!]!) { recordEvents(events: $events) { rejected { code } } }";
 const DASHBOARD: &str = r#"query($days: Int!) { metric(name: "sales", lastDays: $days) {
     total { count sum } series { label count sum } a: breakdown(segment: "country") { ...Top }
     b: breakdown(segment: "product") { ...Top } c: breakdown(segment: "page") { ...Top } } }
@@ -67,13 +69,21 @@ impl Platform {
         let products = Vec::from_iter((0..30).map(|id| product(Some(id))));
         platform.write("template", INSERT, json!({"items": products})).await?;
 
-        let ids = (0..platform.shops).map(|at| format!("shop-{at}")).chain(["large", "history", "busy"].map(Into::into));
-        for inputs in Vec::from_iter(ids.map(|id| json!({"id": id, "template": "template", "templateItems": ["brands", "products"]}))).chunks(500) {
+        let ids = (0..platform.shops)
+            .map(|at| format!("shop-{at}"))
+            .chain(["large", "history", "busy"].map(Into::into));
+        for inputs in Vec::from_iter(
+            ids.map(|id| json!({"id": id, "template": "template", "templateItems": ["brands", "products"]})),
+        )
+        .chunks(500)
+        {
             let created = rig.operate(create, json!({"inputs": inputs})).await?;
             ensure!(created["createSites"]["applied"] == inputs.len(), "{created}");
         }
         for _ in 0..scale * LARGE_ITEMS / 1000 {
-            platform.write("large", INSERT, json!({"items": Vec::from_iter((0..1000).map(|_| product(None)))})).await?;
+            platform
+                .write("large", INSERT, json!({"items": Vec::from_iter((0..1000).map(|_| product(None)))}))
+                .await?;
         }
         let calls = scale * HISTORY_EVENTS / 1000;
         for call in 0..calls {
@@ -85,7 +95,12 @@ impl Platform {
     }
 
     /// Keeps some clients busy, and gives the time that each request took.
-    pub async fn load(&self, clients: usize, time: Duration, kind: impl Fn() -> Kind) -> Result<Vec<Duration>> {
+    pub async fn load(
+        &self,
+        clients: usize,
+        time: Duration,
+        kind: impl Fn() -> Kind,
+    ) -> Result<Vec<Duration>> {
         let end = Instant::now() + time;
         let client = async || {
             let mut times = Vec::new();
@@ -106,7 +121,9 @@ impl Platform {
             Kind::Get => self.read(shop, GET, json!({"id": random_range(0..30)}), "\"price\"").await,
             Kind::List => self.read(shop, LIST, json!({"min": random_range(0..20)}), "\"Brand ").await,
             Kind::Page => self.read("large", PAGE, json!({"min": random_range(0..150)}), "\"price\"").await,
-            Kind::Dashboard => self.read("history", DASHBOARD, json!({"days": random_range(20..=30)}), "/page-").await,
+            Kind::Dashboard => {
+                self.read("history", DASHBOARD, json!({"days": random_range(20..=30)}), "/page-").await
+            }
             Kind::Insert => self.write(shop, INSERT, json!({"items": product(None)})).await,
             Kind::Ingest => self.write("busy", RECORD, events(100, None)).await,
             Kind::Beacon => self.write(shop, RECORD, events(1, None)).await,

@@ -4,8 +4,10 @@
 //! It runs its own MongoDB and server on loopback. `ALLOT_BIN` names another build of the server.
 
 mod neighbour;
-mod rig;
+#[path = "../rig.rs"]
+pub mod rig;
 mod scale;
+mod times;
 
 use clap::{Parser, ValueEnum};
 

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::rig::{Rig, Times};
+use crate::{rig::Rig, times::Times};
 
 const DEFINITIONS: &str = r#"mutation { createCollection(input: {name: "orders", fields: [
     {name: "customer", type: STRING}, {name: "note", type: STRING}, {name: "total", type: FLOAT}
@@ -21,7 +21,7 @@ const FLOOD_TIME: Duration = Duration::from_secs(7);
 const QUIET_PAUSE: Duration = Duration::from_millis(10);
 
 pub async fn run(items: usize) -> Result<()> {
-    let rig = Rig::start().await?;
+    let rig = Rig::start(&[]).await?;
     // With two pools open, the third site joins the first.
     for site in ["noisy", "other", "quiet"] {
         rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": site}))

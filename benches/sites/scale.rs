@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, Times};
+use crate::{rig::Rig, times::Times};
 
 const DEFINITIONS: &str = r#"mutation {
     pages: createCollection(input: {name: "pages", fields: [
@@ -37,7 +37,7 @@ const SPREAD_TIME: Duration = Duration::from_secs(20);
 
 pub async fn run(sites: usize) -> Result<()> {
     let sites = sites.max(FEW_SITES);
-    let mut rig = Rig::start().await?;
+    let mut rig = Rig::start(&[]).await?;
     rig.operate(r#"mutation { createSite(input: {id: "template"}) { id } }"#, json!({})).await?;
     rig.ask("template", DEFINITIONS, json!({})).await?;
     rig.ask("template", ITEMS, json!({})).await?;
