@@ -52,6 +52,6 @@ async fn measure(platform: &Platform, kind: Kind, clients: usize, time: Duration
     Ok(Figures {
         per_second: times.len() as f64 / time.as_secs_f64(),
         median: times[times.len() / 2],
-        cpu: (cpu().await? - before) / times.len().try_into()?,
+        cpu: (cpu().await? - before) / u32::try_from(times.len())?,
     })
 }

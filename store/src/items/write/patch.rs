@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::draft::{Draft, identity};
 use crate::{
-    Code, Decimal, Limits, Result,
+    Code, Limits, Result,
     definitions::FieldKey,
     items::{Item, Items, value},
     refuse,
@@ -123,7 +123,7 @@ impl Step {
 }
 
 fn add(a: &Bson, b: &Bson, limits: &Limits) -> Result<Bson> {
-    let exact = |number| value::number(value::as_raw(number)).unwrap_or_else(Decimal::default);
+    let exact = |number| value::number(value::as_raw(number)).unwrap_or_default();
     let sum = match (a, b) {
         (Bson::Int32(a), Bson::Int32(b)) => a.checked_add(*b).map(Bson::Int32),
         (Bson::Int64(a), Bson::Int64(b)) => a.checked_add(*b).map(Bson::Int64),
