@@ -76,7 +76,8 @@ fn placed<T>(node: T) -> Positioned<T> {
 
 /// An error that is not the store's is a scalar's refusal of its text.
 fn failure(error: ServerError, root: &str) -> Failure {
-    let cause = error.source::<Error>().cloned().unwrap_or_else(|| Code::BadInput.because(error.message));
+    let refusal = error.message.split(" (occurred while parsing").next().unwrap_or_default();
+    let cause = error.source::<Error>().cloned().unwrap_or_else(|| Code::BadInput.because(refusal));
     let steps = error.path.into_iter().skip(1).map(|step| match step {
         PathSegment::Field(key) => key.into(),
         PathSegment::Index(at) => at.into(),

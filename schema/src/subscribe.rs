@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use allot_store::{
     Caller, Code, Error, Result, Visit,
-    items::{Feed, Write},
+    items::{Feed, Filter, Items, Purpose, Write},
 };
 use futures::{
     StreamExt,
@@ -12,8 +12,14 @@ use futures::{
 };
 
 use crate::{
-    Api, Failure, Request, Response, clock::Clock, execute::Party, operation::Operation, output::Output,
-    plan::ChangePlan, root::Root, types::Audience,
+    Api, Failure, Request, Response,
+    clock::Clock,
+    execute::Party,
+    operation::{Operation, Selected},
+    output::Output,
+    plan::ChangePlan,
+    root::Root,
+    types::Audience,
 };
 
 impl Api {
@@ -35,8 +41,8 @@ impl Api {
             return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
                 .boxed();
         }
-        match Clock::new(&self.store, Some(&visit)).time(feed(&visit, &operation)).await {
-            Ok(feed) => Subscription { api, request, operation, feed }.into_stream(),
+        match Clock::new(&self.store, Some(&visit)).time(start(&visit, &operation)).await {
+            Ok((filter, feed)) => Subscription { api, request, operation, filter, feed }.into_stream(),
             Err(error) => stream::iter([error.into()]).boxed(),
         }
     }
@@ -47,6 +53,7 @@ struct Subscription {
     api: Arc<Api>,
     request: Request,
     operation: Operation,
+    filter: Filter,
     feed: Feed,
 }
 
@@ -69,6 +76,7 @@ impl Subscription {
             if audience != self.operation.types.audience {
                 let types = Box::pin(self.api.types(&visit)).await?;
                 self.operation = Box::pin(self.api.prepare(types, self.request.clone())).await?;
+                self.filter = filter(&visit, &self.operation).map_err(|error| vec![error.into()])?;
             }
             let Some(write) = write else { continue };
             let answer =
@@ -80,23 +88,31 @@ impl Subscription {
     }
 
     async fn answer(&self, visit: &Visit, write: &Write) -> Result<Option<Response>> {
-        let Some(answer) = plan(visit, &self.operation)?.run(write).await? else { return Ok(None) };
+        let (items, root) = followed(visit, &self.operation)?;
+        let Some(change) = items.change(write, &self.filter).await? else { return Ok(None) };
+        let answer = ChangePlan::new(&items, root)?.answer(change).await?;
         let mut output = Output::new(&self.operation, visit.limits());
-        output.try_root(&self.operation.roots[0], answer)?;
+        output.try_root(root, answer)?;
         Ok(Some(output.finish()))
     }
 }
 
-async fn feed(visit: &Visit, operation: &Operation) -> Result<Feed> {
-    let items = plan(visit, operation)?.items;
-    items.feed().await
+async fn start(visit: &Visit, operation: &Operation) -> Result<(Filter, Feed)> {
+    Ok((filter(visit, operation)?, followed(visit, operation)?.0.feed().await?))
 }
 
-fn plan(visit: &Visit, operation: &Operation) -> Result<ChangePlan> {
+/// It also tries the selection, so that a mistake in that is told at once.
+fn filter(visit: &Visit, operation: &Operation) -> Result<Filter> {
+    let (items, root) = followed(visit, operation)?;
+    ChangePlan::new(&items, root)?;
+    items.filter(root.arguments.get("filter"), None, Purpose::Subscription)
+}
+
+fn followed<'a>(visit: &Visit, operation: &'a Operation) -> Result<(Items, &'a Selected)> {
     if let [root] = &operation.roots[..]
         && let Root::Generated { collection, .. } = Root::of(root.name())
     {
-        return ChangePlan::new(visit.items(collection)?, root);
+        return Ok((visit.items(collection)?, root));
     }
     Err(Code::GraphqlValidationFailed
         .because("A subscription selects the changes of exactly one collection."))

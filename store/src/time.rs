@@ -19,8 +19,10 @@ pub fn parse_date(text: &str) -> Result<Date> {
 pub fn parse_instant(text: &str) -> Result<Timestamp> {
     let instant = text.parse::<Timestamp>().ok().filter(|instant| instant.as_millisecond() >= EARLIEST_MS);
     instant.ok_or_else(|| {
-        Code::BadInput
-            .because(format!("{} is not a time with an offset, such as 2026-03-15T14:10:00Z.", quoted(text)))
+        Code::BadInput.because(format!(
+            "{} is not a time with an offset, such as 2026-03-15T14:10:00Z, from the year 0 to 9999-12-30.",
+            quoted(text)
+        ))
     })
 }
 

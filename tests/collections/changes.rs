@@ -75,6 +75,34 @@ async fn a_subscription_obeys_the_definition_as_it_is_now() {
 }
 
 #[tokio::test]
+async fn a_subscription_ends_when_its_list_changes_without_a_write() {
+    let site = things(FIELDS, RULES).await;
+    let mut socket = follow(&site.visitor(), "", "{ n }").await;
+
+    let narrow = r#"mutation { updateCollection(name: "things", changes: {permissions: {visible: {n: {eq: 1}}}}) { name } }"#;
+    ask(&site.admin(), narrow).await;
+
+    assert_eq!(socket.error_code().await, "UNAVAILABLE");
+}
+
+#[tokio::test]
+async fn a_filter_on_a_reference_needs_its_target_as_a_list_does() {
+    let admin = things(FIELDS, RULES).await.admin();
+    let mut socket = follow(&admin, r#"(filter: {next: {_id: {in: ["parent", "gone"]}}})"#, "{ n }").await;
+
+    for item in [json!({"next": "gone"}), json!({"_id": "parent"}), json!({"_id": "child", "next": "parent"})]
+    {
+        admin.insert("things", item).await;
+    }
+    assert_eq!(only(socket.data().await), change("INSERTED", "child", json!({"n": null})));
+    admin
+        .query(r#"mutation { a: things_remove(id: "parent") { n } b: things_remove(id: "child") { n } }"#)
+        .await
+        .data();
+    assert_eq!(only(socket.data().await), change("REMOVED", "child", json!(null)));
+}
+
+#[tokio::test]
 async fn a_subscription_cannot_filter_through_a_reference() {
     let mut socket = things(FIELDS, RULES).await.visitor().socket().await;
 

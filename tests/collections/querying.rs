@@ -194,7 +194,9 @@ async fn groups_are_measured_filtered_and_ordered() {
 #[tokio::test]
 async fn a_request_past_a_limit_is_refused_and_told_which() {
     let limits = ["--max-returned-items", "30", "--max-reference-matches", "5", "--max-bulk-items", "10"];
-    let app = TestApp::start_with(&[&limits[..], &["--max-item-bytes", "200"]].concat()).await;
+    let app =
+        TestApp::start_with(&[&limits[..], &["--max-item-bytes", "200", "--max-page-items", "9"]].concat())
+            .await;
     let admin = app
         .site_with(&define("things", &format!(r#"{FAMILY} {{name: "s", type: STRING}}"#), ""))
         .await
@@ -208,6 +210,11 @@ async fn a_request_past_a_limit_is_refused_and_told_which() {
     .await;
 
     for (query, limit) in [
+        (r#"{ things_aggregate(groupBy: "_id") { count } }"#, "9 groups"),
+        (
+            r#"mutation { things_update(id: 0, set: {age: 1}) { friends { friends { _id } } } }"#,
+            "The write was applied",
+        ),
         ("{ things_list { nodes { friends { _id } } } }", "30"),
         ("{ things_list(filter: {parent: {age: {eq: 1}}}) { totalCount } }", "5"),
         (&*format!("mutation {{ things_insertMany(items: [{}]) {{ applied }} }}", "{}".repeat(11)), "10"),
@@ -216,5 +223,5 @@ async fn a_request_past_a_limit_is_refused_and_told_which() {
         let answer = admin.query(query).await;
         assert!(answer.code() == "LIMIT_EXCEEDED" && answer.message().contains(limit), "{answer:?}");
     }
-    assert_eq!(found(&admin, "").await, all.join(" "));
+    assert_eq!(ask(&admin, "{ things_list { totalCount } }").await["totalCount"], 10);
 }

@@ -43,6 +43,16 @@ async fn an_update_changes_only_what_it_names() {
 }
 
 #[tokio::test]
+async fn pull_takes_out_equal_values_however_they_are_spelled() {
+    let admin = things(r#"{name: "j", type: JSON, list: true}"#, "").await.admin();
+    save(&admin, "things", json!([{"_id": "a", "j": [{"a": 1, "b": 2}, 1.0, "1"]}])).await;
+
+    let pull = r#"mutation { things_update(id: "a", pull: {j: [{b: 2, a: 1}, 1]}) { j } }"#;
+
+    assert_eq!(ask(&admin, pull).await, json!({"j": ["1"]}));
+}
+
+#[tokio::test]
 async fn a_save_replaces_the_fields_and_keeps_the_history() {
     let admin = things(STOCK, "").await.admin();
     let born = "2020-01-01T00:00:00.000Z";
@@ -83,6 +93,7 @@ async fn a_bad_write_names_its_fault_and_stores_nothing() {
         (r#"remove(id: "a", if: {}) { _id }"#, "BAD_INPUT", "empty"),
         ("updateMany(all: true, increment: {stock: -1})", "BAD_INPUT", "min"),
         (r#"updateMany(all: true, set: {sku: "q"})"#, "ALREADY_EXISTS", "sku"),
+        ("removeMany(filter: {tags: {hasAll: []}})", "BAD_INPUT", "empty"),
         ("removeMany", "BAD_INPUT", "all: true"),
         ("removeMany(filter: {_or: [{}, {stock: {eq: 0}}]})", "BAD_INPUT", "empty"),
     ] {

@@ -17,21 +17,31 @@ pub async fn put(items: Items, taken: Taken, root: &Selected, fetched: &Fetched)
     // A role that can write none of the fields has no `item` to give.
     let (plan, nothing) = (ItemPlan::new(&items, root)?, Value::Object(Map::new()));
     let item = items.put(root.arguments.get("item").unwrap_or(&nothing), taken).await?;
-    plan.answer(Some(item), fetched).await
+    returning(&items, plan, Some(item), fetched).await
 }
 
 pub async fn update(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
     let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;
     let item = items.update(id(arguments), patch(&items, arguments)?, &condition).await?;
-    plan.answer(item, fetched).await
+    returning(&items, plan, item, fetched).await
 }
 
 pub async fn remove(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
     let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;
     let item = items.remove(id(arguments), &condition).await?;
-    plan.answer(item, fetched).await
+    returning(&items, plan, item, fetched).await
+}
+
+/// A failure from here on must not pass for that of the write, which only a transaction would undo.
+async fn returning(items: &Items, plan: ItemPlan, item: Option<Item>, fetched: &Fetched) -> Result<Answer> {
+    let stands = !items.is_in_transaction();
+    let explain = move |error: Error| {
+        if stands { error.at("The write was applied, but not its selection") } else { error }
+    };
+    let answer = plan.answer(item, fetched).await.map_err(explain)?;
+    Ok(Box::new(move |output| answer(output).map_err(explain)))
 }
 
 pub async fn update_many(items: Items, root: &Selected) -> Result<Answer> {

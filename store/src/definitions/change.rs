@@ -11,6 +11,8 @@ use super::{
 };
 use crate::{Result, Role, refuse};
 
+const REMOVED: &str = " (removed)";
+
 impl Definitions {
     pub(crate) fn create_collection(
         &mut self,
@@ -93,7 +95,10 @@ impl Definitions {
         next.permissions.visible = renamed(current, &next);
         next.permissions.apply(&changes.permissions);
         next.assign_slots(current);
-        self.check(&next, room)?;
+        self.check(&next, room).map_err(|error| match error.message.contains(REMOVED) {
+            true => error.at("A field that `visible` uses can be removed only together with a new `visible`"),
+            false => error,
+        })?;
         Ok(next)
     }
 
@@ -125,7 +130,7 @@ fn renamed(current: &Collection, next: &Collection) -> Option<JsonText> {
         }
     }
     let new_name = |name: &str| match current.fields.iter().find(|field| field.name == name) {
-        Some(old) => next.field_by_key(old.key).map_or(format!("{name} (removed)"), |new| new.name.clone()),
+        Some(old) => next.field_by_key(old.key).map_or(format!("{name}{REMOVED}"), |new| new.name.clone()),
         None => name.to_owned(),
     };
     current.permissions.visible.as_ref().map(|visible| walk(&visible.0, &new_name).into())

@@ -182,6 +182,7 @@ pub(crate) fn compare(a: RawBsonRef<'_>, b: RawBsonRef<'_>) -> Option<Ordering> 
         (RawBsonRef::Boolean(a), RawBsonRef::Boolean(b)) => Some(a.cmp(&b)),
         (RawBsonRef::DateTime(a), RawBsonRef::DateTime(b)) => Some(a.cmp(&b)),
         (RawBsonRef::Int32(a), RawBsonRef::Int32(b)) => Some(a.cmp(&b)),
+        (RawBsonRef::Int64(a), RawBsonRef::Int64(b)) => Some(a.cmp(&b)),
         (RawBsonRef::Double(a), RawBsonRef::Double(b)) => a.partial_cmp(&b),
         _ => Some(number(a)?.cmp(&number(b)?)),
     }

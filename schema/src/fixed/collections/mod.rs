@@ -101,7 +101,7 @@ enum CopyMode {
 /// What a copy did.
 #[derive(SimpleObject)]
 struct CopyResult {
-    /// How many items it added or overwrote.
+    /// How many of the source's items the target now has.
     copied: Count,
     /// How many items it removed.
     removed: Count,

@@ -50,8 +50,14 @@ impl Feed {
         if site.key != self.site.key || site.placement != self.site.placement {
             refuse!(Unavailable, "The site has moved. Subscribe again.");
         }
-        if site.definitions.collection_by_key(&self.collection_key).is_none() {
+        let [Some(was), Some(is)] =
+            [&self.site, site].map(|site| site.definitions.collection_by_key(&self.collection_key))
+        else {
             refuse!(NotFound, "The collection was removed.");
+        };
+        let (was, is) = (&was.permissions, &is.permissions);
+        if !self.caller.is_admin() && (was.read, &was.visible) != (is.read, &is.visible) {
+            refuse!(Unavailable, "The rules on who may read these items have changed. Subscribe again.");
         }
         self.site = site.clone();
         Ok((visit, write))
@@ -76,8 +82,10 @@ impl Items {
         if revision(&write.before) == revision(&write.after) {
             return Ok(None);
         }
-        let (before, after) =
-            (self.listed(&write.before, filter).await?, self.listed(&write.after, filter).await?);
+        let (before, after) = (
+            self.listed(&write.before, filter, true).await?,
+            self.listed(&write.after, filter, false).await?,
+        );
         let change = |kind, item: &Item| Change { kind, item: item.clone() };
         Ok(match (before, after) {
             (None, None) => None,
@@ -88,7 +96,12 @@ impl Items {
     }
 
     /// The item, if the caller's list would show it.
-    async fn listed<'a>(&self, item: &'a Option<Item>, filter: &Filter) -> Result<Option<&'a Item>> {
+    async fn listed<'a>(
+        &self,
+        item: &'a Option<Item>,
+        filter: &Filter,
+        is_past: bool,
+    ) -> Result<Option<&'a Item>> {
         let Some(item) = item else { return Ok(None) };
         let row = item.row();
         if !self.readable()?.matches(&row) {
@@ -97,19 +110,25 @@ impl Items {
         let mut condition = filter.0.clone();
         for reference in condition.references() {
             if let Condition::Refers(column, target, on_id) = std::mem::take(reference) {
-                let ids = self.related(&target)?.referred(row.cell(&column), &on_id).await?;
+                let ids = self.related(&target)?.referred(row.cell(&column), &on_id, is_past).await?;
                 *reference = Condition::Test(column, Test::In(ids.into()));
             }
         }
         Ok(condition.matches(&row).then_some(item))
     }
 
-    /// The ids in a reference that pass a test on `_id`, and name no item that is hidden from the caller.
-    async fn referred(&self, reference: Option<Cell<'_>>, on_id: &Condition) -> Result<Vec<Bson>> {
+    /// The ids in a reference that pass a test on `_id`, and name an item that the caller can read.
+    async fn referred(
+        &self,
+        reference: Option<Cell<'_>>,
+        on_id: &Condition,
+        is_past: bool,
+    ) -> Result<Vec<Bson>> {
         let passes =
             |id: &&str| on_id.matches(&Row { id: Some(bson::RawBsonRef::String(id)), ..Row::default() });
         let ids = Vec::from_iter(reference.into_iter().flat_map(Cell::ids).filter(passes));
-        if self.readable()?.is_everything() {
+        // A parent is often removed just before its children, which were listed until then.
+        if is_past && self.readable()?.is_everything() {
             return Ok(ids.into_iter().map(Bson::from).collect());
         }
         Ok(self.get(&ids).await?.iter().map(|item| item.id().into()).collect())

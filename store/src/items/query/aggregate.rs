@@ -40,7 +40,8 @@ pub struct Aggregation {
     /// Its columns are figures: the field with key n stands for figure n.
     having: Vec<Condition>,
     order: Vec<(Figure, Direction)>,
-    size: usize,
+    /// None for all the groups, which must then fit a page.
+    size: Option<usize>,
     skip: u64,
 }
 
@@ -61,7 +62,7 @@ impl Aggregation {
                 keys.push((name.to_owned(), column));
             }
         }
-        let size = page_size("first", first, usize::MAX, items.limits())?;
+        let size = first.map(|_| page_size("first", first, 0, items.limits())).transpose()?;
         Ok(Self { keys, size, skip: natural("offset", offset.unwrap_or(0))?, ..Self::default() })
     }
 
@@ -112,7 +113,7 @@ impl Aggregation {
         let tested = Column::system(Place::Field(FieldKey(figure.0 as i32)), FieldType::Decimal);
         let mut condition =
             Parser::new(items.viewer(), items.limits(), Purpose::Read).operators(&tested, is)?;
-        if column.kind == FieldType::Float && !matches!(measure, Measure::Sum | Measure::Avg) {
+        if column.kind == FieldType::Float && *measure != Measure::Sum {
             condition.iter_mut().for_each(to_floats);
         }
         self.having.extend(condition);
@@ -168,6 +169,8 @@ impl Aggregation {
                     finish.insert(&name, doc! {"$cond": [is_decimal, format!("${name}"), null]});
                     doc! {"$sum": {"$toDecimal": path}}
                 }
+                // As a decimal, a float would keep only 15 of its digits.
+                Measure::Avg if column.kind == FieldType::Float => doc! {"$avg": path},
                 Measure::Avg => doc! {"$avg": {"$toDecimal": path}},
                 Measure::Min => doc! {"$min": path},
                 Measure::Max => doc! {"$max": path},
@@ -177,7 +180,7 @@ impl Aggregation {
         [doc! {"$group": group}, doc! {"$set": finish}]
     }
 
-    fn selection(&self) -> [Document; 4] {
+    fn selection(&self, limit: usize) -> [Document; 4] {
         let having =
             Condition::all(self.having.clone()).compile_with(&|figure| format!("m{}", figure.pair_key().0));
         let mut sort = Document::new();
@@ -185,12 +188,11 @@ impl Aggregation {
             sort.entry(format!("m{}", figure.0)).or_insert(direction.sign().into());
         }
         sort.insert("_id", 1);
-        let limit = self.size.max(1) as i64;
         [
             doc! {"$match": having},
             doc! {"$sort": sort},
             doc! {"$skip": self.skip as i64},
-            doc! {"$limit": limit},
+            doc! {"$limit": limit as i64 + 1},
         ]
     }
 
@@ -212,7 +214,9 @@ fn to_floats(condition: &mut Condition) {
     match condition {
         Condition::All(parts) | Condition::Any(parts) => parts.iter_mut().for_each(to_floats),
         Condition::Not(inner) => to_floats(inner),
-        Condition::Test(_, Test::In(operands)) => *operands = operands.iter().map(float).collect(),
+        Condition::Test(_, Test::In(operands)) => {
+            *operands = Vec::<Bson>::from_iter(operands.iter().map(float)).into()
+        }
         Condition::Test(_, Test::Compare(_, operand)) => *operand = float(operand),
         _ => {}
     }
@@ -231,7 +235,8 @@ impl Matching {
             }
         }
         pipeline.extend(aggregation.grouping());
-        pipeline.extend(aggregation.selection());
+        let limit = aggregation.size.unwrap_or(self.items.limits().max_page_items);
+        pipeline.extend(aggregation.selection(limit));
         let mut groups = Vec::new();
         let mut keep = |group: RawDocumentBuf| {
             self.items.visit.spend(group.as_bytes().len())?;
@@ -242,7 +247,13 @@ impl Matching {
         if groups.is_empty() && aggregation.keys.is_empty() && self.count().await? == 0 {
             groups.extend(aggregation.empty_group());
         }
-        groups.truncate(aggregation.size);
+        if groups.len() > limit && aggregation.size.is_none() {
+            refuse!(
+                LimitExceeded,
+                "There are more than {limit} groups. Page through them with first and offset."
+            );
+        }
+        groups.truncate(limit);
         Ok(groups)
     }
 

@@ -8,6 +8,7 @@ use std::{
 use bson::{Bson, RawBsonRef};
 use regex::{Regex, RegexBuilder};
 
+use super::operands::Operands;
 use crate::items::{Cell, Column, Row, value};
 
 /// A checked filter. The default one matches everything.
@@ -29,7 +30,7 @@ pub(crate) enum Condition {
 #[derive(Clone, Debug)]
 pub(crate) enum Test {
     IsNull,
-    In(Arc<[Bson]>),
+    In(Operands),
     Compare(Comparison, Bson),
     Text(Arc<Pattern>),
     /// Tests what lies under these escaped keys of a JSON value.
@@ -112,7 +113,7 @@ impl Test {
         let against = |operand| value::compare(value?, value::as_raw(operand));
         match self {
             Self::IsNull => matches!(value, None | Some(RawBsonRef::Null)),
-            Self::In(operands) => operands.iter().any(|operand| against(operand) == Some(Ordering::Equal)),
+            Self::In(operands) => value.is_some_and(|value| operands.holds(value)),
             Self::Compare(comparison, operand) => {
                 against(operand).is_some_and(|order| comparison.admits(order))
             }

@@ -7,6 +7,7 @@ mod filter;
 mod fit;
 mod get;
 mod matching;
+mod operands;
 mod order;
 mod page;
 mod parse;

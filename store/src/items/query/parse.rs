@@ -155,7 +155,9 @@ impl<'a> Parser<'a> {
                 ("hasAll", _) => {
                     let each = operands()?;
                     self.spend(each.len(), 0)?;
-                    Condition::all(each.into_iter().map(|operand| test(Test::In([operand].into()))))
+                    let each = each.into_iter().map(|operand| test(Test::In([operand].into())));
+                    let Some(all) = self.join(each.collect(), Condition::all)? else { continue };
+                    all
                 }
                 ("eq", _) => test(Test::In([self.operand(column, json)?].into())),
                 ("ne", _) => test(Test::In([self.operand(column, json)?].into())).negated(),

@@ -89,11 +89,11 @@ impl Draft {
     /// The stored form, with a new stamp.
     pub fn into_item(self, prefix: Prefix<'_>, collection: &Collection, limits: &Limits) -> Result<Item> {
         let item = self.stamped(prefix, collection, rand::random())?;
-        let size = item.stored().get_document("f")?.as_bytes().len();
-        if size > limits.max_item_bytes {
+        if item.stored().get_document("f")?.as_bytes().len() > limits.max_item_bytes {
+            // Its size would tell the length of its private values.
             refuse!(
                 LimitExceeded,
-                "An item may have {} bytes, and this one has {size}.",
+                "An item may have {} bytes, and this one has more.",
                 limits.max_item_bytes
             );
         }
@@ -145,9 +145,16 @@ fn elements(value: &Bson) -> &[Bson] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-/// Equal for equal values of one type, and hashable.
+/// Equal for equal values, however a number is spelled or an object ordered, and hashable.
 pub(super) fn identity(value: &Bson) -> String {
-    format!("{value:?}")
+    match value {
+        Bson::Array(elements) => format!("[{}]", elements.iter().map(identity).join(",")),
+        Bson::Document(members) => {
+            let members = members.iter().map(|(key, value)| format!("{key:?}:{}", identity(value)));
+            format!("{{{}}}", members.sorted().join(","))
+        }
+        scalar => value::number(value::as_raw(scalar)).map_or_else(|| format!("{scalar:?}"), String::from),
+    }
 }
 
 impl Field {

@@ -61,8 +61,14 @@ impl Items {
                     .rewrite(&Vec::from_iter(ids.iter().map(String::as_str)), |_, item| decide(item))
                     .await
             });
-            for result in rewrite.await? {
-                count += u64::from(result?.is_some());
+            let results = rewrite.await?;
+            count += results.iter().flatten().flatten().count() as u64;
+            match results.into_iter().find_map(Result::err) {
+                Some(error) if self.is_in_transaction() => return Err(error),
+                Some(error) => {
+                    return Err(error.at(format_args!("It changed {count} items, and then stopped")));
+                }
+                None => {}
             }
         }
         Ok(count)
