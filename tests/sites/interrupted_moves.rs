@@ -75,7 +75,7 @@ impl SlowMove {
     }
 
     /// Gives the site, with the MongoDB that must outlive it.
-    async fn is_finished_by_another(self) -> (Site, Mongod) {
+    async fn finished_by_another(self) -> (Site, Mongod) {
         let moved = reaches(&self.site.app, &self.id, &["CLEANING", "DONE"]).await;
         assert_eq!(show(&self.site, "placement { storage cluster pool }").await["placement"], moved["to"]);
         self.traffic.stop().await.assert_matches(&self.site).await;
@@ -95,7 +95,7 @@ async fn the_mover_is_killed_while_copying() {
     eventually("some is copied", async || relocation(&moving.site.app, &moving.id).await["copied"] != 0)
         .await;
     moving.mover.kill();
-    moving.is_finished_by_another().await;
+    moving.finished_by_another().await;
 }
 
 #[tokio::test]
@@ -103,7 +103,7 @@ async fn the_mover_is_killed_while_catching_up() {
     let moving = SlowMove::start(DEDICATED, FAR).await;
     moving.reaches("CATCHING_UP").await;
     moving.mover.kill();
-    moving.is_finished_by_another().await;
+    moving.finished_by_another().await;
 }
 
 #[tokio::test]
@@ -111,7 +111,7 @@ async fn the_mover_is_killed_while_it_holds_writes() {
     let moving = SlowMove::start(FAR, SHARED).await;
     moving.holds_writes().await;
     moving.mover.kill();
-    moving.is_finished_by_another().await;
+    moving.finished_by_another().await;
 }
 
 #[tokio::test]
@@ -120,7 +120,7 @@ async fn the_mover_is_killed_while_cleaning() {
     moving.reaches("CLEANING").await;
     moving.mover.kill();
     let id = moving.id.clone();
-    let (site, _mongod) = moving.is_finished_by_another().await;
+    let (site, _mongod) = moving.finished_by_another().await;
 
     reaches(&site.app, &id, &["DONE"]).await;
     assert!(whereabouts(&site).await.iter().all(|place| place.contains("dedicated")));
@@ -140,7 +140,7 @@ async fn a_mover_that_wakes_after_it_was_replaced_writes_nothing() {
     })
     .await;
 
-    moving.is_finished_by_another().await;
+    moving.finished_by_another().await;
 }
 
 #[tokio::test]
