@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use serde_json::json;
-
 use super::count;
 use crate::app::{Outcome, Site, TestApp, real_data};
 
