@@ -9,13 +9,13 @@ use crate::app::{Answer, Outcome, allot, eventually};
 
 const ANY_PORTS: [&str; 5] = ["dev", "--listen", "127.0.0.1:0", "--operator-listen", "127.0.0.1:0"];
 
-struct Dev {
+pub struct Dev {
     process: Child,
     greeting: String,
 }
 
 impl Dev {
-    async fn start(directory: &Path) -> Self {
+    pub async fn start(directory: &Path) -> Self {
         let output = directory.join("output");
         let mut command = allot(&ANY_PORTS);
         command.current_dir(directory).stdout(fs::File::create(&output).unwrap()).stderr(Stdio::null());
@@ -30,11 +30,11 @@ impl Dev {
     }
 
     /// The word that follows a label in what it printed.
-    fn printed(&self, label: &str) -> &str {
+    pub fn printed(&self, label: &str) -> &str {
         self.greeting.split_whitespace().skip_while(|word| *word != label).nth(1).unwrap()
     }
 
-    async fn query(&self, token: &str, query: &str) -> Value {
+    pub async fn query(&self, token: &str, query: &str) -> Value {
         let request = reqwest::Client::builder().no_proxy().build().unwrap().post(self.printed("GraphQL"));
         Answer::to(request.bearer_auth(token).json(&json!({"query": query}))).await.data()
     }

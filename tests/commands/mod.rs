@@ -2,4 +2,5 @@
 
 mod clients;
 mod dev;
+mod readme;
 mod record;
