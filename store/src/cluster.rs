@@ -11,6 +11,7 @@ use bson::{RawDocumentBuf, doc};
 use futures::TryStreamExt;
 use mongodb::{
     Client, IndexModel,
+    error::ErrorKind,
     event::{EventHandler, sdam::SdamEvent},
     options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
 };
@@ -88,7 +89,11 @@ impl Cluster {
 
     /// Refuses a MongoDB that Allot cannot run on.
     pub async fn check(&self) -> Result<()> {
-        let (hello, name) = (self.client.database("admin").run_command(doc! {"hello": 1}).await?, &self.name);
+        let (hello, name) = (self.client.database("admin").run_command(doc! {"hello": 1}).await, &self.name);
+        if hello.as_ref().is_err_and(|error| matches!(*error.kind, ErrorKind::Authentication { .. })) {
+            refuse!(BadInput, "MongoDB (cluster {name}) refused the user or the password in its URI.");
+        }
+        let hello = hello?;
         if !hello.contains_key("setName") {
             refuse!(
                 BadInput,

@@ -50,7 +50,12 @@ pub fn document(query: &str, types: &Types, limits: &Limits) -> Result<Document,
 }
 
 fn failures(code: Code, diagnostics: &DiagnosticList) -> Vec<Failure> {
-    let failures = diagnostics.iter().take(MOST_FAILURES).map(|diagnostic| {
+    // A field whose selections are all unknown would also be reported as having none.
+    let has_unknown = diagnostics.iter().any(|it| it.error.unstable_error_name() == Some("UndefinedField"));
+    let causes = diagnostics
+        .iter()
+        .filter(|it| !has_unknown || it.error.unstable_error_name() != Some("MissingSubselection"));
+    let failures = causes.take(MOST_FAILURES).map(|diagnostic| {
         let error = diagnostic.unstable_to_json_compat();
         let message: String = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
         let locations = error.locations.iter().map(|place| (place.line, place.column)).collect();
