@@ -143,3 +143,26 @@ async fn a_call_with_too_many_events_stores_none() {
     assert_eq!(answer.code(), "LIMIT_EXCEEDED");
     assert_eq!(january_count(&admin).await, 0);
 }
+
+#[tokio::test]
+async fn an_event_that_its_batch_was_recorded_without_is_no_duplicate() {
+    let app = TestApp::start_with(&FOLD_AT_ONCE).await;
+    let admin = app.site().await.admin();
+    define(&admin, "minValue: 0, maxValue: 100").await;
+    let events = [1, 200].map(|value| on(1, json!({"value": value})));
+    let call = async || {
+        admin.query_with(RECORD, json!({"events": events, "batchId": "A"})).await.data()["recordEvents"]
+            .take()
+    };
+    assert_eq!(call().await["recorded"], 1);
+    folded(&app).await;
+    define(&admin, "maxValue: 1000").await;
+
+    let again = call().await;
+
+    assert_eq!(
+        again,
+        json!({"recorded": 0, "duplicates": 1, "rejected": [{"index": 1, "code": "CONFLICT"}]})
+    );
+    assert_eq!(january_count(&admin).await, 1);
+}

@@ -2,13 +2,17 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use bson::{Document, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc, spec::BinarySubtype};
+use bson::{
+    Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc, spec::BinarySubtype,
+};
+use futures::TryStreamExt;
 use itertools::Itertools;
 use mongodb::{
     IndexModel,
     error::{ErrorKind, InsertManyError},
     options::{Hint, IndexOptions},
 };
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::layout::{MetricPrefix, Parcel, within};
@@ -70,6 +74,26 @@ pub fn document(metric: &MetricPrefix, key: ParcelKey<'_>, parcel: &Parcel) -> R
     let mut document = rawdoc! { "_id": id, "pending": bson::DateTime::now() };
     document.append(bson::raw::cstr!("parcel"), RawBinaryRef { subtype: BinarySubtype::Generic, bytes });
     Ok(document)
+}
+
+/// Notes which of a call's events are in a batch's parcel. The note outlives the fold.
+pub fn note_accepted(document: &mut RawDocumentBuf, indexes: &[usize]) {
+    let indexes: RawArrayBuf = indexes.iter().map(|index| *index as i32).collect();
+    document.append(bson::raw::cstr!("accepted"), indexes);
+}
+
+/// The notes of those of some parcels that have one, by id.
+pub async fn accepted(inbox: &Shelf, ids: Vec<&str>) -> Result<HashMap<String, Vec<usize>>> {
+    #[derive(Deserialize)]
+    struct Note {
+        #[serde(rename = "_id")]
+        id: String,
+        accepted: Vec<usize>,
+    }
+    let noted = doc! { "_id": { "$in": ids }, "accepted": { "$exists": true } };
+    let notes = inbox.clone_with_type::<Note>();
+    let notes = notes.find(noted).projection(doc! { "accepted": 1 }).await?;
+    Ok(notes.map_ok(|note| (note.id, note.accepted)).try_collect().await?)
 }
 
 pub fn parcel(document: &RawDocument) -> Result<Parcel> {

@@ -13,7 +13,7 @@ use super::{
     input::NewEvent,
     layout::{MetricPrefix, Parcel},
 };
-use crate::{Code, Error, Rejection, Result, Visit, quoted, refuse, sites::Usage};
+use crate::{Code, Error, Rejection, Result, Visit, cluster::Shelf, quoted, refuse, sites::Usage};
 
 /// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
 const STRETCH_BYTES: usize = 2 << 20;
@@ -30,7 +30,15 @@ pub struct Recorded {
 struct Delivery {
     documents: Vec<RawDocumentBuf>,
     loads: Vec<(MetricPrefix, Load)>,
+    /// By the position of their documents.
+    batches: HashMap<usize, BatchPart>,
     rejected: Vec<Rejection>,
+}
+
+/// The id of a parcel that a `batchId` names, and where in the call its events are.
+struct BatchPart {
+    id: String,
+    indexes: Vec<usize>,
 }
 
 impl Visit {
@@ -50,10 +58,11 @@ impl Visit {
             visit = self.renew().await?;
         }
         if events.iter().flatten().any(|event| visit.is_extended_by(event)) {
+            visit.require_room(Usage::default()).await?;
             self.leave();
             (visit, refusals) = visit.define_by(inputs).await?;
         }
-        let Delivery { documents, loads, rejected } = visit.pack(events, batch_id, refusals)?;
+        let Delivery { documents, loads, mut batches, rejected } = visit.pack(events, batch_id, refusals)?;
         let mut outcome = Recorded { rejected, ..Recorded::default() };
         if documents.is_empty() {
             return Ok(outcome);
@@ -65,16 +74,20 @@ impl Visit {
             .write(move |site| async move {
                 let stored =
                     store.metrics.inserts.submit(&site.home.inbox, documents).await.and_then(|each| each);
+                let mut repeated = Vec::new();
                 for (index, (metric, load)) in loads.into_iter().enumerate() {
                     // After a failure the parcel may be there all the same.
                     if stored.as_ref().is_ok_and(|is_new| !is_new[index]) {
                         outcome.duplicates += load.events;
+                        repeated.extend(batches.remove(&index));
                     } else {
                         outcome.recorded += load.events;
                         store.fold_later(&metric, &site.placement.cluster, load);
                     }
                 }
-                stored.and(Ok(outcome))
+                stored?;
+                outcome.reject_left_out(&site.home.inbox, &repeated).await?;
+                Ok(outcome)
             })
             .await
     }
@@ -115,13 +128,19 @@ impl Visit {
                         Parcel { sets: sets.clone(), events: vec![event] },
                     )?;
                 }
-                None => stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push(event),
+                None => {
+                    stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push((index, event))
+                }
             }
         }
         for ((metric, stretch), events) in stretches {
             let (prefix, sets) = &targets[&metric];
-            let key = batch_id.map_or(ParcelKey::None, |id| ParcelKey::Batch(id, stretch));
-            delivery.add(prefix, key, Parcel { sets: sets.clone(), events })?;
+            let (indexes, events) = events.into_iter().unzip();
+            let parcel = Parcel { sets: sets.clone(), events };
+            match batch_id {
+                Some(id) => delivery.add_batch(prefix, ParcelKey::Batch(id, stretch), parcel, indexes)?,
+                None => delivery.add(prefix, ParcelKey::None, parcel)?,
+            }
         }
         Ok(delivery)
     }
@@ -131,6 +150,46 @@ impl Delivery {
     fn add(&mut self, metric: &MetricPrefix, key: ParcelKey<'_>, parcel: Parcel) -> Result<()> {
         self.documents.push(inbox::document(metric, key, &parcel)?);
         self.loads.push((metric.clone(), Load::of(&parcel)));
+        Ok(())
+    }
+
+    /// Comes after all of the call's rejections. If there are none, the parcel need not say what it holds.
+    fn add_batch(
+        &mut self,
+        metric: &MetricPrefix,
+        key: ParcelKey<'_>,
+        parcel: Parcel,
+        indexes: Vec<usize>,
+    ) -> Result<()> {
+        let position = self.documents.len();
+        self.add(metric, key, parcel)?;
+        let document = &mut self.documents[position];
+        if !self.rejected.is_empty() {
+            inbox::note_accepted(document, &indexes);
+        }
+        self.batches.insert(position, BatchPart { id: document.get_str("_id")?.to_owned(), indexes });
+        Ok(())
+    }
+}
+
+impl Recorded {
+    /// An event that was rejected when its batch was stored is no duplicate, since it was never counted.
+    async fn reject_left_out(&mut self, shelf: &Shelf, repeated: &[BatchPart]) -> Result<()> {
+        if repeated.is_empty() {
+            return Ok(());
+        }
+        let notes = inbox::accepted(shelf, repeated.iter().map(|part| part.id.as_str()).collect()).await?;
+        for BatchPart { id, indexes } in repeated {
+            let Some(accepted) = notes.get(id) else { continue };
+            for &index in indexes.iter().filter(|index| accepted.binary_search(index).is_err()) {
+                let error = Code::Conflict.because(
+                    "This batchId was already recorded without this event. Send it under a new batchId.",
+                );
+                self.duplicates -= 1;
+                self.rejected.push(Rejection { index, error });
+            }
+        }
+        self.rejected.sort_by_key(|rejection| rejection.index);
         Ok(())
     }
 }
