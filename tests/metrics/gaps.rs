@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{FOLD_AT_ONCE, JANUARY, ask, column, define, folded, on, question, record};
+use super::{FOLD_AT_ONCE, JANUARY, ask, column, define, folded, on, question, record, send};
 use crate::app::TestApp;
 
 #[tokio::test]
@@ -84,4 +84,37 @@ async fn a_request_may_read_only_so_many_bytes() {
 
     assert_eq!(admin.query(&question(JANUARY, "total { users }")).await.code(), "LIMIT_EXCEEDED");
     assert_eq!(ask(&admin, JANUARY, "total { count }").await["total"]["count"], 1000);
+}
+
+#[tokio::test]
+async fn a_new_combination_does_not_hide_what_an_older_one_counted() {
+    let admin = TestApp::shared().await.site().await.admin();
+    let event = |day| [on(day, json!({"segments": {"a": "x", "b": "y"}}))];
+    define(&admin, r#"segments: ["a", "b", "c"], combinations: [["a", "b", "c"]]"#).await;
+    record(&admin, event(1)).await;
+    define(&admin, r#"combinations: [["a", "b", "c"], ["a", "b"]]"#).await;
+    record(&admin, event(2)).await;
+
+    let pair =
+        ask(&admin, &format!(r#"{JANUARY}, where: {{a: "x", b: "y"}}"#), "complete total { count }").await;
+    let fields = r#"breakdown(segment: "b") { complete rows { count } }"#;
+    let rows = ask(&admin, &format!(r#"{JANUARY}, where: {{a: "x"}}"#), fields).await;
+
+    assert_eq!(pair, json!({"complete": true, "total": {"count": 2}}));
+    assert_eq!(rows["breakdown"], json!({"complete": true, "rows": [{"count": 2}]}));
+}
+
+#[tokio::test]
+async fn months_that_are_not_kept_take_no_events_and_are_not_complete() {
+    let admin = TestApp::shared().await.site().await.admin();
+    define(&admin, "keepMonths: 1").await;
+
+    let result = send(&admin, [on(1, json!({})), json!({"metric": "m"})]).await;
+
+    assert_eq!(
+        result,
+        json!({"recorded": 1, "duplicates": 0, "rejected": [{"index": 0, "code": "LIMIT_EXCEEDED"}]})
+    );
+    assert_eq!(ask(&admin, JANUARY, "complete").await["complete"], false);
+    assert_eq!(ask(&admin, "lastDays: 7", "complete").await["complete"], true);
 }

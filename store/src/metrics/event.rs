@@ -1,9 +1,9 @@
 //! Checks an event as a caller sent it, and resolves it against a metric's definition.
 
-use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 
 use super::{
-    calendar::Moment,
+    calendar::{Moment, today},
     input::NewEvent,
     layout::{Event, UserHasher},
     tally::Amount,
@@ -14,6 +14,7 @@ use crate::{Code, Decimal, Limits, Result, Role, Visit, definitions::MetricDefin
 pub struct Rules<'a> {
     role: Role,
     now: Timestamp,
+    today: Date,
     zone: &'a TimeZone,
     limits: &'a Limits,
     users: UserHasher,
@@ -23,7 +24,14 @@ impl<'a> Rules<'a> {
     pub fn of(visit: &'a Visit) -> Self {
         let (site, role) = (visit.site(), visit.caller().role);
         let users = UserHasher::new(&site.user_key.bytes);
-        Self { role, now: Timestamp::now(), zone: &site.zone, limits: visit.limits(), users }
+        Self {
+            role,
+            now: Timestamp::now(),
+            today: today(&site.zone),
+            zone: &site.zone,
+            limits: visit.limits(),
+            users,
+        }
     }
 
     pub fn resolve(&self, event: NewEvent<'_>, metric: &MetricDefinition) -> Result<Event> {
@@ -64,7 +72,16 @@ impl<'a> Rules<'a> {
             );
         }
         let value = event.value.as_ref().map(|value| self.amount(value, metric)).transpose()?;
-        Ok((self.moment(event.at.unwrap_or(self.now))?, value))
+        let at = event.at.unwrap_or(self.now);
+        let moment = self.moment(at)?;
+        if Some(moment.month) < metric.oldest_kept(self.today) {
+            refuse!(
+                LimitExceeded,
+                "`at` is {at}, before the months that {} keeps. An admin can raise its `keepMonths`.",
+                quoted(&metric.name)
+            );
+        }
+        Ok((moment, value))
     }
 
     fn amount(&self, value: &Decimal, metric: &MetricDefinition) -> Result<Amount> {

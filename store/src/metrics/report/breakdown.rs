@@ -50,7 +50,7 @@ pub struct Row {
 
 impl Report {
     pub async fn breakdown(&self, question: BreakdownQuestion) -> Result<Breakdown> {
-        let lens = Arc::new(Lens::new(&self.definition, &self.conditions, Some(&question.segment))?);
+        let lenses = Lens::fitting(&self.definition, &self.conditions, Some(&question.segment))?;
         let (Ok(first), Ok(offset)) = (usize::try_from(question.first), usize::try_from(question.offset))
         else {
             refuse!(BadInput, "A breakdown's `first` and `offset` cannot be negative. Give 0 or more.");
@@ -63,6 +63,7 @@ impl Report {
                 "`first` is {first}, and a page holds at most {most} rows. Use `offset` for the rest."
             );
         }
+        let lens = self.clearest(lenses).await?;
         let users = if question.order == BreakdownOrder::Users { CountUsers::Yes } else { question.users };
         let sheets = self.load(lens.sheets(users).chain([Sheet::TOTALS, self.lens.counters()])).await?;
         let report = self.clone();
@@ -111,7 +112,7 @@ impl Report {
             Some(count) => (count, total.sum() - shown.sum()),
             None => Default::default(),
         };
-        let complete = sheets.miss_nothing(lens) && sheets.miss_nothing(&self.lens);
+        let complete = self.is_kept() && sheets.miss_nothing(lens) && sheets.miss_nothing(&self.lens);
         Ok(Breakdown { rows, distinct: ranking.distinct, complete, other_count, other_sum })
     }
 }

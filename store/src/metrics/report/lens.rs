@@ -6,9 +6,10 @@ use itertools::Itertools;
 
 use super::CountUsers;
 use crate::{
-    Code, Result,
+    Result,
     definitions::MetricDefinition,
     metrics::layout::{SetKey, Sheet, Split, ValueHash, combination_name, combination_values},
+    refuse,
 };
 
 /// Segment names and the values that they must have.
@@ -25,8 +26,12 @@ pub struct Lens {
 }
 
 impl Lens {
-    /// Uses the smallest segment set that has every segment of the question.
-    pub fn new(metric: &MetricDefinition, conditions: &Conditions, by: Option<&str>) -> Result<Self> {
+    /// One for each segment set that can answer the question, smallest first. There is at least one.
+    pub fn fitting(
+        metric: &MetricDefinition,
+        conditions: &Conditions,
+        by: Option<&str>,
+    ) -> Result<Vec<Self>> {
         let asked = conditions.keys().map(String::as_str).chain(by).sorted().dedup().collect_vec();
         if let Some(unknown) = asked.iter().find(|segment| metric.position(segment).is_none()) {
             return Err(metric.lacks(unknown));
@@ -35,19 +40,25 @@ impl Lens {
         let names =
             |positions: &[usize]| positions.iter().map(|at| metric.segments[*at].as_str()).collect_vec();
         let fitting = sets.iter().filter(|set| asked.iter().all(|name| names(&set.segments).contains(name)));
-        let set = fitting.min_by_key(|set| (set.segments.len(), set.key)).ok_or_else(|| {
-            Code::BadInput.because(format!(
+        let lenses = fitting.sorted_by_key(|set| (set.segments.len(), set.key)).map(|set| {
+            let names = names(&set.segments);
+            Self {
+                set: set.key,
+                wanted: names.iter().map(|name| conditions.get(*name).cloned()).collect(),
+                by: names.iter().position(|name| Some(*name) == by),
+                keeps_users: set.users,
+            }
+        });
+        // A combination leaves out the events that have only one of its segments.
+        let lenses = lenses.take(if asked.len() < 2 { 1 } else { sets.len() }).collect_vec();
+        if lenses.is_empty() {
+            refuse!(
+                BadInput,
                 "The metric {:?} does not count {asked:?} together. Add them to its `combinations`.",
                 metric.name
-            ))
-        })?;
-        let names = names(&set.segments);
-        Ok(Self {
-            set: set.key,
-            wanted: names.iter().map(|name| conditions.get(*name).cloned()).collect(),
-            by: names.iter().position(|name| Some(*name) == by),
-            keeps_users: set.users,
-        })
+            );
+        }
+        Ok(lenses)
     }
 
     pub fn counters(&self) -> Sheet {

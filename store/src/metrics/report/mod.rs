@@ -95,11 +95,13 @@ impl Report {
                 quoted(&definition.name)
             );
         }
-        let lens = Lens::new(&definition, &question.conditions, None)?.into();
+        let lenses = Lens::fitting(&definition, &question.conditions, None)?;
+        let lens = lenses[0].clone().into();
         let prefix = visit.metric_prefix(&definition);
         let outline = source.outline(prefix.clone()).await?;
         let (conditions, oldest_kept) = (question.conditions.into(), definition.oldest_kept(today));
-        Ok(Some(Self { source, definition, prefix, outline, conditions, lens, range, oldest_kept }))
+        let report = Self { source, definition, prefix, outline, conditions, lens, range, oldest_kept };
+        Ok(Some(Self { lens: report.clearest(lenses).await?, ..report }))
     }
 
     pub fn name(&self) -> &str {
@@ -115,7 +117,7 @@ impl Report {
     }
 
     pub async fn is_complete(&self) -> Result<bool> {
-        Ok(self.load([Sheet::TOTALS, self.lens.counters()]).await?.miss_nothing(&self.lens))
+        Ok(self.is_kept() && self.load([Sheet::TOTALS, self.lens.counters()]).await?.miss_nothing(&self.lens))
     }
 
     pub async fn total(&self, users: CountUsers) -> Result<Measures> {
@@ -128,6 +130,22 @@ impl Report {
             Measures { tally, users }
         })
         .await
+    }
+
+    /// Whether `keepMonths` spares all of the range.
+    fn is_kept(&self) -> bool {
+        Some(Month::of(self.range.from())) >= self.oldest_kept
+    }
+
+    /// The first of the lenses that miss the fewest days of the range, and then of the previous one.
+    async fn clearest(&self, mut lenses: Vec<Lens>) -> Result<Arc<Lens>> {
+        if lenses.len() > 1 {
+            let previous = self.previous().unwrap_or_else(|_| self.clone());
+            let (now, before) =
+                futures::try_join!(self.load([Sheet::TOTALS]), previous.load([Sheet::TOTALS]))?;
+            lenses.sort_by_cached_key(|lens| (now.days_missed_by(lens), before.days_missed_by(lens)));
+        }
+        Ok(lenses.swap_remove(0).into())
     }
 
     async fn load(&self, sheets: impl IntoIterator<Item = Sheet>) -> Result<Sheets> {
@@ -167,6 +185,10 @@ impl Sheets {
     fn audience(&self, lens: &Lens) -> Option<Audience<'_>> {
         let sheet = lens.users()?;
         Some(Audience::new(sheet, self.find(sheet)?, self.pages(Sheet::TOTALS)))
+    }
+
+    fn days_missed_by(&self, lens: &Lens) -> usize {
+        self.pages(Sheet::TOTALS).iter().map(|page| page.days_missed_by(lens.counters()).iter().count()).sum()
     }
 
     fn miss_nothing(&self, lens: &Lens) -> bool {
