@@ -15,6 +15,8 @@ const DEFINITIONS: &str = r#"mutation { createCollection(input: {name: "orders",
     {name: "customer", type: STRING}, {name: "note", type: STRING}, {name: "total", type: FLOAT}
     {name: "after", type: REFERENCE, references: "orders", reverse: "before"}
 ]}) { name } }"#;
+/// As many values as a month is sure to keep.
+const PAGES: usize = 100_000;
 const FLOOD_CONNECTIONS: usize = 64;
 /// Past the time limit, so that it includes queries which are given up while MongoDB works on them.
 const FLOOD_TIME: Duration = Duration::from_secs(7);
@@ -30,6 +32,8 @@ pub async fn run(items: usize) -> Result<()> {
     }
     fill(&rig, "quiet", 10).await?;
     fill(&rig, "noisy", items).await?;
+    view(&rig, "quiet", 10).await?;
+    view(&rig, "noisy", items.min(3 * PAGES)).await?;
 
     let many = |copies: usize, field: &str| {
         format!("{{ {} }}", (0..copies).map(|n| format!("a{n}: {field}")).join(" "))
@@ -50,6 +54,13 @@ pub async fn run(items: usize) -> Result<()> {
             many(24, "orders_list(first: 1000) { nodes { _id note total after { _id note } } }"),
         ),
         ("1,000 gets in a request", many(1000, r#"orders_get(id: "1") { _id note }"#)),
+        (
+            "a metric's breakdown by page",
+            many(
+                1,
+                r#"metric(name: "view", from: "2024-01-01", to: "2024-03-31") { breakdown(segment: "page") { rows { value count } } }"#,
+            ),
+        ),
         (
             "updateMany over all items",
             r#"mutation { orders_updateMany(filter: {note: {contains: "absent"}}, set: {total: 1}) }"#.into(),
@@ -92,6 +103,20 @@ async fn fill(rig: &Rig, site: &str, items: usize) -> Result<()> {
         let orders = (first..items.min(first + 1000)).map(order).collect_vec();
         let insert = "mutation($items: [Orders_Input!]!) { orders_insertMany(items: $items) { applied } }";
         rig.ask(site, insert, json!({"items": orders})).await?;
+    }
+    Ok(())
+}
+
+/// Records one view of each page, month after month.
+async fn view(rig: &Rig, site: &str, views: usize) -> Result<()> {
+    let view = |n: usize| {
+        let page = format!("/orders/{}/to-be-left-with-the-neighbours-if-nobody-is-in", n % PAGES);
+        json!({"metric": "view", "at": format!("2024-{:02}-15T12:00:00Z", 1 + n / PAGES), "segments": {"page": page}})
+    };
+    for first in (0..views).step_by(1000) {
+        let events = (first..views.min(first + 1000)).map(view).collect_vec();
+        let record = "mutation($events: [EventInput!]!) { recordEvents(events: $events) { recorded } }";
+        rig.ask(site, record, json!({"events": events})).await?;
     }
     Ok(())
 }

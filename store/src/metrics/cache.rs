@@ -61,7 +61,11 @@ impl MonthCache {
     ) -> Result<HashMap<MonthKey, Arc<Splits>>> {
         let mut found = HashMap::with_capacity(wanted.len());
         self.take_current(&mut wanted, &mut found);
-        let _turn = if wanted.is_empty() { None } else { Some(self.turns.take(&visit.site().key).await) };
+        // In this order, since other sites may share the lock and must not wait for this one's turn.
+        let _turns = match wanted.is_empty() {
+            true => None,
+            false => Some((visit.store().turn(visit.site()).await, self.turns.take(&visit.site().key).await)),
+        };
         self.take_current(&mut wanted, &mut found);
         bytes.spend(found.values().map(|splits| splits.memory()).sum())?;
         for wanted in wanted.chunks(KEYS_PER_QUERY) {
