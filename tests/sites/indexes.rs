@@ -173,3 +173,22 @@ async fn only_a_dedicated_site_can_index_more_fields_than_a_pool_holds() {
     assert_eq!(sorted.data()["orders_list"]["nodes"], json!([{"n5": 1}, {"n5": 2}]));
     assert_eq!(try_to_move(&site, "storage: SHARED").await.code(), "LIMIT_EXCEEDED");
 }
+
+#[tokio::test]
+async fn a_site_enters_a_pool_only_with_the_indexes_that_it_could_have_made_there() {
+    let site = TestApp::shared().await.site().await;
+    move_to(&site, "storage: DEDICATED").await;
+    let fields = (0..5).map(|n| format!(r#"{{name: "n{n}", type: INT, index: SORTED}}"#)).join(" ");
+    let create = format!(
+        r#"mutation {{ createCollection(input: {{name: "orders", fields: [{fields}]}}) {{ name }} }}"#
+    );
+    site.admin().query(&create).await.data();
+
+    let five = try_to_move(&site, "storage: SHARED").await;
+    alter(&site, r#"addFields: [{name: "late", type: INT, index: SORTED}]"#).await.data();
+    let six = try_to_move(&site, "storage: SHARED").await;
+
+    assert_eq!([five.code(), six.code()], ["LIMIT_EXCEEDED"; 2]);
+    assert!(five.message().contains("4 SORTED"), "{}", five.text);
+    assert!(six.message().contains("orders.late"), "{}", six.text);
+}

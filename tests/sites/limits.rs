@@ -149,3 +149,49 @@ async fn a_sites_stuck_queries_hold_up_neither_its_gets_nor_its_neighbours_lists
     neighbour.admin().query("{ products_list { nodes { _id } } }").await.data();
     assert!(flood.iter().all(|query| !query.is_finished()));
 }
+
+#[tokio::test]
+async fn events_define_no_metric_past_the_byte_quota() {
+    let site = stocked(&TestApp::shared().await, 1).await;
+    operate(&site, "updateSite(ID, limits: {bytes: 1}) { id }").await.data();
+
+    let refused = site.admin().query_with(RECORD, json!({"events": [{"metric": "new"}]})).await;
+
+    assert_eq!(refused.code(), "QUOTA_EXCEEDED");
+    assert_eq!(site.admin().query("{ metrics { name } }").await.data()["metrics"], json!([{"name": "sale"}]));
+}
+
+#[tokio::test]
+async fn writes_go_on_while_a_sites_usage_takes_long_to_measure() {
+    let mongod = allot_mongod::Mongod::temporary().await.unwrap();
+    let site =
+        TestApp::start_on(&mongod.uri_for("slow"), &["--max-site-items", "100"]).await.site_with(SHOP).await;
+    site.admin().query(INSERT).await.data();
+    let stick = bson::doc! {"failCommands": ["aggregate"], "blockConnection": true, "blockTimeMS": 50_000, "namespace": "slow_shared.default-1@items"};
+    let fail_point = bson::doc! {"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": stick};
+    site.app.mongo().await.database("admin").run_command(fail_point).await.unwrap();
+
+    // For longer than a measurement is trusted when no other is under way.
+    for _ in 0..10 {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        site.admin().query(INSERT).await.data();
+    }
+}
+
+#[tokio::test]
+async fn a_site_whose_definitions_are_at_their_limit_can_be_changed_and_removed() {
+    let app = TestApp::start_with(&["--max-request-ms", "60000"]).await;
+    let site = app.site().await;
+    let catalog = app.mongo().await.database(&format!("{}_catalog", app.database));
+    let (sites, id) = (catalog.collection::<bson::Document>("sites"), bson::doc! {"_id": &site.id});
+    let record = sites.find_one(id.clone()).await.unwrap().unwrap();
+    let used = record.get_document("definitions").unwrap().to_vec().unwrap().len();
+    // An entry takes ten bytes besides its name.
+    let padding = bson::doc! {"x".repeat((8 << 20) - used - 10): 1_i64};
+    sites.update_one(id, bson::doc! {"$set": {"definitions.removedCollections": padding}}).await.unwrap();
+
+    let define = r#"mutation { defineMetric(input: {name: "m"}) { name } }"#;
+    assert_eq!(site.admin().query(define).await.code(), "LIMIT_EXCEEDED");
+    operate(&site, "updateSite(ID, limits: {items: 3}) { id }").await.data();
+    operate(&site, "removeSite(ID)").await.data();
+}

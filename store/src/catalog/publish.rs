@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Awaited, Catalog, SiteRecord, lease::LEASE, no_such_site};
 use crate::{ELECTION_WAIT, Result, refuse};
 
-/// Half of what MongoDB allows a document, which leaves room for a definition and its successor.
-const MAX_RECORD_BYTES: usize = 8 << 20;
+/// Half of what MongoDB allows a document, so that the rest of a site's record always has room to change.
+const MAX_DEFINITIONS_BYTES: usize = 8 << 20;
 
 /// Asks every server to say when it has finished its older work on a site.
 #[derive(Deserialize, Serialize)]
@@ -62,8 +62,12 @@ impl Catalog {
         let unchanged = doc! {"_id": &record.id, "key": &record.key, "version": record.version};
         record.version += 1;
         let stored = bson::serialize_to_raw_document_buf(&record)?;
-        if stored.as_bytes().len() > MAX_RECORD_BYTES {
-            refuse!(LimitExceeded, "A site's definitions may take {} MiB in all.", MAX_RECORD_BYTES >> 20);
+        if stored.get_document("definitions")?.as_bytes().len() > MAX_DEFINITIONS_BYTES {
+            refuse!(
+                LimitExceeded,
+                "A site's definitions may take {} MiB in all.",
+                MAX_DEFINITIONS_BYTES >> 20
+            );
         }
         let replaced = self
             .sites

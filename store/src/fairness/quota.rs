@@ -11,7 +11,7 @@ use crate::{Result, Site, Store, Visit, refuse, sites::Usage};
 
 /// A measurement this old is renewed in the background.
 const STALE: Duration = Duration::from_secs(4);
-/// Writes wait for a new one once it is this old, so other servers' writes are noticed within 10 s.
+/// A write waits for a new one once it is this old, unless that is already under way: it may take long.
 const EXPIRED: Duration = Duration::from_secs(9);
 /// A refusal rests on a measurement no older than this.
 const FRESH: Duration = Duration::from_secs(1);
@@ -25,6 +25,7 @@ pub(super) struct Estimate {
 #[derive(Clone, Copy)]
 struct Reading {
     usage: Usage,
+    /// When its scan ended.
     taken: Instant,
     /// It includes writes that were admitted, and may yet have failed.
     is_guess: bool,
@@ -66,12 +67,13 @@ impl Store {
         };
         let estimate = &self.meter(site).usage;
         let known = *estimate.reading.lock();
+        let is_measuring = estimate.measuring.try_lock().is_err();
         let is_enough = |known: &Reading| match check(known.usage) {
-            Ok(()) => known.taken.elapsed() < EXPIRED,
+            Ok(()) => is_measuring || known.taken.elapsed() < EXPIRED,
             Err(_) => known.taken.elapsed() < FRESH && !known.is_guess,
         };
         match known.filter(is_enough) {
-            Some(known) if known.taken.elapsed() < STALE || estimate.measuring.try_lock().is_err() => {}
+            Some(known) if known.taken.elapsed() < STALE || is_measuring => {}
             enough => {
                 let measured =
                     tokio::spawn(measure(self.clone(), site.clone(), known.map(|known| known.taken)));
@@ -95,9 +97,8 @@ async fn measure(store: Arc<Store>, site: Arc<Site>, outdated: Option<Instant>) 
     let Estimate { reading, measuring } = &store.meter(&site).usage;
     let _alone = measuring.lock().await;
     if reading.lock().map(|reading| reading.taken) == outdated {
-        let taken = Instant::now();
         let usage = store.usage(&site).await?;
-        *reading.lock() = Some(Reading { usage, taken, is_guess: false });
+        *reading.lock() = Some(Reading { usage, taken: Instant::now(), is_guess: false });
     }
     Ok(())
 }

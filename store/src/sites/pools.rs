@@ -9,7 +9,11 @@ use mongodb::Collection;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Placement, Result, Store, definitions::Definitions, error::mongo_code, placement::Home, quoted, refuse,
+    Placement, Result, Store,
+    definitions::{Definitions, Room},
+    error::mongo_code,
+    placement::Home,
+    quoted, refuse,
 };
 
 /// What a site adds to a pool's load before it has stored anything. Were only bytes counted, a burst of
@@ -216,13 +220,19 @@ impl Store {
                     "{collection} has the custom index {index}, which shared storage cannot hold."
                 );
             }
-            if collection.enforced_fields().filter_map(|field| field.slot).any(|slot| !slot.is_in_pools()) {
+            let mut fields = collection.enforced_fields();
+            if let Some(field) = fields.find(|field| field.slot.is_some_and(|slot| !slot.is_in_pools())) {
                 refuse!(
                     LimitExceeded,
-                    "{} has more indexed fields than shared storage holds.",
-                    collection.name
+                    "{}.{} was indexed beside more fields than shared storage holds. Drop its index, and add it \
+                     again once the collection has few enough.",
+                    collection.name,
+                    field.name
                 );
             }
+            let room = Room { limits: &self.limits, is_shared: true };
+            collection.check_indexes(room)?;
+            collection.next.iter().try_for_each(|next| next.check_indexes(room))?;
         }
         Ok(())
     }
