@@ -165,3 +165,15 @@ async fn a_full_site_can_still_have_its_items_replaced() {
     assert_eq!(import(&admin, "a", "", "id,n\n1,5\n3,6\n").await.code(), "QUOTA_EXCEEDED");
     assert_eq!(items(&admin, "a", "n").await, json!([{"n": 3}, {"n": 4}]));
 }
+
+#[tokio::test]
+async fn a_code_that_a_number_field_would_shorten_is_pointed_out() {
+    let admin = TestApp::shared().await.site().await.admin();
+    import(&admin, "towns", "", "id,zip\n1,10115\n").await;
+
+    let noted = import(&admin, "towns", "", "id,zip\n2,01067\n").await;
+    let declared = import(&admin, "towns", "field=zip=int", "id,zip\n2,01067\n").await;
+
+    assert!(noted.body["notes"][0].as_str().unwrap().contains("\"01067\" in row 2"), "{}", noted.text);
+    assert_eq!(declared.body["notes"], json!([]));
+}

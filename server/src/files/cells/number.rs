@@ -1,6 +1,7 @@
 //! Numbers as people write them.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 
 use allot_store::definitions::FieldType;
 use clap::ValueEnum;
@@ -27,7 +28,7 @@ pub struct Number {
     /// Written as a measure is, and not a count: 12.00, but neither 12 nor the 12.0 of a data frame.
     measured: bool,
     scientific: bool,
-    /// False if it may as well be a code, whose spelling matters: 007, +4930123, 12E3, (1).
+    /// False if it may as well be a code, whose spelling matters: 007, +4930123, 12E3, (1), 10.100.200.150.
     pub plain: bool,
 }
 
@@ -58,6 +59,7 @@ impl Number {
         let like_a_code = in_accounts.is_some()
             || text.starts_with('+')
             || grouped.contains(' ')
+            || grouped.parse::<Ipv4Addr>().is_ok()
             || mantissa.ends_with(point)
             || power.is_some_and(|power| !power.starts_with(['+', '-']));
         Some(Self {

@@ -106,9 +106,9 @@ impl Columns<'_> {
         Ok(targets)
     }
 
-    fn existing_field(&self, column: usize, field: Field, declared: Option<Shape>) -> Result<Target> {
+    fn existing_field(&mut self, column: usize, field: Field, declared: Option<Shape>) -> Result<Target> {
         let shape = Shape { of: field.kind, list: field.list, references: field.references };
-        if let Some(declared) = declared.filter(|declared| *declared != shape) {
+        if let Some(declared) = declared.as_ref().filter(|&declared| *declared != shape) {
             return Err(refusal(format!(
                 "The field {} is of type {shape}, and an import cannot make it {declared}. Remove the field or \
                  the collection first, or import into another collection.",
@@ -117,6 +117,9 @@ impl Columns<'_> {
         }
         let (reading, unique) =
             (self.survey.reading(column, shape, self.zone)?, field.index == IndexKind::Unique);
+        if declared.is_none() {
+            self.notes.extend(self.survey.code_note(column, &reading));
+        }
         Ok(Target {
             column,
             name: field.name,

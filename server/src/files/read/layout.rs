@@ -9,7 +9,7 @@ use crate::files::cells::number::{DecimalMark, Number};
 use crate::files::refusal;
 
 const SAMPLE_ROWS: usize = 100;
-/// The last wins a tie.
+/// The last wins a tie: a comma in every row may be a decimal mark.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
 
 pub struct Layout {
@@ -53,9 +53,9 @@ impl Layout {
         let skipped = options.skip_rows.unwrap_or(0).max(declared.is_some().into());
         let delimiter = options.delimiter.or(declared).unwrap_or_else(|| {
             let usual = if matches!(extension, "tsv" | "tab") { b'\t' } else { b',' };
-            let regularity =
-                |delimiter| (regularity(&sample(start, delimiter, skipped).0), delimiter == usual);
-            DELIMITERS.into_iter().max_by_key(|&delimiter| regularity(delimiter)).unwrap_or(usual)
+            let scored = DELIMITERS.map(|it| (it, regularity(&sample(start, it, skipped).0)));
+            let best = scored.into_iter().filter(|&(_, rows)| rows > 0).max_by_key(|&(_, rows)| rows);
+            best.map_or(usual, |(delimiter, _)| delimiter)
         });
 
         let (lines, fault) = sample(start, delimiter, skipped);

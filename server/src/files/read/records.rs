@@ -38,6 +38,8 @@ pub struct Records<R> {
     parser: csv_core::Reader,
     delimiter: u8,
     after_return: bool,
+    /// The quoted cell being read, as the file has it, with the byte that ends it.
+    raw: Vec<u8>,
 }
 
 impl<R: BufRead> Records<R> {
@@ -47,6 +49,7 @@ impl<R: BufRead> Records<R> {
             parser: ReaderBuilder::new().delimiter(delimiter).build(),
             delimiter,
             after_return: false,
+            raw: Vec::new(),
         }
     }
 
@@ -75,7 +78,9 @@ impl<R: BufRead> Records<R> {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, excess));
         }
         let quoted = self.peek_past_padding()? == Some(b'"');
-        let mut end = record.ends.last().map_or(0, |&(end, _)| end);
+        let start = record.ends.last().map_or(0, |&(end, _)| end);
+        let mut end = start;
+        self.raw.clear();
         loop {
             if end == record.bytes.len() {
                 record.bytes.resize(end * 2 + 256, 0);
@@ -85,10 +90,14 @@ impl<R: BufRead> Records<R> {
             let input = if at_end { b"\n" } else { buffered };
             let (result, read, written) = self.parser.read_field(input, &mut record.bytes[end..]);
             self.after_return = input[..read].ends_with(b"\r");
+            if quoted {
+                self.raw.extend_from_slice(&input[..read]);
+            }
             self.input.consume(if at_end { 0 } else { read });
             end += written;
             if let ReadFieldResult::Field { record_end } = result {
-                record.ends.push((end, quoted));
+                let cell = if quoted { self.close_quoted(record, start, end)? } else { (end, false) };
+                record.ends.push(cell);
                 return Ok(record_end);
             }
             if at_end {
@@ -98,6 +107,29 @@ impl<R: BufRead> Records<R> {
                 )));
             }
         }
+    }
+
+    /// Deals with what follows a closing quote, which the parser has joined to the cell at `start..end`.
+    /// Padding is dropped. Text, as in `"Big" Joe`, shows that the quotes are part of an unquoted cell.
+    fn close_quoted(&self, record: &mut Record, start: usize, end: usize) -> io::Result<(usize, bool)> {
+        let (raw, mut open) = (&self.raw[..self.raw.len() - 1], false);
+        let closed = raw.iter().position(|&byte| {
+            open ^= byte == b'"';
+            !open && byte != b'"'
+        });
+        let (inside, after) = raw.split_at(closed.unwrap_or(raw.len()));
+        if after.trim_ascii().is_empty() {
+            return Ok((end - after.len(), true));
+        }
+        if inside.iter().any(|byte| [self.delimiter, b'\r', b'\n'].contains(byte)) {
+            let column = record.ends.len() + 1;
+            return Err(io::Error::other(format!(
+                "text follows the quote that closes column {column}. A quote inside a cell is written twice"
+            )));
+        }
+        record.bytes.truncate(start);
+        record.bytes.extend_from_slice(raw);
+        Ok((record.bytes.len(), false))
     }
 
     fn peek(&mut self) -> io::Result<Option<u8>> {

@@ -70,7 +70,13 @@ impl<'a> Survey<'a> {
     /// The type that holds all of a column and loses nothing. If another type is likely meant, also a note.
     pub fn infer(&self, index: usize) -> (Shape, Option<String>) {
         let Column { has_loose, looks, typed, .. } = &self.columns[index];
-        if !has_loose {
+        // An export tells 16 from 16.0, but not once a spreadsheet has saved it again and dropped its quotes.
+        let resaved_numbers = || {
+            typed.shape().of == FieldType::Json
+                && looks.number.under(DecimalMark::Point).is_convincing()
+                && self.columns.iter().any(|column| column.has_loose)
+        };
+        if !has_loose && !resaved_numbers() {
             return (typed.shape(), None);
         }
         let mark = self.mark(index).unwrap_or(DecimalMark::Point);
@@ -115,9 +121,12 @@ impl<'a> Survey<'a> {
                 let options = obstacles.iter().map(|it| format!("--null {}", argument(&it.text))).join(" ");
                 let Sample { row, text } = &obstacles[0];
                 let header = if Some(*row) == self.first_row {
-                    "; if the row is a header, --header-rows 2"
+                    format!(
+                        "; if the row is a header, --header-rows 2, or under a title --skip-rows {}",
+                        row - 1
+                    )
                 } else {
-                    ""
+                    String::new()
                 };
                 format!(
                     "row {row} holds {}. If that stands for no value, use {options}{header}",
@@ -127,6 +136,20 @@ impl<'a> Survey<'a> {
         };
         let note = reason.map(|reason| format!("The column {} is text because {reason}.", self.title(index)));
         (FieldType::String.into(), note)
+    }
+
+    /// A note if reading the column as numbers drops a spelling that may matter.
+    pub fn code_note(&self, index: usize, reading: &Reading) -> Option<String> {
+        let Column { has_loose, looks, .. } = &self.columns[index];
+        let Sample { row, text } = looks.number.under(reading.mark).strained.as_ref()?;
+        (*has_loose && NUMBERS.contains(&reading.shape.of)).then(|| {
+            format!(
+                "{} in row {row}, column {}, may be a code, but its field is of type {} and keeps only the number.",
+                quoted(text),
+                self.title(index),
+                reading.shape
+            )
+        })
     }
 
     fn serial_note(&self, index: usize, inferred: FieldType) -> Option<String> {
@@ -202,7 +225,8 @@ impl<'a> Survey<'a> {
         let consensus = || self.consensus(|looks| &looks.number);
         let of_file = || {
             if self.table.delimiter() == Some(b',') {
-                usual.or_else(consensus)
+                // A column of "8,9" may hold lists, so it cannot make a fraction of another's "1,234".
+                usual.or_else(|| consensus().filter(|&mark| mark == DecimalMark::Point))
             } else {
                 consensus().or(usual)
             }

@@ -38,4 +38,6 @@ fn an_export_needs_no_definition_to_come_back_the_same() {
 fn an_export_that_a_spreadsheet_saved_again_is_still_read() {
     let file = "_id;price;sold;note;_createdDate\n1;1,5;TRUE;'=1+1;\n";
     assert_eq!(import(file, "").items, json!([{"_id": "1", "price": "1.5", "sold": true, "note": "=1+1"}]));
+    let unquoted = import("_id,price,_createdDate\na,16,\nb,6.9,\n", "");
+    assert_eq!(unquoted.items, json!([{"_id": "a", "price": "16"}, {"_id": "b", "price": "6.9"}]));
 }

@@ -46,6 +46,28 @@ fn a_file_as_people_save_it_gives_the_items_of_a_clean_one() {
 }
 
 #[test]
+fn quotes_that_do_not_enclose_a_cell_are_part_of_it() {
+    for (file, a, b) in [
+        ("a\tb\n\"Weird Al\" Yankovic\tEat It\n", "\"Weird Al\" Yankovic", "Eat It"),
+        ("a,b\r\n\"x\" \"y\",\"Big\" Joe\r\n", "\"x\" \"y\"", "\"Big\" Joe"),
+        ("a,b\n\"x \" ,\"\"\"y\"\"\" ", "x ", "\"y\""),
+    ] {
+        assert_eq!(import(file, "").items, json!([{"a": a, "b": b}]));
+    }
+}
+
+#[test]
+fn a_comma_in_every_row_does_not_outweigh_a_semicolon() {
+    assert_eq!(import("Artikel;Preis, netto\nTee;1,50\n", "").fields, "Artikel:string Preis_netto:decimal");
+}
+
+#[test]
+fn a_title_that_passes_for_the_header_is_pointed_out() {
+    let notes = import("Statement,March 2026,\nDate,Payee,Amount\n2026-03-01,Tesco,12.50\n", "").notes;
+    assert!(notes.contains("--skip-rows 1"), "{notes}");
+}
+
+#[test]
 fn headers_become_different_legal_names() {
     let long = "x".repeat(70);
     let file = format!("a b,a_b,Größe (cm),2024,,价格,a b,id,{long},{long}\n1,2,3,4,5,6,7,8,9,10\n");
@@ -88,6 +110,7 @@ fn bytes_that_are_not_utf8_need_their_encoding_named() {
 fn a_broken_file_is_refused_at_its_fault() {
     assert_refused("", "", &["empty"]);
     assert_refused("a,b\n1,2\n3,\"four\n5,6\n", "", &["row 3", "column 2", "never closed"]);
+    assert_refused("a,b\n1,\"two\n3,\"four\"\n", "", &["row 2", "column 2", "text follows"]);
     assert_refused("a,b\n1,2\n3,4,5\n6,7\n", "", &["Row 3 has 3 cells", "\"5\""]);
     assert_refused(b"PK\x03\x04", "", &["Save the sheet as CSV"]);
     assert_refused(&gzip(CLEAN.as_bytes())[..30], "", &["cannot be read"]);

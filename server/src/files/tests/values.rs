@@ -13,7 +13,7 @@ fn values(items: &Value) -> Value {
 
 #[test]
 fn a_column_gets_the_narrowest_type_that_loses_nothing() {
-    let cases: [(&[&str], &str, Value); 15] = [
+    let cases: [(&[&str], &str, Value); 16] = [
         (&["1", "", "-2", "3.0"], "int", json!([1, null, -2, 3])),
         (&["1", "9007199254740993"], "bigint", json!(["1", "9007199254740993"])),
         (&["12.00", "5.00"], "decimal", json!(["12", "5"])),
@@ -23,6 +23,7 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
             json!(["0.1", "0.00001", "-2", "-3.5", "-4.5"]),
         ),
         (&["1.234", "5,5"], "decimal", json!(["1234", "5.5"])),
+        (&["1.200.000.000"], "int", json!([1_200_000_000])),
         (&["1,234", "12,34,567"], "int", json!([1234, 1234567])),
         (&["1.5", "6.02e+230"], "float", json!([1.5, 6.02e230])),
         (&["TRUE", "false"], "boolean", json!([true, false])),
@@ -64,6 +65,7 @@ fn what_only_looks_like_a_number_or_a_date_stays_text() {
         "1.",
         "NaN",
         "1.2.10",
+        "192.168.100.101",
         "$5",
     ];
     let dates = ["2026-02-30", "03/04/26", "2026-01-01 00:00:00.123456"];
@@ -115,6 +117,10 @@ fn what_is_ambiguous_is_refused_until_an_option_or_another_column_settles_it() {
     assert_eq!(import(column(&["1.234"]), "decimal-mark=comma").items[0]["v"], 1234);
     assert_eq!(import("v;w\n1.234;0,5\n", "").items[0]["v"], 1234);
     assert_eq!(import("v,w\n1.234,x\n", "").items[0]["v"], "1.234");
+
+    let beside_lists = "sizes,sold\n\"8,9\",\"1,234\"\n\"10,11\",\"12,500\"\n";
+    assert_refused(beside_lists, "", &["\"1,234\" in row 2", "--decimal-mark"]);
+    assert_eq!(import(beside_lists, "decimal-mark=point").items[0], json!({"sizes": "8,9", "sold": 1234}));
 }
 
 #[test]
