@@ -74,6 +74,6 @@ spec:
           volumeMounts:
             - { name: uploads, mountPath: /tmp }
       volumes:
-        # An import is kept here while it is read.
+        # Imports are kept here until they are read: up to 16 files of 1 GiB.
         - name: uploads
-          emptyDir: { sizeLimit: 8Gi }
+          emptyDir: { sizeLimit: 17Gi }

@@ -13,6 +13,9 @@ use crate::http::{App, Listener, Side};
 use crate::settings::Settings;
 use crate::telemetry;
 
+/// How long a stopping server waits for its requests, on both listeners together.
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Mode {
     /// Logs are for people, and the playground can ask for tokens.
@@ -65,8 +68,10 @@ impl Server {
         tracing::info!("stopping");
         self.app.leaving.cancel();
         tokio::time::sleep(Duration::from_millis(self.app.settings.stop_delay_ms)).await;
-        self.site.stop().await;
-        self.operator.stop().await;
+        // The operator's listener stops last, so that probes are answered meanwhile.
+        let deadline = tokio::time::Instant::now() + STOP_PATIENCE;
+        self.site.stop(deadline).await;
+        self.operator.stop(deadline).await;
         self.app.store.stop().await;
         self.app.telemetry.flush().await;
         tracing::info!("stopped");

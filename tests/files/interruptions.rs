@@ -1,7 +1,9 @@
-use reqwest::Method;
+use futures::future::select_all;
+use futures::stream;
+use reqwest::{Body, Method};
 
 use super::{count, import};
-use crate::app::{TestApp, eventually};
+use crate::app::{Answer, TestApp, eventually};
 
 #[tokio::test]
 async fn an_import_that_has_begun_to_store_outlasts_its_client() {
@@ -29,4 +31,19 @@ async fn an_unread_export_holds_up_no_change_and_a_partial_one_breaks() {
 
     assert_eq!(export.status(), 200);
     assert!(export.bytes().await.is_err());
+}
+
+#[tokio::test]
+async fn a_server_that_holds_sixteen_files_refuses_another() {
+    let app = TestApp::start().await;
+    let mut uploads = Vec::new();
+    for _ in 0..17 {
+        let request = app.site().await.admin().request(Method::POST, "/collections/numbers/import");
+        let endless = Body::wrap_stream(stream::pending::<std::io::Result<Vec<u8>>>());
+        uploads.push(Box::pin(Answer::to(request.body(endless))));
+    }
+
+    let (first, ..) = select_all(uploads).await;
+
+    assert_eq!((first.status, first.code()), (503, "UNAVAILABLE"));
 }

@@ -1,9 +1,11 @@
 //! The WebSocket protocol, and when the server ends a socket.
 
+use allot_mongod::Mongod;
 use serde_json::json;
+use tokio::net::TcpStream;
 
 use super::{NOTES, WHO};
-use crate::app::{Socket, TestApp, eventually};
+use crate::app::{Link, Proxy, Socket, TestApp, eventually, unique};
 
 const CHANGES: &str = "subscription { notes_changes { kind } }";
 
@@ -120,4 +122,25 @@ async fn a_socket_that_never_greets_or_stops_answering_pings_is_dropped() {
 
     assert_eq!(mute.closed().await, 4408);
     eventually("no socket is open", async || app.gauge("allot_websockets").await == 0.0).await;
+}
+
+#[tokio::test]
+async fn a_stopping_server_answers_an_open_mutation_and_completes_no_subscription() {
+    let network = Proxy::to(Mongod::shared().address(), Link::Up).await;
+    let app = TestApp::start_on(&network.uri_for(&unique("test")), &[]).await;
+    let mut socket = app.site_with(NOTES).await.admin().socket().await;
+    socket.subscribe("subscription { notes_changes(filter: {n: {eq: 1}}) { kind } }").await;
+    socket.settle().await;
+    network.set(Link::Deaf);
+    let id = socket.subscribe("mutation { notes_insert(item: {n: 7}) { n } }").await;
+    socket.send(json!({"type": "ping"})).await;
+    assert_eq!(socket.receive().await, json!({"type": "pong"}));
+
+    app.terminate();
+    eventually("connections are refused", async || TcpStream::connect(app.address()).await.is_err()).await;
+    network.set(Link::Up);
+
+    assert_eq!(socket.data().await, json!({"notes_insert": {"n": 7}}));
+    assert_eq!(socket.receive().await, json!({"id": id, "type": "complete"}));
+    assert_eq!(socket.closed().await, 1001);
 }

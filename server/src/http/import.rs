@@ -18,7 +18,7 @@ use indicatif::HumanBytes;
 use moka::sync::Cache;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -34,14 +34,26 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 pub(super) struct Queues {
     of_sites: Cache<String, Arc<Semaphore>>,
     of_server: Semaphore,
+    files: Arc<Semaphore>,
 }
 
 impl Queues {
     const SITE_IMPORTS: usize = 2;
     const SERVER_IMPORTS: usize = 8;
+    /// Files in the temporary directory, whether they are arriving, waiting or being read.
+    const SERVER_FILES: usize = 16;
 
     pub fn new() -> Self {
-        Self { of_sites: Cache::new(10_000), of_server: Semaphore::new(Self::SERVER_IMPORTS) }
+        Self {
+            of_sites: Cache::new(10_000),
+            of_server: Semaphore::new(Self::SERVER_IMPORTS),
+            files: Arc::new(Semaphore::new(Self::SERVER_FILES)),
+        }
+    }
+
+    fn room_for_file(&self) -> Result<OwnedSemaphorePermit> {
+        let full = |_| Code::Unavailable.because("The server is busy with other imports. Try again shortly.");
+        self.files.clone().try_acquire_owned().map_err(full)
     }
 
     fn of_site(&self, site: &str) -> Arc<Semaphore> {
@@ -73,6 +85,7 @@ pub async fn import(
     let options = ImportOptions::from_query(&query)?;
 
     let site_turn = app.imports.of_site(&caller.site).acquire_owned().await;
+    let room = app.imports.room_for_file()?;
     let max_bytes = app.store.limits.max_import_bytes;
     let (file, length) = upload.receive(max_bytes).await?;
     let tracker = Arc::new(Tracker::new(length));
@@ -83,7 +96,7 @@ pub async fn import(
     // In a task of its own, which outlives a client that hangs up.
     let tracked = tracker.clone();
     let task = tokio::spawn(async move {
-        let _turns = (site_turn, app.imports.of_server.acquire().await);
+        let _turns = (site_turn, room, app.imports.of_server.acquire().await);
         job.run(source, &tracked).await
     });
     let waiting = abandoned.drop_guard();

@@ -14,6 +14,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -22,8 +23,6 @@ use super::App;
 use super::patient::Patient;
 use super::routes::{Routes, Side};
 
-/// How long a stopping listener waits for its requests.
-const STOP_PATIENCE: Duration = Duration::from_secs(20);
 /// The most that a request line and its headers may take.
 const MAX_HEAD_BYTES: usize = 128 << 10;
 const BACKLOG: u32 = 4096;
@@ -69,10 +68,11 @@ impl Listener {
         Ok(listener)
     }
 
-    pub async fn stop(self) {
+    /// Waits for the requests under way, until `deadline`.
+    pub async fn stop(self, deadline: Instant) {
         self.closing.cancel();
         self.connections.close();
-        if tokio::time::timeout(STOP_PATIENCE, self.connections.wait()).await.is_err() {
+        if timeout_at(deadline, self.connections.wait()).await.is_err() {
             tracing::warn!(connections = self.connections.len(), "gave up waiting for requests to finish");
         }
     }

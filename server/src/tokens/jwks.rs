@@ -71,6 +71,9 @@ impl State {
         match fetched {
             // A key that stays keeps its identity, and so the tokens verified with it stay cached.
             Ok(keys) => {
+                if keys.is_empty() {
+                    tracing::warn!("no key at --jwks-url can verify a token");
+                }
                 let known = self.keys.take().unwrap_or_default();
                 let kept = |key: &Key| known.iter().find(|known| known.published == key.published).cloned();
                 self.keys = Some(keys.into_iter().map(|key| kept(&key).unwrap_or(Arc::new(key))).collect());

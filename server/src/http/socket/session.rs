@@ -10,7 +10,7 @@ use std::time::Duration;
 use allot_schema::Response;
 use allot_store::{Caller, Code, Error};
 use bytes::Bytes;
-use futures::stream::{self, AbortHandle, BoxStream, SelectAll, StreamExt};
+use futures::stream::{self, AbortHandle, BoxStream, SelectAll, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -29,13 +29,17 @@ pub async fn run(app: &App, wire: &mut Wire, closing: &CancellationToken) -> Clo
     let serve = async {
         let greeting = timeout(INIT_PATIENCE.min(app.settings.capacity.stall()), Box::pin(greet(app, wire)));
         let late = |_| Close::new(Close::TIMED_OUT, "Connection initialisation timeout");
-        let token = greeting.await.map_err(late)??;
+        let token = closing.run_until_cancelled(greeting).await.ok_or_else(stopping)?.map_err(late)??;
         let caller = bearer::of_site(token.bearer.clone())?;
         let (open, results) = (HashMap::new(), SelectAll::new());
-        Session { app, wire, token, caller, open, results }.serve().await
+        Session { app, wire, token, caller, open, results }.serve(closing).await
     };
-    let stopping = || Close::new(Close::GOING_AWAY, "The server is stopping. Connect again.");
-    closing.run_until_cancelled(serve).await.map_or_else(stopping, |Err(close)| close)
+    let Err(close) = serve.await;
+    close
+}
+
+fn stopping() -> Close {
+    Close::new(Close::GOING_AWAY, "The server is stopping. Connect again.")
 }
 
 /// Waits for `connection_init`, and acknowledges it if its token opens a site.
@@ -71,17 +75,25 @@ struct Session<'a> {
     wire: &'a mut Wire,
     token: Verified,
     caller: Arc<Caller>,
-    open: HashMap<Arc<str>, AbortHandle>,
+    open: HashMap<Arc<str>, Operation>,
     /// Each operation's results under its id, and None after the last.
     results: SelectAll<BoxStream<'a, (Arc<str>, Option<Response>)>>,
 }
 
+struct Operation {
+    handle: AbortHandle,
+    /// A subscription, whose results have no last.
+    endless: bool,
+}
+
 impl Session<'_> {
-    async fn serve(mut self) -> Result<Infallible, Close> {
+    async fn serve(mut self, closing: &CancellationToken) -> Result<Infallible, Close> {
+        let mut closing = pin!(closing.cancelled());
         let mut expiry = pin!(sleep(self.token.time_left()));
         let mut shut_out = pin!(shut_out(self.app, self.caller.clone()));
         loop {
             tokio::select! {
+                () = &mut closing => return Box::pin(self.finish()).await,
                 error = &mut shut_out => return Err(error.into()),
                 () = &mut expiry => self.token.check()?,
                 Some((id, result)) = self.results.next() => self.deliver(&id, result).await?,
@@ -94,6 +106,18 @@ impl Session<'_> {
                 }
             }
         }
+    }
+
+    /// Lets open queries and mutations answer. A subscription gets no `complete`, so its client starts it again.
+    async fn finish(&mut self) -> Result<Infallible, Close> {
+        self.open
+            .values()
+            .filter(|operation| operation.endless)
+            .for_each(|operation| operation.handle.abort());
+        while let Some((id, result)) = self.results.next().await {
+            self.deliver(&id, result).await?;
+        }
+        Err(stopping())
     }
 
     async fn obey(&mut self, text: Bytes) -> Result<(), Close> {
@@ -127,11 +151,12 @@ impl Session<'_> {
             Ok(request) => Box::pin(self.app.api.subscribe(&self.caller, request)).await,
             Err(error) => return self.deliver(&id, Some(error.into())).await,
         };
+        let endless = results.size_hint().1.is_none();
         let panicked = |_| Error::internal("a panic").into();
         let results =
             AssertUnwindSafe(results).catch_unwind().map(move |result| result.unwrap_or_else(panicked));
         let (results, handle) = stream::abortable(results.map(Some).chain(stream::iter([None])));
-        self.open.insert(id.clone(), handle);
+        self.open.insert(id.clone(), Operation { handle, endless });
         self.results.push(results.map(move |result| (id.clone(), result)).boxed());
         Ok(())
     }
@@ -163,7 +188,7 @@ impl Session<'_> {
 
     fn end(&mut self, id: &str) {
         if let Some(operation) = self.open.remove(id) {
-            operation.abort();
+            operation.handle.abort();
         }
     }
 }
