@@ -41,11 +41,14 @@ impl<'a> Execution<'a> {
     pub async fn query(self, operation: &Operation) -> Response {
         let timed = async |root| self.clock().time(self.answer(operation, root)).await;
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
-        let mut output = Output::new(operation, &self.api.store.limits);
-        for (root, answer) in operation.roots.iter().zip(answers) {
-            output.root(root, answer);
-        }
-        output.finish()
+        let write = || {
+            let mut output = Output::new(operation, &self.api.store.limits);
+            for (root, answer) in operation.roots.iter().zip(answers) {
+                output.root(root, answer);
+            }
+            output.finish()
+        };
+        if self.fetched.are_many() { tokio::task::block_in_place(write) } else { write() }
     }
 
     pub async fn mutation(mut self, operation: &Operation) -> Response {

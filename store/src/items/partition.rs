@@ -41,7 +41,10 @@ macro_rules! read {
                 // MongoDB works on when a caller gives up, so the turn must outlast the caller.
                 let (cursor, _turn) = tokio::spawn(async move { ($command.await, turn) }).await?;
                 let mut cursor = cursor?;
-                while cursor.advance().await? && $each(cursor.current().to_owned())? {}
+                while cursor.advance().await? && $each(cursor.current().to_owned())? {
+                    // A batch is read without waiting, which would keep the thread from other requests.
+                    tokio::task::coop::consume_budget().await;
+                }
             }
             Some(transaction) => {
                 let mut session = transaction.session().await?;
