@@ -121,6 +121,8 @@ async fn a_socket_that_never_greets_or_stops_answering_pings_is_dropped() {
     let _unread = site.on(&app).visitor().socket().await;
 
     assert_eq!(mute.closed().await, 4408);
+    // The client's connection to the operator listener has been idle as long, and may be closing right now.
+    app.probe("/livez").await;
     eventually("no socket is open", async || app.gauge("allot_websockets").await == 0.0).await;
 }
 

@@ -58,6 +58,15 @@ impl SlowMove {
                 reaches(&app, &id, &["DONE"]).await;
                 move_to(&site, from).await;
             }
+            // For as long as that server has the lock, it would take the next move too.
+            let (catalog, mine) = (app.mongo().await.database("moves_catalog"), doc! {"_id": &site.id});
+            eventually("the site has no job and no lock", async || {
+                let find =
+                    async |name| catalog.collection::<Document>(name).find_one(mine.clone()).await.unwrap();
+                find("sites").await.unwrap().get_array("jobs").unwrap().is_empty()
+                    && find("locks").await.is_none()
+            })
+            .await;
         }
     }
 

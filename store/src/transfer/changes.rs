@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bson::{Timestamp, doc};
+use bson::doc;
 use futures::TryStreamExt;
-use mongodb::change_stream::ChangeStream;
+use mongodb::{change_stream::ChangeStream, options::ReturnDocument};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::Part;
@@ -21,7 +21,8 @@ pub(super) struct Changes {
 
 #[derive(Deserialize)]
 struct Event {
-    time: Timestamp,
+    /// For the marker, how often it has been written.
+    marks: Option<i64>,
     shelf: String,
     key: Key,
 }
@@ -55,23 +56,24 @@ impl Changes {
             {"ns.db": home.splits.database().name(), "ns.coll": shelves, "$or": of_site.as_slice()},
             {"ns.db": marker.database().name(), "ns.coll": marker.name()},
         ], "operationType": {"$in": ["insert", "update", "replace", "delete"]}};
-        let kept = doc! {"time": "$clusterTime", "shelf": "$ns.coll", "key": "$documentKey._id"};
+        let marks = doc! {"$ifNull": ["$updateDescription.updatedFields.marks", "$fullDocument.marks"]};
+        let kept = doc! {"marks": marks, "shelf": "$ns.coll", "key": "$documentKey._id"};
         let stream = home.cluster.client.watch().pipeline([doc! {"$match": wanted}, doc! {"$project": kept}]);
         Ok(Self { stream: stream.await?.with_type(), inbox: home.inbox.clone(), marker })
     }
 
     /// What was written between the last call and this one; or the first `most` of those writes. Also their number.
     pub async fn until_now(&mut self, most: usize) -> Result<(Changed, usize)> {
-        let mut session = self.marker.client().start_session().await?;
-        let mark = self.marker.update_one(doc! {"_id": 0}, doc! {"$inc": {"marks": 1_i64}});
-        mark.upsert(true).session(&mut session).await?;
-        let now = session.operation_time().ok_or_else(|| Error::internal("a write has no time"))?;
+        // The mark is known by its number: a write that the driver retries reports a later time than its event's.
+        let mark = self.marker.find_one_and_update(doc! {"_id": 0}, doc! {"$inc": {"marks": 1_i64}});
+        let mark = mark.upsert(true).return_document(ReturnDocument::After).await?;
+        let now = mark.ok_or_else(|| Error::internal("an upsert gave no document"))?.get_i64("marks")?;
 
         let (mut changed, mut writes) = (Changed::new(), 0);
         while writes < most {
-            let Event { time, shelf, key } = self.stream.try_next().await?.ok_or_else(Error::unavailable)?;
+            let Event { marks, shelf, key } = self.stream.try_next().await?.ok_or_else(Error::unavailable)?;
             let (part, id) = match key {
-                Key::Marker(_) if time >= now => break,
+                Key::Marker(_) if marks >= Some(now) => break,
                 Key::Marker(_) => continue,
                 Key::Item { database, collection, id } => (Part::Items { database, collection }, id),
                 Key::Metric(key) => {
