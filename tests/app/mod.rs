@@ -28,7 +28,7 @@ pub use self::socket::Socket;
 
 pub const SECRET: &str = "a secret that is long enough for HS256";
 /// How long a test waits for what must happen. It is generous, as machines that run tests are busy.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// One server. It ends with its last clone; the [`Process`] that it derefs to can end it sooner.
 #[derive(Clone)]
@@ -187,5 +187,5 @@ pub fn unique(kind: &str) -> String {
 fn client() -> reqwest::Client {
     // With no roots to load, a client takes no time to make.
     let builder = reqwest::Client::builder().no_proxy().no_gzip().tls_certs_only([]);
-    builder.timeout(3 * PATIENCE).build().unwrap()
+    builder.timeout(PATIENCE).build().unwrap()
 }
