@@ -41,11 +41,14 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Cache<K, V>
         key: K,
         make: impl FnOnce() -> Result<V, Vec<Failure>> + Send + 'static,
     ) -> Result<Arc<V>, Vec<Failure>> {
-        let made = async {
+        let made = async move {
             let made = tokio::task::spawn_blocking(make).await;
             made.unwrap_or_else(|panic| Err(vec![Error::from(panic).into()])).map(Arc::new)
         };
-        Box::pin(self.entries.try_get_with(key, made)).await.map_err(Arc::unwrap_or_clone)
+        // A task of its own: others wait for this value, and its first caller may stop being polled.
+        let entries = self.entries.clone();
+        let filled = tokio::spawn(async move { entries.try_get_with(key, made).await }).await;
+        filled.map_err(|panic| vec![Error::from(panic).into()])?.map_err(Arc::unwrap_or_clone)
     }
 
     /// (hits, misses)

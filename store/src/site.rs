@@ -83,7 +83,7 @@ pub(crate) struct Permit {
 
 impl Store {
     /// Waits for the lease, and for the site's gate to be no stricter than `passes`.
-    pub(crate) async fn permit(&self, site_key: &str, passes: Gate) -> Result<Permit> {
+    pub(crate) async fn permit(self: &Arc<Self>, site_key: &str, passes: Gate) -> Result<Permit> {
         let id = site_key.split('~').next().unwrap_or(site_key);
         loop {
             let epoch = self.catalog.lease.wait(ELECTION_WAIT).await?;
@@ -106,7 +106,7 @@ impl Store {
 
     /// Ends a write. It may be acknowledged only if this succeeds: were the lease lost meanwhile, the site
     /// might have moved without waiting for it.
-    pub(crate) async fn confirm(&self, permit: Permit) -> Result<()> {
+    pub(crate) async fn confirm(self: &Arc<Self>, permit: Permit) -> Result<()> {
         if self.catalog.lease.held() == Some(permit.epoch) {
             return Ok(());
         }

@@ -19,7 +19,7 @@ pub(super) fn new() -> SiteCache {
 
 impl Store {
     /// The site as this server last heard of it. That is the truth only while the lease is held.
-    pub(crate) async fn site(&self, id: &str) -> Result<Arc<Site>> {
+    pub(crate) async fn site(self: &Arc<Self>, id: &str) -> Result<Arc<Site>> {
         let cache = &self.catalog.cache;
         if let Some(site) = cache.get(id).await.filter(|site| site.is_current()) {
             self.catalog.hits.fetch_add(1, Relaxed);
@@ -27,9 +27,12 @@ impl Store {
         }
         self.catalog.misses.fetch_add(1, Relaxed);
         loop {
-            // Boxed, since the driver's futures are large and every request would carry one.
-            let site = cache.try_get_with_by_ref(id, Box::pin(self.fill(id))).await;
-            match site.map_err(Arc::unwrap_or_clone)? {
+            // A task of its own: others wait for this reading, and its first caller may stop being polled.
+            let (store, key) = (self.clone(), id.to_owned());
+            let fill = async move {
+                store.catalog.cache.try_get_with_by_ref(&key, Box::pin(store.fill(&key))).await
+            };
+            match tokio::spawn(fill).await?.map_err(Arc::unwrap_or_clone)? {
                 site if site.is_current() => return Ok(site),
                 _ => cache.invalidate(id).await,
             }

@@ -28,7 +28,12 @@ pub(super) struct Template {
 
 impl Store {
     /// `sites` is how many are going to be made from it.
-    pub(super) async fn template(&self, id: &str, with_items: &[String], sites: usize) -> Result<Template> {
+    pub(super) async fn template(
+        self: &Arc<Self>,
+        id: &str,
+        with_items: &[String],
+        sites: usize,
+    ) -> Result<Template> {
         let site = self.site(id).await.map_err(|error| error.at("template"))?;
         let definitions = site.definitions.clone();
         for collection in &definitions.collections {
@@ -58,7 +63,7 @@ impl Store {
     }
 
     /// Gives the sites their items, and then serves them.
-    pub(super) async fn furnish(&self, template: &Template, sites: &[&SiteRecord]) -> Result<()> {
+    pub(super) async fn furnish(self: &Arc<Self>, template: &Template, sites: &[&SiteRecord]) -> Result<()> {
         if template.filled.is_empty() || sites.is_empty() {
             return Ok(());
         }

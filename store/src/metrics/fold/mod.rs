@@ -140,7 +140,7 @@ impl Store {
     }
 
     /// `None` while the site's gate bars folds. A refusal means that the metric is gone, and a purge has its events.
-    async fn fold_permit(&self, metric: &MetricPrefix) -> Result<Option<Permit>> {
+    async fn fold_permit(self: &Arc<Self>, metric: &MetricPrefix) -> Result<Option<Permit>> {
         if self.site(metric.site_id()).await?.gate != Gate::Open {
             return Ok(None);
         }
