@@ -126,14 +126,17 @@ async fn every_event_counts_once_when_mongodb_is_killed() {
 
 #[tokio::test]
 async fn another_server_folds_what_a_dead_one_accepted_and_held() {
-    let survivor = TestApp::start_with(&FOLD_AT_ONCE).await;
+    // A name of their own, or another test's server could be the one to end the transaction.
+    let name = crate::app::unique("test");
+    let uri = format!("{}&appName={name}", allot_mongod::Mongod::shared().uri_for(&name));
+    let survivor = TestApp::start_on(&uri, &FOLD_AT_ONCE).await;
     let doomed = TestApp::start_on(&survivor.uri, &FOLD_NEVER).await;
     let site = survivor.site().await;
     define(&site.admin(), "").await;
     record(&site.on(&doomed).admin(), [on(1, json!({})), on(2, json!({}))]).await;
     doomed.kill();
     // What a server leaves when it dies in the middle of a fold.
-    let client = mongodb::Client::with_uri_str(format!("{}&appName=allot", survivor.uri)).await.unwrap();
+    let client = mongodb::Client::with_uri_str(&uri).await.unwrap();
     let inbox =
         client.database(&format!("{}_shared", survivor.database)).collection::<Document>("default-1@inbox");
     let mut abandoned = client.start_session().await.unwrap();
