@@ -41,7 +41,7 @@ impl Rig {
         let mut rig = Self {
             site_address: ports[0].local_addr()?,
             operator_address: ports[1].local_addr()?,
-            http: reqwest::Client::builder().no_proxy().build()?,
+            http: http_client()?,
             secret: hex::encode(rand::random::<[u8; 32]>()),
             flags: flags.iter().map(ToString::to_string).collect(),
             server: None,
@@ -82,7 +82,7 @@ impl Rig {
 
     pub async fn operate(&self, query: &str, variables: Value) -> Result<Value> {
         let token = self.token(json!({"role": "operator"}))?;
-        data(&self.post(self.operator_address, token, body(query, variables)).await?)
+        data(&post(&self.http, self.operator_address, &token, body(query, variables)).await?)
     }
 
     /// As the site's admin.
@@ -96,7 +96,7 @@ impl Rig {
     }
 
     pub async fn send_text(&self, site: &str, body: String) -> Result<Bytes> {
-        self.post(self.site_address, self.admin_token(site)?, body).await
+        post(&self.http, self.site_address, &self.admin_token(site)?, body).await
     }
 
     pub fn admin_token(&self, site: &str) -> Result<String> {
@@ -145,11 +145,6 @@ impl Rig {
         )?)
     }
 
-    async fn post(&self, to: SocketAddr, token: String, body: String) -> Result<Bytes> {
-        let request = self.http.post(format!("http://{to}/graphql")).bearer_auth(token);
-        Ok(request.header("content-type", "application/json").body(body).send().await?.bytes().await?)
-    }
-
     async fn wait_for(&self, route: &str, pause: Duration, is_ready: impl Fn(&str) -> bool) -> Result<()> {
         let (url, began) = (format!("http://{}/{route}", self.operator_address), Instant::now());
         let fetch = async || self.http.get(&url).send().await?.error_for_status()?.text().await;
@@ -161,7 +156,16 @@ impl Rig {
     }
 }
 
-fn body(query: &str, variables: Value) -> String {
+pub fn http_client() -> Result<reqwest::Client> {
+    Ok(reqwest::Client::builder().no_proxy().build()?)
+}
+
+pub async fn post(http: &reqwest::Client, to: SocketAddr, token: &str, body: String) -> Result<Bytes> {
+    let request = http.post(format!("http://{to}/graphql")).bearer_auth(token);
+    Ok(request.header("content-type", "application/json").body(body).send().await?.bytes().await?)
+}
+
+pub fn body(query: &str, variables: Value) -> String {
     Value::from_iter([("query", query.into()), ("variables", variables)]).to_string()
 }
 

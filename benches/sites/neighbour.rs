@@ -9,7 +9,10 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::{rig::Rig, times::Times};
+use crate::{
+    rig::{self, Rig},
+    times::Times,
+};
 
 const DEFINITIONS: &str = r#"mutation { createCollection(input: {name: "orders", fields: [
     {name: "customer", type: STRING}, {name: "note", type: STRING}, {name: "total", type: FLOAT}
@@ -53,6 +56,13 @@ pub async fn run(items: usize) -> Result<()> {
             "48,000 items in an answer",
             many(24, "orders_list(first: 1000) { nodes { _id note total after { _id note } } }"),
         ),
+        (
+            "48,000 items, from a short query",
+            many(
+                16,
+                "orders_list(first: 1000) { nodes { _id note total after { _id note after { _id } } } }",
+            ),
+        ),
         ("1,000 gets in a request", many(1000, r#"orders_get(id: "1") { _id note }"#)),
         (
             "a metric's breakdown by page",
@@ -64,6 +74,13 @@ pub async fn run(items: usize) -> Result<()> {
         (
             "updateMany over all items",
             r#"mutation { orders_updateMany(filter: {note: {contains: "absent"}}, set: {total: 1}) }"#.into(),
+        ),
+        (
+            "1,000 events in a request",
+            format!(
+                "mutation {{ recordEvents(events: [{}]) {{ recorded }} }}",
+                (0..1000).map(|n| format!(r#"{{metric: "click", segments: {{on: {n}}}}}"#)).join(" ")
+            ),
         ),
     ];
     println!(
@@ -121,16 +138,26 @@ async fn view(rig: &Rig, site: &str, views: usize) -> Result<()> {
     Ok(())
 }
 
+/// On a thread and a connection of their own, so that they do not wait for this program to read the flood.
 async fn quiet_gets(rig: &Rig, end: Instant) -> Result<Times> {
-    let mut times = Times::default();
-    while Instant::now() < end {
-        let got = times.add(rig.send("quiet", r#"{ orders_get(id: "1") { customer } }"#, json!({}))).await?;
-        // A get that ran out of time counts with the time that it took.
-        let got = String::from_utf8_lossy(&got);
-        ensure!(got.contains(r#""customer":"c0""#) || got.contains("TIMEOUT"), "the quiet site got {got}");
-        tokio::time::sleep(QUIET_PAUSE).await;
-    }
-    Ok(times)
+    let (address, token) = (rig.site_address, rig.admin_token("quiet")?);
+    let gets = async move {
+        let (http, mut times) = (rig::http_client()?, Times::default());
+        while Instant::now() < end {
+            let get = rig::body(r#"{ orders_get(id: "1") { customer } }"#, json!({}));
+            let got = times.add(rig::post(&http, address, &token, get)).await?;
+            // A get that ran out of time counts with the time that it took.
+            let got = String::from_utf8_lossy(&got);
+            ensure!(
+                got.contains(r#""customer":"c0""#) || got.contains("TIMEOUT"),
+                "the quiet site got {got}"
+            );
+            tokio::time::sleep(QUIET_PAUSE).await;
+        }
+        Ok(times)
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::spawn_blocking(move || runtime.block_on(gets)).await?
 }
 
 /// While one client writes to the site without a pause.

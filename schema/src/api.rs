@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use allot_store::{Caller, Code, Result, Store, Visit};
 use apollo_compiler::ast::OperationType;
+use futures::FutureExt;
 
 use crate::{
     Failure, Request, Response,
@@ -16,10 +17,6 @@ use crate::{
     operator::{self, OperatorSchema},
     types::{Audience, Types},
 };
-
-/// A query with more root fields than this, or more text, waits for its site's turn.
-const WIDE_FIELDS: usize = 16;
-const WIDE_BYTES: usize = 4096;
 
 const TYPES_CACHE_BYTES: u32 = 96 << 20;
 const DOCUMENTS_CACHE_BYTES: u32 = 32 << 20;
@@ -52,24 +49,11 @@ impl Api {
 
     /// Runs a query or a mutation of the caller's site.
     pub async fn execute(&self, caller: &Arc<Caller>, request: Request) -> Response {
-        let (queries_only, bytes) = (request.queries_only, request.query.len());
-        let (visit, operation) = match self.admit(caller, request).await {
-            Ok(admitted) => admitted,
-            Err(failures) => return Response::refused(failures),
-        };
-        // A mutation's fields run one at a time, however many they are.
-        let is_wide = operation.roots.len() > WIDE_FIELDS || bytes > WIDE_BYTES;
-        let _turn = match is_wide && operation.kind == OperationType::Query {
-            true => {
-                match Clock::new(&self.store, Some(&visit)).time(async { Ok(visit.wide_turn().await) }).await
-                {
-                    Ok(turn) => Some(turn),
-                    Err(error) => return error.into(),
-                }
-            }
-            false => None,
-        };
-        self.run(Party::Site(visit), operation, queries_only).await
+        let queries_only = request.queries_only;
+        match self.admit(caller, request).await {
+            Ok((visit, operation)) => self.run_fairly(visit, operation, queries_only).await,
+            Err(failures) => Response::refused(failures),
+        }
     }
 
     /// Runs a request whose token is an operator's.
@@ -124,7 +108,7 @@ impl Api {
     ) -> Result<Operation, Vec<Failure>> {
         let Request { query, operation_name, variables, .. } = request;
         check::size(&query, &self.store.limits).map_err(|error| vec![error.into()])?;
-        let key = (types.audience, query);
+        let (bytes, key) = (query.len(), (types.audience, query));
         let document = match self.documents.get(&key).await {
             Some(document) => document,
             None => {
@@ -132,11 +116,28 @@ impl Api {
                 self.documents.fill(key, move || check::document(&query, &types, &store.limits)).await?
             }
         };
-        Operation::new(types, document, operation_name.as_deref(), variables, &self.store.limits)
+        Operation::new(types, document, bytes, operation_name.as_deref(), variables, &self.store.limits)
             .map_err(|error| vec![error.into()])
     }
 
-    pub(crate) async fn run(&self, party: Party, operation: Operation, queries_only: bool) -> Response {
+    pub(crate) async fn run_fairly(
+        &self,
+        visit: Visit,
+        operation: Operation,
+        queries_only: bool,
+    ) -> Response {
+        let mut _turn = None;
+        if operation.is_wide_query() {
+            match Clock::new(&self.store, Some(&visit)).time(visit.wide_turn().map(Ok)).await {
+                Ok(turn) => _turn = Some(turn),
+                Err(error) => return error.into(),
+            }
+        }
+        let site = visit.site().clone();
+        site.paced(Box::pin(self.run(Party::Site(visit), operation, queries_only))).await
+    }
+
+    async fn run(&self, party: Party, operation: Operation, queries_only: bool) -> Response {
         let execution = Execution::new(self, party);
         match operation.kind {
             OperationType::Query => execution.query(&operation).await,

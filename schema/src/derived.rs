@@ -7,9 +7,8 @@ use async_graphql::{
     Data, EmptySubscription, Name, ObjectType, PathSegment, Positioned, Schema, ServerError,
     parser::types as syntax,
 };
-use serde_json::Value;
 
-use crate::{Failure, operation::Selected, output::Answer};
+use crate::{Failure, fixed::scalars::from_json, operation::Selected, output::Answer};
 
 pub async fn run<Q: ObjectType + 'static, M: ObjectType + 'static>(
     schema: &Schema<Q, M, EmptySubscription>,
@@ -43,8 +42,10 @@ pub async fn run<Q: ObjectType + 'static, M: ObjectType + 'static>(
 
 fn selections(selected: &[Selected]) -> Positioned<syntax::SelectionSet> {
     let field = |selected: &Selected| {
-        let arguments =
-            selected.arguments.iter().map(|(name, json)| (placed(Name::new(name)), placed(value(json))));
+        let arguments = selected
+            .arguments
+            .iter()
+            .map(|(name, json)| (placed(Name::new(name)), placed(from_json(json.clone()).into_value())));
         placed(syntax::Selection::Field(placed(syntax::Field {
             alias: selected.field.alias.as_ref().map(|alias| placed(Name::new(alias))),
             name: placed(Name::new(selected.name())),
@@ -54,20 +55,6 @@ fn selections(selected: &[Selected]) -> Positioned<syntax::SelectionSet> {
         })))
     };
     placed(syntax::SelectionSet { items: selected.iter().map(field).collect() })
-}
-
-fn value(json: &Value) -> async_graphql_value::Value {
-    use async_graphql_value::Value as Literal;
-    match json {
-        Value::Null => Literal::Null,
-        Value::Bool(truth) => Literal::Boolean(*truth),
-        Value::Number(number) => Literal::Number(number.clone()),
-        Value::String(text) => Literal::String(text.clone()),
-        Value::Array(elements) => Literal::List(elements.iter().map(value).collect()),
-        Value::Object(members) => {
-            Literal::Object(members.iter().map(|(key, json)| (Name::new(key), value(json))).collect())
-        }
-    }
 }
 
 fn placed<T>(node: T) -> Positioned<T> {

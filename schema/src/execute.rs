@@ -56,6 +56,10 @@ impl<'a> Execution<'a> {
         let mut clock = self.clock();
         let mut site_may_have_changed = false;
         for root in &operation.roots {
+            if root.is_type_name() {
+                output.root(root, Ok(introspect::type_name(operation)));
+                continue;
+            }
             let is_timed = self.is_timed(root);
             let answer = async {
                 if output.has_errors() {
@@ -114,6 +118,10 @@ impl<'a> Execution<'a> {
         let mut output = Output::new(operation, &self.api.store.limits);
         let culprit = operation.roots.get(culprit).filter(|_| !error.code.is_fault()).map(Selected::key);
         for root in &operation.roots {
+            if root.is_type_name() {
+                output.root(root, Ok(introspect::type_name(operation)));
+                continue;
+            }
             let error = match culprit.filter(|culprit| *culprit != root.key()) {
                 Some(culprit) => {
                     Code::Aborted.because(format!("It had no effect, because {culprit} failed."))

@@ -15,10 +15,15 @@ use crate::{
     types::Census,
 };
 
+/// It cannot be null, so it is answered whatever becomes of the fields beside it.
+pub fn type_name(operation: &Operation) -> Answer {
+    let name = operation.kind.default_type_name();
+    Box::new(move |output| output.value(&name))
+}
+
 pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
-    let parent = operation.kind.default_type_name();
-    if root.name() == "__typename" {
-        return Ok(Box::new(move |output| output.value(&parent)));
+    if root.is_type_name() {
+        return Ok(type_name(operation));
     }
     // The types form cycles, so a short query can ask for a vast answer. Tools ask for half of this.
     let census = &operation.types.census;
@@ -26,7 +31,7 @@ pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
     if cost > (200 * census.members + 200_000) as f64 {
         refuse!(LimitExceeded, "The introspection asks for the schema many times over. Ask for less.");
     }
-    let mut selection_set = SelectionSet::new(parent);
+    let mut selection_set = SelectionSet::new(operation.kind.default_type_name());
     selection_set.push(selection(root));
     let query = executable::Operation {
         operation_type: OperationType::Query,

@@ -14,7 +14,6 @@ use futures::{
 use crate::{
     Api, Failure, Request, Response,
     clock::Clock,
-    execute::Party,
     operation::{Operation, Selected},
     output::Output,
     plan::ChangePlan,
@@ -37,7 +36,7 @@ impl Api {
         };
         if !operation.kind.is_subscription() {
             // A task, so that the visit ends even while the socket is not reading its answers.
-            let answer = tokio::spawn(async move { api.run(Party::Site(visit), operation, false).await });
+            let answer = tokio::spawn(async move { api.run_fairly(visit, operation, false).await });
             return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
                 .boxed();
         }

@@ -1,21 +1,23 @@
-//! Joins concurrent calls into one MongoDB command, with no timer.
+//! Joins concurrent calls into one MongoDB command, which costs as much as twenty of the keys in it.
 //!
-//! A call that finds a free lane starts at once, so a lone client waits for nobody. Calls that arrive
-//! while the lanes are busy queue up, and leave together. None joins a command that is under way.
+//! A call that finds no command under way starts at once, so a lone client waits for nobody. Calls that
+//! arrive meanwhile queue up, and leave together. None joins a command that is under way.
 
-use std::{
-    collections::{VecDeque, hash_map::Entry},
-    hash::Hash,
-    panic::AssertUnwindSafe,
-    sync::Arc,
-};
+use std::{collections::VecDeque, hash::Hash, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use futures::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, task::yield_now, time::timeout};
 
 use crate::{Error, Result};
+
+/// How many commands may be under way for one key.
+const MOST_LANES: usize = 8;
+/// So many waiting calls are worth a command beside those under way.
+const CROWD: usize = 12;
+/// Nobody waits any longer for a command that has taken this long.
+const PATIENCE: Duration = Duration::from_millis(20);
 
 /// A kind of command that can serve many callers at once.
 pub(crate) trait Batch: Send + Sync + 'static {
@@ -24,8 +26,6 @@ pub(crate) trait Batch: Send + Sync + 'static {
     type Input: Send;
     type Output: Send;
 
-    /// How many commands may be under way for one key.
-    const LANES: usize;
     /// A command takes calls until their weight passes this.
     const CAPACITY: usize;
 
@@ -49,7 +49,11 @@ type Calls<B> = (Vec<<B as Batch>::Input>, Vec<Reply<B>>);
 
 struct Queue<B: Batch> {
     waiting: VecDeque<(B::Input, Reply<B>)>,
+    weight: usize,
+    /// Tasks that send commands.
     lanes: usize,
+    /// Those of them whose command has outlasted [`PATIENCE`].
+    stalled: usize,
 }
 
 impl<B: Batch> Batcher<B> {
@@ -59,53 +63,83 @@ impl<B: Batch> Batcher<B> {
 
     pub async fn submit(self: &Arc<Self>, key: &B::Key, input: B::Input) -> Result<B::Output> {
         let (reply, answer) = oneshot::channel();
-        {
-            let mut queues = self.queues.lock();
-            let queue = queues.entry(key.clone()).or_insert(Queue { waiting: VecDeque::new(), lanes: 0 });
-            // If others wait already, a lane is either about to take them or none is free.
-            if queue.waiting.is_empty() && queue.lanes < B::LANES {
-                queue.lanes += 1;
-                tokio::spawn(self.clone().drain(key.clone()));
-            }
+        self.change(key, |queue| {
+            queue.weight += B::weight(&input);
             queue.waiting.push_back((input, reply));
-        }
+        });
         answer.await.map_err(|_| Error::internal("a batch ended without answering"))?
     }
 
-    async fn drain(self: Arc<Self>, key: B::Key) {
-        while let Some((inputs, replies)) = self.take(&key) {
-            let outputs = AssertUnwindSafe(self.batch.run(&key, inputs)).catch_unwind().await;
-            match outputs.unwrap_or_else(|_| Err(Error::internal("a batch panicked"))) {
-                Ok(outputs) => {
-                    replies.into_iter().zip(outputs).for_each(|(to, output)| _ = to.send(Ok(output)))
-                }
-                Err(error) => replies.into_iter().for_each(|to| _ = to.send(Err(error.clone()))),
-            }
+    /// Changes a key's queue, and opens a lane if it then needs one.
+    fn change<T>(self: &Arc<Self>, key: &B::Key, change: impl FnOnce(&mut Queue<B>) -> T) -> T {
+        let mut queues = self.queues.lock();
+        let queue = queues.entry(key.clone()).or_insert(Queue {
+            waiting: VecDeque::new(),
+            weight: 0,
+            lanes: 0,
+            stalled: 0,
+        });
+        let outcome = change(queue);
+        if queue.needs_lane() {
+            queue.lanes += 1;
+            drop(queues);
+            tokio::spawn(self.clone().lane(key.clone()));
+        } else if queue.lanes == 0 {
+            queues.remove(key);
         }
+        outcome
     }
 
-    /// The next command's calls; or none, which frees the lane.
-    fn take(&self, key: &B::Key) -> Option<Calls<B>> {
-        let mut queues = self.queues.lock();
-        let Entry::Occupied(mut entry) = queues.entry(key.clone()) else { return None };
-        let queue = entry.get_mut();
+    /// Sends one command.
+    async fn lane(self: Arc<Self>, key: B::Key) {
+        // Lets the requests that have already arrived get as far as the queue.
+        yield_now().await;
+        let (inputs, replies) = self.change(&key, Queue::take);
+        let mut command = pin!(self.send(&key, inputs));
+        let (outputs, stalled) = match timeout(PATIENCE, &mut command).await {
+            Ok(outputs) => (outputs, 0),
+            Err(_) => {
+                self.change(&key, |queue| queue.stalled += 1);
+                (command.await, 1)
+            }
+        };
+        match outputs {
+            Ok(outputs) => replies.into_iter().zip(outputs).for_each(|(to, output)| _ = to.send(Ok(output))),
+            Err(error) => replies.into_iter().for_each(|to| _ = to.send(Err(error.clone()))),
+        }
+        self.change(&key, |queue| (queue.lanes, queue.stalled) = (queue.lanes - 1, queue.stalled - stalled));
+    }
+
+    async fn send(&self, key: &B::Key, inputs: Vec<B::Input>) -> Result<Vec<B::Output>> {
+        if inputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let outputs = AssertUnwindSafe(self.batch.run(key, inputs)).catch_unwind().await;
+        outputs.unwrap_or_else(|_| Err(Error::internal("a batch panicked")))
+    }
+}
+
+impl<B: Batch> Queue<B> {
+    fn needs_lane(&self) -> bool {
+        let prompt = self.lanes - self.stalled;
+        let is_crowded = self.waiting.len() > CROWD * prompt || self.weight > B::CAPACITY / 2 * prompt;
+        is_crowded && self.lanes < MOST_LANES
+    }
+
+    /// The next command's calls, without those whose callers have given up.
+    fn take(&mut self) -> Calls<B> {
         let (mut inputs, mut replies, mut weight) = (Vec::new(), Vec::new(), 0);
         while weight < B::CAPACITY
-            && let Some((input, reply)) = queue.waiting.pop_front()
+            && let Some((input, reply)) = self.waiting.pop_front()
         {
+            let own = B::weight(&input);
+            self.weight -= own;
             if !reply.is_closed() {
-                weight += B::weight(&input);
+                weight += own;
                 inputs.push(input);
                 replies.push(reply);
             }
         }
-        if inputs.is_empty() {
-            queue.lanes -= 1;
-            if queue.lanes == 0 {
-                entry.remove();
-            }
-            return None;
-        }
-        Some((inputs, replies))
+        (inputs, replies)
     }
 }

@@ -14,7 +14,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::{
     Code, ELECTION_WAIT, Error, Result, SiteRecord, Store,
     catalog::{Epoch, Gate, Work, no_such_site},
-    fairness::Meter,
+    fairness::{Meter, Pace},
     placement::Home,
     refuse,
 };
@@ -28,6 +28,7 @@ pub struct Site {
     pub(crate) work: Arc<Work>,
     /// Looked up when it is first needed.
     pub(crate) meter: OnceLock<Arc<Meter>>,
+    pace: Pace,
     stored_bytes: usize,
 }
 
@@ -41,6 +42,7 @@ impl Site {
             home: store.home(&record.placement, &record.key)?,
             stored_bytes: stored.as_bytes().len(),
             meter: OnceLock::new(),
+            pace: Pace::new(),
             record,
             work,
         })
@@ -58,6 +60,11 @@ impl Site {
     /// Resolves when the site's record has changed, or may have.
     pub async fn outdated(&self) {
         self.work.outdated.cancelled().await;
+    }
+
+    /// Runs work for the site, which makes way for other sites' if it computes for long.
+    pub fn paced<F: Future>(&self, work: F) -> impl Future<Output = F::Output> {
+        self.pace.run(work)
     }
 
     /// About how much memory the site takes.

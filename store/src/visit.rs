@@ -145,7 +145,7 @@ impl Visit {
         }
         let visit = self.clone();
         let write = async move {
-            let outcome = work(permit.site.clone()).await?;
+            let outcome = permit.site.paced(work(permit.site.clone())).await?;
             visit.store().confirm(permit).await?;
             Ok(outcome)
         };

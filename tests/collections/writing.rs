@@ -143,6 +143,19 @@ async fn a_bulk_write_rejects_each_item_alone_unless_it_is_atomic() {
 }
 
 #[tokio::test]
+async fn a_mutations_type_name_is_answered_beside_a_failure() {
+    let admin = things(STOCK, "").await.admin();
+    for directive in ["", "@atomic"] {
+        let fields = r#"a: __typename things_insert(item: {name: "too long"}) { _id } b: __typename"#;
+
+        let answer = admin.query(&format!("mutation {directive} {{ {fields} }}")).await;
+
+        assert_eq!(answer.codes(), ["BAD_INPUT"]);
+        assert_eq!(answer.body["data"], json!({"a": "Mutation", "things_insert": null, "b": "Mutation"}));
+    }
+}
+
+#[tokio::test]
 async fn no_field_runs_after_a_failure_and_atomic_undoes_those_before() {
     let admin = things(STOCK, "").await.admin();
     admin.query(&define("orders", r#"{name: "of", type: REFERENCE, references: "things"}"#, "")).await.data();

@@ -19,12 +19,17 @@ pub use self::arguments::Arguments;
 use self::literals::Literals;
 use crate::{check::Document, types::Types};
 
+/// A query with more root fields than this, or more text, is wide.
+const WIDE_FIELDS: usize = 16;
+const WIDE_BYTES: usize = 4096;
+
 pub struct Operation {
     pub types: Arc<Types>,
     pub kind: OperationType,
     pub is_atomic: bool,
     pub roots: Vec<Selected>,
     document: Arc<Document>,
+    query_bytes: usize,
 }
 
 pub struct Selected {
@@ -38,6 +43,7 @@ impl Operation {
     pub fn new(
         types: Arc<Types>,
         document: Arc<Document>,
+        query_bytes: usize,
         name: Option<&str>,
         variables: Map<String, Value>,
         limits: &Limits,
@@ -53,7 +59,12 @@ impl Operation {
             Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
         let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
         let (kind, is_atomic) = (operation.operation_type, operation.directives.has("atomic"));
-        Ok(Self { types, kind, is_atomic, roots, document })
+        Ok(Self { types, kind, is_atomic, roots, document, query_bytes })
+    }
+
+    /// Whether it asks for many things at once. A mutation's fields run one at a time, however many they are.
+    pub fn is_wide_query(&self) -> bool {
+        self.kind.is_query() && (self.roots.len() > WIDE_FIELDS || self.query_bytes > WIDE_BYTES)
     }
 
     /// (line, column)
@@ -66,6 +77,10 @@ impl Operation {
 impl Selected {
     pub fn name(&self) -> &str {
         &self.field.name
+    }
+
+    pub fn is_type_name(&self) -> bool {
+        self.name() == "__typename"
     }
 
     /// Its name in the answer.

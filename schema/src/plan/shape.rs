@@ -15,7 +15,7 @@ impl<M> Shape<M> {
     pub fn new(object: &Selected, mut plan: impl FnMut(&Selected) -> Result<M>) -> Result<Self> {
         let mut members = Vec::with_capacity(object.children.len());
         for child in &object.children {
-            let member = (child.name() != "__typename").then(|| plan(child)).transpose()?;
+            let member = (!child.is_type_name()).then(|| plan(child)).transpose()?;
             members.push((child.field.response_key().clone(), member));
         }
         Ok(Self { type_name: object.type_name().clone(), members })

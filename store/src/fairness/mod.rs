@@ -1,7 +1,8 @@
-//! Keeps one site from taking what belongs to all: rates, quotas, and turns at heavy work.
+//! Keeps one site from taking what belongs to all: rates, quotas, turns at heavy work, and a pace.
 //!
 //! Each server counts for itself, in memory.
 
+mod pace;
 mod quota;
 mod rate;
 mod turns;
@@ -10,6 +11,7 @@ use std::{sync::Arc, time::Duration};
 
 use moka::policy::EvictionPolicy;
 
+pub(crate) use self::pace::Pace;
 pub use self::turns::Turn;
 use crate::{Error, Result, Role, Site, Store, Visit};
 

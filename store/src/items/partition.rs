@@ -2,11 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bson::{Bson, Document, RawDocumentBuf, doc};
+use bson::{Bson, Document, doc};
 use foldhash::HashMap;
+use futures::{Stream, TryStreamExt};
 use mongodb::{
     action::Action,
     options::{FindOptions, Hint},
+    raw_batch_cursor::RawBatch,
 };
 
 use super::{Item, Prefix, Transaction, index};
@@ -15,6 +17,9 @@ use crate::{Database, Result, Site, Store, cluster::Shelf, definitions::Collecti
 /// A scan's batch ends at this many items, or this many bytes.
 pub(crate) const BATCH_ITEMS: usize = 1000;
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
+
+/// Takes what a query finds, for as long as it returns true.
+type Each<'a> = &'a mut (dyn FnMut(Item) -> Result<bool> + Send);
 
 /// It knows nothing of callers: permissions are applied before it is reached.
 #[derive(Clone)]
@@ -31,28 +36,38 @@ pub(crate) struct Partition {
     pub has_quota: bool,
 }
 
-/// Sends a command that opens a cursor, in the transaction if there is one, and hands `each` its documents
-/// for as long as that returns true. The driver has no one type for the two kinds of cursor.
+/// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
+/// The driver has no one type for the two kinds of cursor.
 macro_rules! read {
     ($partition:expr, $turn:expr, |$shelf:ident| $command:expr, $each:expr) => {
         let (turn, $shelf) = ($turn, $partition.shelf.clone());
         match &$partition.transaction {
             None => {
                 // MongoDB works on when a caller gives up, so the turn must outlast the caller.
-                let (cursor, _turn) = tokio::spawn(async move { ($command.await, turn) }).await?;
-                let mut cursor = cursor?;
-                while cursor.advance().await? && $each(cursor.current().to_owned())? {
-                    // A batch is read without waiting, which would keep the thread from other requests.
-                    tokio::task::coop::consume_budget().await;
-                }
+                let (batches, _turn) = tokio::spawn(async move { ($command.batch().await, turn) }).await?;
+                hand_out(batches?, $each).await?;
             }
             Some(transaction) => {
                 let mut session = transaction.session().await?;
-                let mut cursor = $command.session(&mut *session).await?;
-                while cursor.advance(&mut session).await? && $each(cursor.current().to_owned())? {}
+                let mut batches = $command.session(&mut *session).batch().await?;
+                hand_out(batches.stream(&mut session), $each).await?;
             }
         }
     };
+}
+
+async fn hand_out(
+    mut batches: impl Stream<Item = mongodb::error::Result<RawBatch>> + Unpin,
+    each: Each<'_>,
+) -> Result<()> {
+    while let Some(batch) = batches.try_next().await? {
+        for item in Item::all_in(batch)? {
+            if !each(item)? {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Partition {
@@ -80,7 +95,7 @@ impl Partition {
         filter: Document,
         index: String,
         options: FindOptions,
-        each: &mut (dyn FnMut(Item) -> Result<bool> + Send),
+        each: Each<'_>,
     ) -> Result<()> {
         self.find_in(Some(self.store.turn(&self.site).await), filter, index, options, each).await
     }
@@ -91,14 +106,14 @@ impl Partition {
         filter: Document,
         index: String,
         mut options: FindOptions,
-        each: &mut (dyn FnMut(Item) -> Result<bool> + Send),
+        each: Each<'_>,
     ) -> Result<()> {
         options.hint = Some(Hint::Name(index));
         options.max_time = self.time_limit;
         // One more than the limit, so that the first reply also closes the cursor.
         options.batch_size =
             Some(options.limit.and_then(|limit| u32::try_from(limit + 1).ok()).unwrap_or(100_000));
-        read!(self, turn, |shelf| shelf.find(filter).with_options(options), |stored| each(Item::new(stored)));
+        read!(self, turn, |shelf| shelf.find(filter).with_options(options), each);
         Ok(())
     }
 
@@ -107,7 +122,7 @@ impl Partition {
         &self,
         pipeline: Vec<Document>,
         index: Option<String>,
-        each: &mut (dyn FnMut(RawDocumentBuf) -> Result<bool> + Send),
+        each: Each<'_>,
     ) -> Result<()> {
         let time_limit = self.time_limit;
         read!(
@@ -127,7 +142,7 @@ impl Partition {
     pub async fn find_by_ids<'a>(
         &self,
         ids: impl IntoIterator<Item = &'a str>,
-        each: &mut (dyn FnMut(Item) -> Result<bool> + Send),
+        each: Each<'_>,
     ) -> Result<()> {
         let keys = Vec::from_iter(ids.into_iter().map(|id| Bson::from(self.prefix().key(id))));
         // An id may take 2,000 bytes, and a command 16 MB.

@@ -137,7 +137,6 @@ impl Batch for Insert {
     /// For each document, whether its id was new.
     type Output = Result<Vec<bool>>;
 
-    const LANES: usize = 2;
     const CAPACITY: usize = 4 << 20;
 
     fn weight(documents: &Self::Input) -> usize {

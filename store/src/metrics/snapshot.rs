@@ -21,7 +21,7 @@ use crate::{Error, Result, Visit};
 
 /// Work on more bytes than this would hold up other requests, so it takes one of the site's turns and
 /// leaves the async threads.
-const INLINE_BYTES: usize = 8 << 20;
+const INLINE_BYTES: usize = 1 << 20;
 
 /// What a metric's answers start from: the version of each month, and the events that no split holds yet.
 #[derive(Debug, Default)]

@@ -9,7 +9,6 @@ mod wire;
 
 use std::sync::Arc;
 
-use async_graphql_axum::GraphQLProtocol;
 use axum::extract::{FromRequestParts, Request, WebSocketUpgrade};
 use axum::response::Response;
 
@@ -30,8 +29,6 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
     let (mut parts, _) = request.into_parts();
     let upgrade = WebSocketUpgrade::from_request_parts(&mut parts, &()).await;
     let upgrade = upgrade.map_err(|cause| malformed(cause.body_text()))?;
-    let for_graphql = GraphQLProtocol::from_request_parts(&mut parts, &()).await;
-    for_graphql.map_err(|_| malformed(format!("Ask for the WebSocket subprotocol {PROTOCOL}.")))?;
     let seat: Arc<Seat> = parts.extensions.remove().expect("the listener seats every upgrade");
     let limit = app.settings.capacity.max_socket_message_bytes;
     let upgrade = upgrade
@@ -40,6 +37,9 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
         .write_buffer_size(0)
         .max_frame_size(limit)
         .max_message_size(limit);
+    if upgrade.selected_protocol().is_none() {
+        return Err(malformed(format!("Ask for the WebSocket subprotocol {PROTOCOL}.")));
+    }
     Ok(upgrade.on_upgrade(|socket| async move {
         let _open = app.telemetry.gauges.open_socket();
         let is_current = socket.protocol().is_some_and(|protocol| protocol == PROTOCOL);

@@ -9,7 +9,8 @@ use bson::Bson;
 pub(crate) use self::stream::Streams;
 pub use self::stream::Write;
 use super::{
-    Cell, Filter, Item, Items, Row,
+    Cell, Filter, Item, Items,
+    column::Place,
     query::{Condition, Test},
 };
 use crate::{Caller, Result, Site, Store, Visit, refuse};
@@ -78,7 +79,8 @@ impl Items {
     }
 
     pub async fn change(&self, write: &Write, filter: &Filter) -> Result<Option<Change>> {
-        let revision = |item: &Option<Item>| item.as_ref().and_then(|item| item.row().revision?.as_i32());
+        let revision =
+            |item: &Option<Item>| item.as_ref().and_then(|item| item.row().at(&Place::Revision)?.as_i32());
         if revision(&write.before) == revision(&write.after) {
             return Ok(None);
         }
@@ -124,8 +126,7 @@ impl Items {
         on_id: &Condition,
         is_past: bool,
     ) -> Result<Vec<Bson>> {
-        let passes =
-            |id: &&str| on_id.matches(&Row { id: Some(bson::RawBsonRef::String(id)), ..Row::default() });
+        let passes = |id: &&str| on_id.matches(&Item::new(bson::rawdoc! {"_id": {"_id": *id}}).row());
         let ids = Vec::from_iter(reference.into_iter().flat_map(Cell::ids).filter(passes));
         // A parent is often removed just before its children, which were listed until then.
         if is_past && self.readable()?.is_everything() {

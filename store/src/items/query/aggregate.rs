@@ -1,6 +1,6 @@
 //! Groups of items, and measures of each group.
 
-use bson::{Bson, Document, RawBsonRef, RawDocumentBuf, bson, doc};
+use bson::{Bson, Document, RawDocumentBuf, bson, doc};
 use serde_json::{Map, Value};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Code, Error, Result,
     definitions::{FieldKey, FieldType},
-    items::{Cell, Column, Items, Row, column::Place, value},
+    items::{Cell, Column, Item, Items, column::Place, value},
     refuse,
 };
 
@@ -199,10 +199,9 @@ impl Aggregation {
     /// The group of everything when there is nothing, which MongoDB leaves out.
     fn empty_group(&self) -> Option<Group> {
         let counts = (0..).zip(&self.figures).filter(|(_, (measure, _))| *measure == Measure::Count);
-        let row = Row {
-            fields: counts.map(|(at, _)| (FieldKey(at), RawBsonRef::Int32(0))).collect(),
-            ..Row::default()
-        };
+        let zeros = Document::from_iter(counts.map(|(at, _)| (FieldKey(at).to_string(), 0.into())));
+        let as_item = Item::new(doc! {"f": zeros}.try_into().ok()?);
+        let row = as_item.row();
         let is_wanted = self.skip == 0 && self.having.iter().all(|condition| condition.matches(&row));
         is_wanted.then(|| Group(RawDocumentBuf::new()))
     }
@@ -238,9 +237,9 @@ impl Matching {
         let limit = aggregation.size.unwrap_or(self.items.limits().max_page_items);
         pipeline.extend(aggregation.selection(limit));
         let mut groups = Vec::new();
-        let mut keep = |group: RawDocumentBuf| {
-            self.items.visit.spend(group.as_bytes().len())?;
-            groups.push(Group(group));
+        let mut keep = |group: Item| {
+            self.items.visit.spend(group.size())?;
+            groups.push(Group(group.stored().to_owned()));
             Ok(true)
         };
         partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;

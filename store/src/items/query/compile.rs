@@ -23,12 +23,21 @@ impl Condition {
     }
 }
 
+/// One flat document where no key repeats, which MongoDB plans faster than an `$and`.
 pub(crate) fn all(parts: impl IntoIterator<Item = Document>) -> Document {
-    let mut parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
-    match parts.len() {
-        0 | 1 => parts.pop().unwrap_or_default(),
-        _ => doc! {"$and": parts},
+    let mut parts = parts.into_iter().filter(|part| !part.is_empty());
+    let (mut flat, mut repeats) = (parts.next().unwrap_or_default(), Vec::new());
+    for part in parts {
+        match part.keys().any(|key| flat.contains_key(key)) {
+            true => repeats.push(part),
+            false => flat.extend(part),
+        }
     }
+    if repeats.is_empty() {
+        return flat;
+    }
+    repeats.insert(0, flat);
+    doc! {"$and": repeats}
 }
 
 /// Every operand stands under an operator, so none can be taken for one.

@@ -2,6 +2,7 @@
 
 use bson::{Bson, RawDocumentBuf, doc};
 use foldhash::HashMap;
+use futures::TryStreamExt;
 use mongodb::options::Hint;
 
 use crate::{
@@ -50,7 +51,6 @@ impl Batch for Gets {
     type Input = Vec<RawDocumentBuf>;
     type Output = Vec<Item>;
 
-    const LANES: usize = 2;
     const CAPACITY: usize = 256;
 
     fn weight(keys: &Self::Input) -> usize {
@@ -62,10 +62,10 @@ impl Batch for Gets {
         let keys = keys.collect::<Result<Vec<_>>>()?;
         let batch_size = keys.len() as u32 + 1;
         let find = shelf.find(doc! {"_id": {"$in": keys}}).hint(Hint::Name(index::BY_KEY.into()));
-        let mut cursor = find.batch_size(batch_size).max_time(self.time_limit).await?;
+        let mut batches = find.batch_size(batch_size).max_time(self.time_limit).batch().await?;
         let mut items = Vec::new();
-        while cursor.advance().await? {
-            items.push(Item::new(cursor.current().to_owned()));
+        while let Some(batch) = batches.try_next().await? {
+            items.extend(Item::all_in(batch)?);
         }
         let by_key: HashMap<_, _> =
             items.iter().filter_map(|item| Some((item.key()?.as_bytes(), item))).collect();

@@ -1,6 +1,6 @@
 //! Pages and counts of the items that match a filter, alone or under each of many parents.
 
-use bson::{Bson, Document, RawDocumentBuf, doc};
+use bson::{Bson, Document, RawDocument, doc};
 use foldhash::HashMap;
 use mongodb::options::FindOptions;
 
@@ -131,8 +131,8 @@ impl Matching {
         let route = Route::choose(&partition, self.condition.clone(), None);
         let pipeline = vec![doc! {"$match": route.filter()}, doc! {"$count": "n"}];
         let mut count = 0;
-        let mut keep = |counted: RawDocumentBuf| {
-            count = whole(&counted, "n");
+        let mut keep = |counted: Item| {
+            count = whole(counted.stored(), "n");
             Ok(true)
         };
         partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
@@ -164,8 +164,9 @@ impl Matching {
         ];
         let (mut pages, limit) = (vec![Vec::new(); parents.len()], self.items.limits().max_returned_items);
         let mut returned = 0;
-        let mut keep = |joined: RawDocumentBuf| {
-            let page = &mut pages[whole(&joined, "at") as usize];
+        let mut keep = |joined: Item| {
+            let joined = joined.stored();
+            let page = &mut pages[whole(joined, "at") as usize];
             page.push(Item::new(joined.get_document("child")?.to_owned()));
             returned += usize::from(page.len() <= window.size);
             if returned > limit {
@@ -189,8 +190,8 @@ impl Matching {
             doc! {"$group": {"_id": "$r.v", "n": {"$sum": 1}}},
         ];
         let mut counts = HashMap::default();
-        let mut keep = |counted: RawDocumentBuf| {
-            counts.insert(counted.get_str("_id")?.to_owned(), whole(&counted, "n"));
+        let mut keep = |counted: Item| {
+            counts.insert(counted.stored().get_str("_id")?.to_owned(), whole(counted.stored(), "n"));
             Ok(true)
         };
         partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
@@ -225,7 +226,7 @@ fn pairs(reference: &Column, parents: &[&str]) -> Result<Vec<Bson>> {
 }
 
 /// MongoDB gives a count in whichever integer type holds it.
-pub(crate) fn whole(document: &RawDocumentBuf, name: &str) -> u64 {
+pub(crate) fn whole(document: &RawDocument, name: &str) -> u64 {
     let number = document.get_i64(name).or_else(|_| document.get_i32(name).map(i64::from));
     number.map_or(0, i64::unsigned_abs)
 }

@@ -155,23 +155,18 @@ impl<'a> Route<'a> {
         }
     }
 
-    /// The tenant prefix, and the condition of the partial index. Without that condition, a hinted index
-    /// would be scanned whole.
+    /// The tenant prefix, the bounds, and the condition of the partial index unless a bound implies it.
+    /// Without that condition, a hinted index would be scanned whole.
     fn within_index(&self) -> Document {
-        let having = |field: String| {
-            let mut within = self.prefix.filter();
-            within.insert(field, doc! {"$exists": true});
-            within
+        let (prefix, required) = match self.index {
+            Index::Key => (self.prefix.range(), None),
+            Index::Custom(..) => (self.prefix.filter(), Some(index::BY_AGE.into())),
+            _ => (self.prefix.filter(), Some(self.hint())),
         };
-        let mut within = match self.index {
-            Index::Key => self.prefix.range(),
-            Index::Custom(..) => having(index::BY_AGE.into()),
-            _ => having(self.hint()),
-        };
-        if !self.bounds.is_empty() {
-            within.insert("$and", &self.bounds);
-        }
-        within
+        let required =
+            required.filter(|field| !self.bounds.iter().any(|bound| implies_existence(bound, field)));
+        let exists = required.map(|field| doc! {field: {"$exists": true}});
+        all([prefix].into_iter().chain(exists).chain(self.bounds.iter().cloned()))
     }
 
     pub fn filter(&self) -> Document {
@@ -218,4 +213,10 @@ impl<'a> Route<'a> {
     pub fn sort(&self, order: &Order) -> Document {
         order.keys.iter().map(|(column, direction)| (self.path(column), direction.sign().into())).collect()
     }
+}
+
+/// As far as MongoDB's planner is sure to see it: a comparison of the field with one value.
+fn implies_existence(bound: &Document, field: &str) -> bool {
+    let mut operands = bound.get_document(field).into_iter().flat_map(Document::values);
+    operands.any(|operand| !matches!(operand, Bson::Null | Bson::Array(_)))
 }

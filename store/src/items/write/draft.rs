@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::{
     Decimal, Limits, Result, Role,
     definitions::{Collection, Field, FieldKey, Slot},
-    items::{Item, Prefix, index, value},
+    items::{Item, Prefix, column::Place, index, value},
     refuse,
 };
 
@@ -29,15 +29,13 @@ impl Draft {
     /// Drops the values of removed fields.
     pub fn of(item: &Item, collection: &Collection) -> Result<Self> {
         let row = item.row();
-        let date = |date: Option<bson::RawBsonRef<'_>>| {
-            date.and_then(|date| date.as_datetime()).unwrap_or(DateTime::MIN)
-        };
+        let date = |place| row.at(place).and_then(|date| date.as_datetime()).unwrap_or(DateTime::MIN);
         let defined: foldhash::HashSet<_> = collection.enforced_fields().map(|field| field.key).collect();
         let mut values = BTreeMap::new();
-        for &(key, value) in
-            row.fields.iter().filter(|(key, _)| *key > collection.last_field || defined.contains(key))
-        {
-            values.insert(key, value.try_into()?);
+        for key in row.field_keys().filter(|key| *key > collection.last_field || defined.contains(key)) {
+            values.extend(
+                row.at(&Place::Field(key)).map(Bson::try_from).transpose()?.map(|value| (key, value)),
+            );
         }
         let pairs = item.stored().get_array(index::BY_PAIR).into_iter().flatten().flatten();
         let is_newer = |pair: &bson::RawBsonRef<'_>| {
@@ -45,10 +43,10 @@ impl Draft {
         };
         Ok(Self {
             id: item.id().to_owned(),
-            created: date(row.created),
-            updated: date(row.updated),
-            owner: row.owner.and_then(|owner| owner.as_str()).map(str::to_owned),
-            revision: row.revision.and_then(|revision| revision.as_i32()).unwrap_or(1),
+            created: date(&Place::Created),
+            updated: date(&Place::Updated),
+            owner: row.at(&Place::Owner).and_then(|owner| owner.as_str()).map(str::to_owned),
+            revision: row.at(&Place::Revision).and_then(|revision| revision.as_i32()).unwrap_or(1),
             newer_pairs: pairs.filter(is_newer).map(Bson::try_from).try_collect()?,
             values,
         })

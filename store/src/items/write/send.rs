@@ -44,7 +44,6 @@ impl Batch for Inserts {
     type Input = Vec<Item>;
     type Output = Vec<Outcome>;
 
-    const LANES: usize = 2;
     const CAPACITY: usize = 1 << 20;
 
     fn weight(items: &Vec<Item>) -> usize {
@@ -59,7 +58,8 @@ impl Batch for Inserts {
 
 async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSession>) -> Result<Vec<Outcome>> {
     let mut outcomes = vec![Outcome::Done; items.len()];
-    let command = shelf.insert_many(items.iter().map(Item::stored)).ordered(session.is_some());
+    let command =
+        shelf.insert_many(items.iter().map(|item| item.stored().to_owned())).ordered(session.is_some());
     let sent = match session {
         Some(session) => command.session(session).await,
         None => command.await,
@@ -144,7 +144,7 @@ impl Partition {
             (self.shelf.namespace(), doc! {"_id": self.prefix().key(old.id()), "w": old.stamp()});
         Ok(match new {
             Some(new) => {
-                let replacement = Document::try_from(new.stored().as_ref())?;
+                let replacement = Document::try_from(new.stored())?;
                 ReplaceOneModel::builder()
                     .namespace(namespace)
                     .filter(filter)
