@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use allot_store::{Caller, Code, Result, Store, Visit};
 use apollo_compiler::ast::OperationType;
-use futures::FutureExt;
 
 use crate::{
     Failure, Request, Response,
     cache::Cache,
     check::{self, Document},
-    clock::Clock,
     execute::{Execution, Party},
     fixed::{self, FixedSchema},
     operation::Operation,
@@ -51,7 +49,7 @@ impl Api {
     pub async fn execute(&self, caller: &Arc<Caller>, request: Request) -> Response {
         let queries_only = request.queries_only;
         match self.admit(caller, request).await {
-            Ok((visit, operation)) => self.run_fairly(visit, operation, queries_only).await,
+            Ok((visit, operation)) => self.run_for_site(visit, operation, queries_only).await,
             Err(failures) => Response::refused(failures),
         }
     }
@@ -120,19 +118,12 @@ impl Api {
             .map_err(|error| vec![error.into()])
     }
 
-    pub(crate) async fn run_fairly(
+    pub(crate) async fn run_for_site(
         &self,
         visit: Visit,
         operation: Operation,
         queries_only: bool,
     ) -> Response {
-        let mut _turn = None;
-        if operation.is_wide_query() {
-            match Clock::new(&self.store, Some(&visit)).time(visit.wide_turn().map(Ok)).await {
-                Ok(turn) => _turn = Some(turn),
-                Err(error) => return error.into(),
-            }
-        }
         let site = visit.site().clone();
         site.paced(Box::pin(self.run(Party::Site(visit), operation, queries_only))).await
     }

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use allot_store::{Code, Error, Result, Visit, refuse};
-use futures::future::join_all;
+use futures::{FutureExt, future::join_all};
 
 use crate::{
     Api, Response,
@@ -39,7 +39,14 @@ impl<'a> Execution<'a> {
     }
 
     pub async fn query(self, operation: &Operation) -> Response {
-        let timed = async |root| self.clock().time(self.answer(operation, root)).await;
+        let (mut clock, mut _turn) = (self.clock(), None);
+        if let (Party::Site(visit), true) = (&self.party, operation.is_wide()) {
+            match clock.time(visit.wide_turn().map(Ok)).await {
+                Ok(turn) => _turn = Some(turn),
+                Err(error) => return error.into(),
+            }
+        }
+        let timed = async |root| clock.clone().time(self.answer(operation, root)).await;
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
         let write = || {
             let mut output = Output::new(operation, &self.api.store.limits);

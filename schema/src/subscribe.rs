@@ -23,11 +23,13 @@ use crate::{
 
 impl Api {
     /// Once this returns, a subscription hears of every later write. A query or a mutation has one answer.
-    /// An answer with no `data` is an error, and the last.
+    /// An answer with no `data` is an error, and the last. `place` is kept while a query or a mutation runs, but
+    /// not while a subscription waits.
     pub async fn subscribe(
         self: &Arc<Self>,
         caller: &Arc<Caller>,
         request: Request,
+        place: impl Send + 'static,
     ) -> BoxStream<'static, Response> {
         let api = self.clone();
         let (visit, operation) = match self.admit(caller, request.clone()).await {
@@ -36,7 +38,10 @@ impl Api {
         };
         if !operation.kind.is_subscription() {
             // A task, so that the visit ends even while the socket is not reading its answers.
-            let answer = tokio::spawn(async move { api.run_fairly(visit, operation, false).await });
+            let answer = tokio::spawn(async move {
+                let _place = place;
+                api.run_for_site(visit, operation, false).await
+            });
             return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
                 .boxed();
         }

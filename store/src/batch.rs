@@ -143,3 +143,52 @@ impl<B: Batch> Queue<B> {
         (inputs, replies)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::future::join_all;
+
+    use super::*;
+
+    /// Answers each call with all that its command held. A command with a 0 in it never ends.
+    struct Echo;
+
+    impl Batch for Echo {
+        type Key = ();
+        type Input = u8;
+        type Output = Vec<u8>;
+
+        const CAPACITY: usize = 100;
+
+        fn weight(_: &u8) -> usize {
+            1
+        }
+
+        async fn run(&self, (): &(), inputs: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+            if inputs.contains(&0) {
+                std::future::pending::<()>().await;
+            }
+            Ok(vec![inputs.clone(); inputs.len()])
+        }
+    }
+
+    #[tokio::test]
+    async fn calls_that_come_together_share_a_command() {
+        let batcher = Batcher::new(Echo);
+
+        let answers = join_all([1, 2, 3].map(|input| batcher.submit(&(), input))).await;
+
+        assert!(answers.into_iter().all(|command| command.unwrap() == [1, 2, 3]));
+        assert!(batcher.queues.lock().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_command_that_hangs_holds_up_no_later_call() {
+        let batcher = Batcher::new(Echo);
+        assert!(timeout(PATIENCE / 4, batcher.submit(&(), 0)).await.is_err());
+
+        let later = timeout(Duration::from_secs(60), batcher.submit(&(), 1)).await;
+
+        assert_eq!(later.unwrap().unwrap(), [1]);
+    }
+}

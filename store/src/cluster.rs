@@ -1,23 +1,20 @@
-//! A MongoDB replica set, and the physical collections on it.
+//! A MongoDB replica set.
 
 use std::{
-    hash::{Hash, Hasher},
-    ops::Deref,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use bson::{RawDocumentBuf, doc};
-use futures::TryStreamExt;
+use bson::doc;
 use mongodb::{
-    Client, IndexModel,
+    Client,
     error::ErrorKind,
     event::{EventHandler, sdam::SdamEvent},
     options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
 };
 use parking_lot::Mutex;
 
-use crate::{Code, Result, error::mongo_code, refuse, stopwatch::Stopwatch};
+use crate::{Code, Result, refuse, shelf::Shelf, stopwatch::Stopwatch};
 
 /// How long work waits for a replica set to elect a primary.
 pub const ELECTION_WAIT: Duration = Duration::from_secs(30);
@@ -131,83 +128,6 @@ impl Cluster {
 
     pub fn shelf(&self, database_suffix: String, name: String) -> Shelf {
         let key = (database_suffix, name);
-        self.shelves.get_with_by_ref(&key, || {
-            let database = self.database(&key.0);
-            let identity = format!("{}/{}.{}", self.name, database.name(), key.1);
-            Shelf(Arc::new(Physical { identity, collection: database.collection(&key.1), database }))
-        })
-    }
-}
-
-/// A physical collection, as opposed to a site's. Cheap to clone, and equal only to itself.
-#[derive(Clone)]
-pub(crate) struct Shelf(Arc<Physical>);
-
-struct Physical {
-    identity: String,
-    database: mongodb::Database,
-    collection: mongodb::Collection<RawDocumentBuf>,
-}
-
-#[derive(Default, serde::Deserialize)]
-pub(crate) struct Size {
-    pub documents: u64,
-    /// Uncompressed.
-    pub bytes: u64,
-    pub index_bytes: u64,
-}
-
-impl Shelf {
-    pub fn database(&self) -> &mongodb::Database {
-        &self.0.database
-    }
-
-    /// What MongoDB has counted, without reading any document.
-    pub async fn size(&self) -> Result<Size> {
-        let figure = |name: &str| doc! {"$toLong": format!("$storageStats.{name}")};
-        let figures = doc! {"documents": figure("count"), "bytes": figure("size"), "index_bytes": figure("totalIndexSize")};
-        let pipeline = [doc! {"$collStats": {"storageStats": {}}}, doc! {"$project": figures}];
-        match self.aggregate(pipeline).read_concern(ReadConcern::local()).with_type().await {
-            Err(error) if mongo_code::of(&error) == Some(mongo_code::NAMESPACE_NOT_FOUND) => {
-                Ok(Size::default())
-            }
-            found => Ok(found?.try_next().await?.unwrap_or_default()),
-        }
-    }
-
-    /// Creates the collection and the indexes, unless they exist. With `images`, change streams can
-    /// give a document as it was before and after each write.
-    pub async fn prepare(&self, indexes: Vec<IndexModel>, images: bool) -> Result<()> {
-        let create = doc! {"create": self.name(), "changeStreamPreAndPostImages": {"enabled": images}};
-        match self.database().run_command(create).await {
-            Err(error) if mongo_code::of(&error) != Some(mongo_code::NAMESPACE_EXISTS) => {
-                return Err(error.into());
-            }
-            _ if indexes.is_empty() => {}
-            _ => _ = self.create_indexes(indexes).await?,
-        }
-        Ok(())
-    }
-}
-
-impl Deref for Shelf {
-    type Target = mongodb::Collection<RawDocumentBuf>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0.collection
-    }
-}
-
-impl PartialEq for Shelf {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.identity == other.0.identity
-    }
-}
-
-impl Eq for Shelf {}
-
-impl Hash for Shelf {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.identity.hash(state);
+        self.shelves.get_with_by_ref(&key, || Shelf::new(&self.name, self.database(&key.0), &key.1))
     }
 }

@@ -48,6 +48,19 @@ impl Decimal {
         Ok(self)
     }
 
+    /// Refuses a sum that could not be given as input.
+    pub(crate) fn checked_add(&self, other: &Self) -> Result<Self> {
+        Self::in_range(&self.0 + &other.0, || "The sum".into())
+    }
+
+    fn in_range(value: BigDecimal, name: impl FnOnce() -> String) -> Result<Self> {
+        let magnitude = (value.digits() as i64 - 1).saturating_sub(value.fractional_digit_count());
+        if magnitude.saturating_abs() > MAX_MAGNITUDE {
+            refuse!(LimitExceeded, "{} is outside a decimal's range, 10 to the ±{MAX_MAGNITUDE}.", name());
+        }
+        Ok(value.into())
+    }
+
     /// The number of 10^-`places` in it, with halves rounded to even.
     pub fn scaled(&self, places: i64) -> Option<i128> {
         self.0.with_scale_round(places, RoundingMode::HalfEven).into_bigint_and_scale().0.to_i128()
@@ -115,15 +128,7 @@ impl FromStr for Decimal {
             refuse!(LimitExceeded, "{} has more significant digits than a decimal may have.", quoted(text));
         }
         let value = BigDecimal::from_str(text).map_err(|_| malformed())?;
-        let magnitude = (value.digits() as i64 - 1).saturating_sub(value.fractional_digit_count());
-        if magnitude.saturating_abs() > MAX_MAGNITUDE {
-            refuse!(
-                LimitExceeded,
-                "{} is outside a decimal's range, 10 to the ±{MAX_MAGNITUDE}.",
-                quoted(text)
-            );
-        }
-        Ok(value.into())
+        Self::in_range(value, || quoted(text))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::{fmt, time::Duration};
 
-use mongodb::error::{ErrorKind, TRANSIENT_TRANSACTION_ERROR, WriteFailure};
+use mongodb::error::{
+    ErrorKind, IndexedWriteError, InsertManyError, TRANSIENT_TRANSACTION_ERROR, WriteFailure,
+};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -143,6 +145,19 @@ pub(crate) mod mongo_code {
             super::ErrorKind::Write(super::WriteFailure::WriteError(error)) => Some(error.code),
             _ => None,
         }
+    }
+}
+
+/// The documents that an `insert_many` refused. It fails unless all the others are known to be stored.
+pub(crate) fn refused_inserts<T>(sent: mongodb::error::Result<T>) -> Result<Vec<IndexedWriteError>> {
+    let Err(error) = sent else { return Ok(Vec::new()) };
+    match &*error.kind {
+        ErrorKind::InsertMany(InsertManyError {
+            write_errors: Some(refused),
+            write_concern_error: None,
+            ..
+        }) => Ok(refused.clone()),
+        _ => Err(error.into()),
     }
 }
 

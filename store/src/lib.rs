@@ -18,6 +18,7 @@ mod limits;
 pub mod metrics;
 mod placement;
 pub mod relocation;
+mod shelf;
 mod site;
 pub mod sites;
 mod stopwatch;

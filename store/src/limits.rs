@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Code, Error};
+use crate::{Code, Error, Result, refuse};
 
 macro_rules! limits {
     ($($(#[doc = $doc:literal])+ $name:ident: $type:ty = $default:expr, $variable:literal;)+) => {
@@ -96,5 +96,19 @@ impl Limits {
 
     pub fn request_time(&self) -> Duration {
         Duration::from_millis(self.max_request_ms)
+    }
+}
+
+pub(crate) fn natural(name: &str, number: i64) -> Result<u64> {
+    u64::try_from(number).or_else(|_| refuse!(BadInput, "{name} cannot be negative."))
+}
+
+pub(crate) fn page_size(name: &str, given: Option<i64>, default: usize, limits: &Limits) -> Result<usize> {
+    let limit = limits.max_page_items;
+    match given.map(|size| natural(name, size)).transpose()? {
+        Some(size) if size > limit as u64 => {
+            refuse!(LimitExceeded, "{name} is {size}, and a page holds at most {limit}.")
+        }
+        size => Ok(size.map_or(default.min(limit), |size| size as usize)),
     }
 }

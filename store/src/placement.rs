@@ -5,12 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Database, Result,
-    cluster::{Cluster, Shelf},
-    definitions::Collection,
-    items, metrics,
-};
+use crate::{Database, Result, cluster::Cluster, definitions::Collection, items, metrics, shelf::Shelf};
 
 /// Dedicated sites are spread over this many databases, so that none holds too many collections.
 const DEDICATED_DATABASES: u8 = 16;

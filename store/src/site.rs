@@ -91,7 +91,7 @@ pub(crate) struct Permit {
 impl Store {
     /// Waits for the lease, and for the site's gate to be no stricter than `passes`.
     pub(crate) async fn permit(self: &Arc<Self>, site_key: &str, passes: Gate) -> Result<Permit> {
-        let id = site_key.split('~').next().unwrap_or(site_key);
+        let id = crate::sites::id_of(site_key);
         loop {
             let epoch = self.catalog.lease.wait(ELECTION_WAIT).await?;
             let site = self.site(id).await?;

@@ -3,11 +3,11 @@
 //! The driver's command events would give names too, but it parses every reply into a tree for them.
 
 use std::{
-    collections::HashMap,
     sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
+use foldhash::HashMap;
 use mongodb::{
     event::{EventHandler, cmap::CmapEvent},
     options::ServerAddress,
@@ -20,7 +20,7 @@ type Observer = Box<dyn Fn(Duration) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Stopwatch {
-    taken: Mutex<HashMap<(ServerAddress, u32), Instant, foldhash::fast::RandomState>>,
+    taken: Mutex<HashMap<(ServerAddress, u32), Instant>>,
     observer: OnceLock<Observer>,
 }
 

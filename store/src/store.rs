@@ -128,6 +128,19 @@ impl Store {
         }
     }
 
+    /// Refuses a cluster that an operator names and this server was not given.
+    pub(crate) fn require_cluster(&self, name: &str) -> Result<()> {
+        if !self.clusters.contains_key(name) {
+            let known = itertools::join(self.clusters.keys(), ", ");
+            crate::refuse!(
+                BadInput,
+                "There is no cluster {}. This server has: {known}.",
+                crate::quoted(name)
+            );
+        }
+        Ok(())
+    }
+
     pub(crate) fn cluster(&self, name: &str) -> Result<&Arc<Cluster>> {
         self.clusters.get(name).ok_or_else(|| {
             tracing::error!(cluster = name, "a site lies on a cluster that no --cluster names");

@@ -59,6 +59,18 @@ async fn a_page_examines_about_as_many_keys_as_it_returns() {
             }
         }
     }
+    let filters = [
+        "n: {gte: 7, lt: 12}",
+        "n: {lte: 4}",
+        "n: {in: [1, 2]}",
+        "n: {eq: 3}",
+        r#"parent: {_id: {eq: "0"}}"#,
+    ];
+    for filter in filters {
+        let page = format!("{{ things_list(filter: {{{filter}}}, first: 5) {{ nodes {{ n }} }} }}");
+        let (_, keys) = cost(&app, &large.visitor(), &page).await;
+        assert!((1..=12).contains(&keys), "{filter}: {keys} keys");
+    }
     let reverse =
         "{ things_list(first: 10, orderBy: {n: ASC}) { nodes { children(first: 5) { nodes { n } } } } }";
     let (_, keys) = cost(&app, &large.visitor(), reverse).await;

@@ -143,6 +143,17 @@ async fn a_bulk_write_rejects_each_item_alone_unless_it_is_atomic() {
 }
 
 #[tokio::test]
+async fn an_increment_stores_no_decimal_that_could_not_be_saved_again() {
+    let admin = things(STOCK, "").await.admin();
+    admin.insert("things", json!({"_id": "a", "name": "pen", "price": "9e308"})).await;
+
+    let answer =
+        admin.query(r#"mutation { things_update(id: "a", increment: {price: "9e308"}) { _id } }"#).await;
+
+    assert_eq!(answer.code(), "LIMIT_EXCEEDED");
+}
+
+#[tokio::test]
 async fn a_mutations_type_name_is_answered_beside_a_failure() {
     let admin = things(STOCK, "").await.admin();
     for directive in ["", "@atomic"] {

@@ -65,6 +65,16 @@ async fn the_schema_is_that_of_a_role() {
 }
 
 #[tokio::test]
+async fn all_sites_are_listed_however_small_the_servers_pages_are() {
+    let app = TestApp::start_with(&["--max-page-items", "2"]).await;
+    for id in ["a", "b", "c"] {
+        app.command(&["site", "create", id]).await.output();
+    }
+
+    assert_eq!(app.command(&["site", "list"]).await.output().lines().count(), 3);
+}
+
+#[tokio::test]
 async fn a_command_that_cannot_reach_its_server_says_what_to_do() {
     let app = TestApp::start().await;
     let empty = tempfile::tempdir().unwrap();

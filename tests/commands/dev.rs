@@ -80,4 +80,8 @@ async fn dev_serves_a_demo_and_keeps_its_data_through_a_kill() {
     eventually("allot dev stops", async || second.process.try_wait().unwrap().is_some()).await;
     assert!(second.process.wait().unwrap().success());
     assert!(!mongod_runs(directory.path()));
+
+    fs::remove_file(directory.path().join(".allot/dev.json")).unwrap();
+    let third = Dev::start(directory.path()).await;
+    assert_eq!(third.query(third.printed("admin"), "{ pets_list { nodes { name } } }").await, pets);
 }

@@ -135,6 +135,9 @@ async fn months_older_than_keep_months_leave_answers_and_then_storage() {
     eventually("the month is erased", async || app.stored(doc! {"born": {"$exists": true}}).await.len() == 4)
         .await;
     define(&admin, "keepMonths: null").await;
+    for (from, complete) in [(&months[0], false), (&months[1], true)] {
+        assert_eq!(ask(&admin, &format!(r#"from: "{from}""#), "complete").await["complete"], complete);
+    }
     record(&admin, [json!({"metric": "m", "at": format!("{}T00:00:00Z", months[0]), "count": 5})]).await;
     folded(&app).await;
     assert_eq!(counts().await, json!([5, 1, 1]));

@@ -113,6 +113,27 @@ async fn past_its_capacity_a_server_refuses_at_once_and_its_probes_still_answer(
 }
 
 #[tokio::test]
+async fn a_sockets_queries_take_places_too_and_its_subscriptions_do_not() {
+    let network = Proxy::to(Mongod::shared().address(), Link::Up).await;
+    let flags = ["--max-concurrent-requests", "2", "--max-request-ms", "60000"];
+    let app = TestApp::start_on(&network.uri_for(&unique("test")), &flags).await;
+    let mut socket = app.site_with(NOTES).await.admin().socket().await;
+    for _ in 0..3 {
+        socket.subscribe("subscription { notes_changes { __typename } }").await;
+    }
+    socket.settle().await;
+
+    network.set(Link::Deaf);
+    for _ in 0..3 {
+        socket.subscribe(LIST).await;
+    }
+
+    assert_eq!(socket.error_code().await, "UNAVAILABLE");
+    assert_eq!(app.gauge("allot_running_requests").await, 2.0);
+    network.set(Link::Up);
+}
+
+#[tokio::test]
 async fn the_time_limit_is_handed_on_to_mongodb() {
     let app = TestApp::start_with(&["--max-request-ms", "4321"]).await;
     let admin = app.site_with(NOTES).await.admin();

@@ -93,6 +93,7 @@ async fn metrics_count_what_happened_and_name_no_site() {
     }
     for name in [
         r#"allot_cache_hits_total{cache="tokens"}"#,
+        r#"allot_cache_hits_total{cache="sites"}"#,
         "allot_fold_lag_seconds",
         "allot_mongodb_command_duration_seconds_sum",
     ] {

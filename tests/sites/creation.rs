@@ -95,6 +95,11 @@ async fn too_many_copies_from_a_template_are_refused_at_once() {
 
     assert_eq!(two["createSites"]["rejected"][1]["code"], "LIMIT_EXCEEDED");
     assert_eq!(one["createSites"]["applied"], 1);
+
+    let spelled_otherwise =
+        json!({"id": "d", "template": template, "templateItems": ["products", "products"]});
+    let mixed = create_sites(&app, json!([input("c"), spelled_otherwise])).await.data();
+    assert_eq!(mixed["createSites"]["rejected"][0]["code"], "LIMIT_EXCEEDED");
 }
 
 #[tokio::test]

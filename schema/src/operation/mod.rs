@@ -62,9 +62,9 @@ impl Operation {
         Ok(Self { types, kind, is_atomic, roots, document, query_bytes })
     }
 
-    /// Whether it asks for many things at once. A mutation's fields run one at a time, however many they are.
-    pub fn is_wide_query(&self) -> bool {
-        self.kind.is_query() && (self.roots.len() > WIDE_FIELDS || self.query_bytes > WIDE_BYTES)
+    /// Whether it asks for many things at once.
+    pub fn is_wide(&self) -> bool {
+        self.roots.len() > WIDE_FIELDS || self.query_bytes > WIDE_BYTES
     }
 
     /// (line, column)

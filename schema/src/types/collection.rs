@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use allot_store::{
     Role,
-    definitions::{Collection, Definitions, Field, FieldType, IndexKind},
+    definitions::{Collection, Definitions, Field},
 };
 use apollo_compiler::{
     Name, Node, Schema,
@@ -14,6 +14,7 @@ use apollo_compiler::{
 };
 use foldhash::HashMap;
 
+use super::field::{describe, filter_type, name, named, output_type, type_name, value_type};
 use crate::root::Verb;
 
 static PATTERN: LazyLock<Schema> = LazyLock::new(|| {
@@ -212,72 +213,4 @@ fn instance(pattern: &Type, collection: &str) -> Type {
         Type::List(element) | Type::NonNullList(element) => instance(element, collection).list(),
     };
     if pattern.is_non_null() { nullable.non_null() } else { nullable }
-}
-
-/// `T_Item` for `albums` is `Albums_Item`.
-fn type_name(pattern: &str, collection: &str) -> Name {
-    let Some(kind) = pattern.strip_prefix("T_") else { return name(pattern) };
-    let (initial, rest) = collection.split_at(1);
-    name(&format!("{}{rest}_{kind}", initial.to_ascii_uppercase()))
-}
-
-fn scalar(kind: FieldType) -> &'static str {
-    match kind {
-        FieldType::String => "String",
-        FieldType::Int => "Int",
-        FieldType::BigInt => "BigInt",
-        FieldType::Float => "Float",
-        FieldType::Decimal => "Decimal",
-        FieldType::Boolean => "Boolean",
-        FieldType::Date => "Date",
-        FieldType::DateTime => "DateTime",
-        FieldType::Json => "JSON",
-        FieldType::Reference => "ID",
-    }
-}
-
-fn value_type(field: &Field) -> Type {
-    one_or_many(field, named(scalar(field.kind)))
-}
-
-/// A reference can dangle, or lead to a hidden item, even if it is required.
-fn output_type(field: &Field) -> Type {
-    match &field.references {
-        Some(target) => one_or_many(field, Type::Named(type_name("T_Item", target))),
-        None if field.required => value_type(field).non_null(),
-        None => value_type(field),
-    }
-}
-
-fn filter_type(field: &Field) -> Type {
-    match &field.references {
-        Some(target) => Type::Named(type_name("T_Filter", target)),
-        None if field.kind == FieldType::Json => named("JsonFilter"),
-        None => named(&format!("{}Filter", scalar(field.kind))),
-    }
-}
-
-fn one_or_many(field: &Field, one: Type) -> Type {
-    if field.list { one.non_null().list() } else { one }
-}
-
-fn describe(field: &Field) -> Node<str> {
-    let of = if field.kind == FieldType::String { " characters" } else { "" };
-    let notes = [
-        field.references.as_ref().map(|target| format!("Refers to `{target}`.")),
-        field.min.as_ref().map(|min| format!("At least {min}{of}.")),
-        field.max.as_ref().map(|max| format!("At most {max}{of}.")),
-        (field.index == IndexKind::Unique).then(|| "No two items have the same.".into()),
-    ];
-    let title = field.label.clone().unwrap_or_else(|| format!("The item's `{}`.", field.name));
-    Node::new_str(&itertools::join([title].into_iter().chain(notes.into_iter().flatten()), "\n"))
-}
-
-fn named(type_name: &str) -> Type {
-    Type::Named(name(type_name))
-}
-
-/// The store has checked every name that a site defines.
-fn name(text: &str) -> Name {
-    Name::new_unchecked(text)
 }

@@ -1,6 +1,7 @@
 //! Type systems: the operator's, and one for each set of definitions and role.
 
 mod collection;
+mod field;
 
 use allot_store::{Role, Site};
 use apollo_compiler::{

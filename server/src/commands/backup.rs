@@ -36,18 +36,9 @@ pub async fn backup(client: &Client, id: &str, path: &Path) -> Result<()> {
     print(format_args!("Backed up the site {id} to {} ({}).", path.display(), HumanBytes(bytes)))
 }
 
-async fn download(client: &Client, mut response: Response, output: &mut impl Write) -> Result<()> {
+async fn download(client: &Client, response: Response, output: &mut impl Write) -> Result<()> {
     let bar = progress::download("Backing up");
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(|error| client.lost(error))
-        .context("the backup is incomplete, and was not kept")?
-    {
-        output.write_all(&chunk).context("cannot write the backup")?;
-        bar.inc(chunk.len() as u64);
-    }
-    Ok(())
+    client.download(response, output, &bar).await.context("the backup is incomplete, and was not kept")
 }
 
 pub async fn restore(client: &Client, id: &str, path: &Path, cluster: Option<&str>) -> Result<()> {

@@ -1,9 +1,11 @@
 //! The HTTP client that the commands share.
 
 use std::fmt;
+use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use indicatif::ProgressBar;
 use jiff::SignedDuration;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
@@ -78,6 +80,20 @@ impl Client {
         serde_json::from_value(field).context("the server's answer is not what this version of allot expects")
     }
 
+    /// Copies an answer's body as it arrives.
+    pub async fn download(
+        &self,
+        mut response: Response,
+        output: &mut impl Write,
+        bar: &ProgressBar,
+    ) -> Result<()> {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.lost(error))? {
+            output.write_all(&chunk)?;
+            bar.inc(chunk.len() as u64);
+        }
+        Ok(())
+    }
+
     /// The failure for a connection that could not be made, or that broke.
     pub fn lost(&self, error: reqwest::Error) -> Failure {
         let (server, flag) = (self.url.origin().ascii_serialization(), self.url_flag);
@@ -130,8 +146,11 @@ impl Failure {
 
     /// Whether the same request may succeed a little later.
     pub fn is_passing(error: &anyhow::Error) -> bool {
-        let code = error.downcast_ref::<Self>().map(|failure| failure.extensions.code.as_str());
-        matches!(code, Some("UNAVAILABLE" | "TIMEOUT" | "RATE_LIMITED"))
+        matches!(Self::code_of(error), Some("UNAVAILABLE" | "TIMEOUT" | "RATE_LIMITED"))
+    }
+
+    pub fn code_of(error: &anyhow::Error) -> Option<&str> {
+        error.downcast_ref::<Self>().map(|failure| failure.extensions.code.as_str())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use allot_store::Database;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
@@ -9,7 +10,7 @@ use serde_json::json;
 
 use super::client::{Client, Credential};
 use super::dev_file::{DEFAULT_DIRECTORY, DevFile};
-use crate::tokens::sign::{Database, Grant, Role};
+use crate::tokens::sign::{Grant, Role};
 
 const HEADING: &str = "Connection (none is needed beside `allot dev`)";
 

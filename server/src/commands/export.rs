@@ -35,16 +35,11 @@ impl Export {
     pub async fn run(self) -> Result<()> {
         let (client, _) = self.connection.site(self.site.as_deref(), None).await?;
         let request = client.request(Method::GET, &["collections", &self.collection, "export"])?;
-        let mut response = client.send(request.query(&[("format", self.format)])).await?;
+        let response = client.send(request.query(&[("format", self.format)])).await?;
 
         let mut output = io::stdout();
         let bar = if output.is_terminal() { ProgressBar::hidden() } else { progress::download("Exporting") };
-        while let Some(chunk) =
-            response.chunk().await.map_err(|error| client.lost(error)).context("the export is incomplete")?
-        {
-            output.write_all(&chunk)?;
-            bar.inc(chunk.len() as u64);
-        }
+        client.download(response, &mut output, &bar).await.context("the export is incomplete")?;
         Ok(output.flush()?)
     }
 }

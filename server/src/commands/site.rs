@@ -130,16 +130,23 @@ impl Site {
 }
 
 async fn list(client: &Client, Place { cluster, pool }: Place) -> Result<()> {
-    const PAGE: &str = "query($cluster: String, $pool: String, $after: String) {
-        sites(cluster: $cluster, pool: $pool, first: 1000, after: $after) {
+    const PAGE: &str = "query($cluster: String, $pool: String, $first: Int!, $after: String) {
+        sites(cluster: $cluster, pool: $pool, first: $first, after: $after) {
             nodes { id timeZone placement { storage cluster pool } }
             pageInfo { hasNextPage endCursor }
         }
     }";
-    let mut after = Value::Null;
+    let (mut first, mut after) = (1000, Value::Null);
     loop {
-        let page: Value =
-            client.graphql(PAGE, json!({ "cluster": cluster, "pool": pool, "after": after })).await?;
+        let variables = json!({ "cluster": cluster, "pool": pool, "first": first, "after": after });
+        let page: Value = match client.graphql(PAGE, variables).await {
+            // The server's pages may be smaller than usual.
+            Err(error) if first > 1 && Failure::code_of(&error) == Some("LIMIT_EXCEEDED") => {
+                first /= 2;
+                continue;
+            }
+            page => page?,
+        };
         for site in page["nodes"].as_array().into_iter().flatten() {
             let place = &site["placement"];
             let cells =

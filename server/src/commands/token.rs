@@ -1,5 +1,6 @@
 //! `allot token`
 
+use allot_store::Database;
 use anyhow::{Result, ensure};
 use clap::Args;
 use jiff::tz::TimeZone;
@@ -7,7 +8,7 @@ use jiff::{SignedDuration, Span, Timestamp};
 
 use super::connection::Secrets;
 use super::print;
-use crate::tokens::sign::{Database, Grant, Role};
+use crate::tokens::sign::{Grant, Role};
 
 /// Print a token signed with the secret
 #[derive(Args)]

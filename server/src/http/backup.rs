@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use allot_store::Code;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -31,7 +30,7 @@ pub async fn backup(
     State(app): State<Arc<App>>,
     id: Result<Path<String>, PathRejection>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let Path(id) = id.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
+    let Path(id) = id?;
     let backup = app.store.backup(&id).await?;
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
@@ -47,8 +46,8 @@ pub async fn restore(
     options: Result<Query<RestoreOptions>, QueryRejection>,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
-    let Path(id) = id.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
-    let Query(options) = options.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
+    let Path(id) = id?;
+    let Query(options) = options?;
     let stall = app.settings.capacity.stall();
     let chunks = stream::unfold(body.into_data_stream(), move |mut body| async move {
         let chunk = match tokio::time::timeout(stall, body.next()).await {

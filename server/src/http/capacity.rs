@@ -1,9 +1,10 @@
 //! How much one server takes on. Past that it says so at once, instead of queueing.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use allot_store::{Code, Error, Result};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Capacity")]
@@ -46,7 +47,7 @@ impl Capacity {
 
 /// What is left of the [`Capacity`].
 pub(super) struct Room {
-    requests: Semaphore,
+    requests: Arc<Semaphore>,
     bytes: Semaphore,
     all_bytes: usize,
 }
@@ -54,12 +55,12 @@ pub(super) struct Room {
 impl Room {
     pub fn new(capacity: &Capacity) -> Self {
         let all_bytes = capacity.max_buffered_bytes as usize;
-        let requests = Semaphore::new(capacity.max_concurrent_requests as usize);
+        let requests = Arc::new(Semaphore::new(capacity.max_concurrent_requests as usize));
         Self { requests, bytes: Semaphore::new(all_bytes), all_bytes }
     }
 
-    pub fn admit(&self) -> Result<SemaphorePermit<'_>> {
-        self.requests.try_acquire().map_err(|_| overloaded())
+    pub fn admit(&self) -> Result<OwnedSemaphorePermit> {
+        self.requests.clone().try_acquire_owned().map_err(|_| overloaded())
     }
 
     pub fn free_requests(&self) -> usize {

@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use allot_store::{Error, refuse};
+use allot_store::sites::SiteFilter;
+use allot_store::{Database, Error, refuse};
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
@@ -17,7 +18,7 @@ use super::App;
 use super::answer::Refusal;
 use super::parameters::malformed;
 use crate::serve::Mode;
-use crate::tokens::sign::{Database, Grant, Role};
+use crate::tokens::sign::{Grant, Role};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
@@ -49,7 +50,7 @@ pub async fn token(
     let sub = sub.or_else(|| (role == Role::Member).then(|| "member-1".into()));
     let grant = Grant { site: Some(site.unwrap_or_else(|| "demo".into())), database, role, sub };
     let token = grant.sign(secret, LIFETIME).map_err(Error::internal)?;
-    Ok(Json(json!({"token": token, "sites": site_ids(&app).await})))
+    Ok(Json(json!({"token": token, "sites": site_ids(&app).await?})))
 }
 
 /// The secret, if the request comes from this machine and from no other web page. A page that points its own
@@ -64,9 +65,8 @@ fn secret<'a>(app: &'a App, headers: &HeaderMap) -> Option<&'a str> {
     app.settings.tokens.jwt_secret.as_deref().filter(|_| is_private && is_local && is_own_page)
 }
 
-async fn site_ids(app: &App) -> Vec<Value> {
-    let query = "{ sites(first: 1000) { nodes { id } } }".into();
-    let answer = app.api.execute_operator(allot_schema::Request { query, ..Default::default() }).await;
-    let data: Value = serde_json::from_slice(&answer.data.unwrap_or_default()).unwrap_or_default();
-    data["sites"]["nodes"].as_array().into_iter().flatten().map(|site| site["id"].clone()).collect()
+async fn site_ids(app: &App) -> Result<Vec<String>, Error> {
+    let most = app.store.limits.max_page_items.try_into().unwrap_or(i32::MAX);
+    let page = app.store.list_sites(&SiteFilter::default(), most, None).await?;
+    Ok(page.sites.into_iter().map(|site| site.id).collect())
 }

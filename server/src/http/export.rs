@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use allot_store::{Caller, Code, Error, Result};
+use allot_store::{Caller, Error, Result};
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
@@ -32,9 +32,8 @@ pub async fn export(
     collection: Result<Path<String>, PathRejection>,
     options: Result<Query<ExportOptions>, QueryRejection>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let Path(collection) = collection.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
-    let Query(ExportOptions { format }) =
-        options.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
+    let Path(collection) = collection?;
+    let Query(ExportOptions { format }) = options?;
     let visit = app.store.visit(&caller).await?;
     visit.admit()?;
     visit.require_admin("export")?;

@@ -1,14 +1,14 @@
 //! A URL or a body → the parameters of a GraphQL request.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
-use allot_store::{Code, Json, Result, refuse};
+use allot_store::{Code, Json, Result};
 use axum::body::{Body, HttpBody};
 use axum::extract::{Query, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode, Uri};
 use bytes::Bytes;
+use futures::TryStreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -122,26 +122,20 @@ fn count_values(json: &[u8]) -> usize {
     values
 }
 
-async fn collect(mut body: Body, limit: usize, memory: &mut Buffered<'_>) -> Result<Bytes, Refusal> {
-    let mut collected = Vec::new();
+async fn collect(body: Body, limit: usize, memory: &mut Buffered<'_>) -> Result<Bytes, Refusal> {
+    let (mut body, mut collected) = (body.into_data_stream(), Vec::new());
     loop {
-        if collected.len() as u64 + body.size_hint().lower() > limit as u64 {
+        if collected.len() as u64 + HttpBody::size_hint(&body).lower() > limit as u64 {
             return Err(too_large(format!("The request's body is over {limit} bytes (max-body-bytes).")));
         }
-        let Some(chunk) = next_chunk(&mut body).await? else { return Ok(collected.into()) };
+        let chunk =
+            body.try_next().await.map_err(|_| Code::BadInput.because("The request's body broke off."))?;
+        let Some(chunk) = chunk else { return Ok(collected.into()) };
         if collected.is_empty() && body.is_end_stream() {
             return Ok(chunk);
         }
         memory.grow_to(collected.len() + chunk.len())?;
         collected.extend_from_slice(&chunk);
-    }
-}
-
-async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
-    match std::future::poll_fn(|cx| Pin::new(&mut *body).poll_frame(cx)).await {
-        Some(Ok(frame)) => Ok(frame.into_data().ok()),
-        Some(Err(_)) => refuse!(BadInput, "The request's body broke off."),
-        None => Ok(None),
     }
 }
 

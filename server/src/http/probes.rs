@@ -26,7 +26,12 @@ pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
 }
 
 pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Refusal> {
-    let own = [app.tokens.lookups.counts("tokens"), app.persisted.lookups.counts("persisted_queries")];
+    let (hits, misses) = app.store.site_cache_hits_and_misses();
+    let own = [
+        ("sites", hits, misses),
+        app.tokens.lookups.counts("tokens"),
+        app.persisted.lookups.counts("persisted_queries"),
+    ];
     let readings = Readings {
         caches: app.api.cache_counts().into_iter().chain(own).collect(),
         running: app.settings.capacity.max_concurrent_requests as usize - app.room.free_requests(),

@@ -1,5 +1,6 @@
 //! Signs tokens with a shared secret.
 
+use allot_store::Database;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use jiff::{SignedDuration, Timestamp};
@@ -14,14 +15,6 @@ pub enum Role {
     Member,
     Admin,
     Operator,
-}
-
-/// The `database` claim.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Database {
-    Live,
-    Sandbox,
 }
 
 /// What a token says of its bearer.

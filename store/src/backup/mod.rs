@@ -10,7 +10,7 @@ mod write;
 use bson::Binary;
 use serde::{Deserialize, Serialize};
 
-use crate::{definitions::Definitions, sites::SiteLimits, transfer::Part};
+use crate::{definitions::Definitions, sites::SiteLimits, transfer::Chunk};
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -25,10 +25,6 @@ enum Frame {
     /// They replace those of any earlier frame.
     Definitions(Definitions),
     /// The documents' ids are those within the part.
-    Chunk {
-        part: Part,
-        stale: Vec<String>,
-        documents: Vec<bson::RawDocumentBuf>,
-    },
+    Chunk(Chunk),
     End {},
 }

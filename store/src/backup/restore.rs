@@ -71,12 +71,16 @@ async fn fill(
         lock.check()?;
         match frames.next().await? {
             Frame::Definitions(newer) => {
+                let untidy = definitions.collections.iter().filter(|old| {
+                    newer.collection_by_key(&old.key).is_some_and(|new| old.stores_more_than(new))
+                });
+                seen.untidy.extend(untidy.map(|collection| collection.key.clone()));
                 definitions = newer;
                 seen.collections
                     .extend(definitions.collections.iter().map(|collection| collection.key.clone()));
                 target.prepare(&definitions).await?;
             }
-            Frame::Chunk { part, stale, documents } if part.is_in(&definitions) => {
+            Frame::Chunk(Chunk { part, stale, documents }) if part.is_in(&definitions) => {
                 let rekey = |document: &bson::RawDocumentBuf| {
                     let id = document.get_str("_id").map_err(|_| damaged())?;
                     Part::rekeyed(document, part.key(&site.key, id))
@@ -87,7 +91,7 @@ async fn fill(
                 target.put(&Chunk { part, stale, documents }).await?;
             }
             Frame::End {} => break frames.require_end().await?,
-            Frame::Site { .. } | Frame::Chunk { .. } => return Err(damaged()),
+            Frame::Site { .. } | Frame::Chunk(_) => return Err(damaged()),
         }
     }
     lock.amend(|record| {
@@ -106,6 +110,8 @@ async fn fill(
 #[derive(Default)]
 struct Seen {
     collections: BTreeSet<String>,
+    /// Collections that lost a field or an index.
+    untidy: BTreeSet<String>,
     metrics: BTreeSet<u32>,
 }
 
@@ -114,6 +120,8 @@ impl Seen {
         let collections = self.collections.iter().filter(|key| kept.collection_by_key(key).is_none());
         let metrics = self.metrics.iter().filter(|key| kept.metrics.iter().all(|metric| metric.key != **key));
         let collections = collections.map(|key| Task::PurgeCollection { collection: key.clone() });
-        collections.chain(metrics.map(|key| Task::PurgeMetric { metric: *key }))
+        let untidy = self.untidy.iter().filter(|key| kept.collection_by_key(key).is_some());
+        let untidy = untidy.map(|key| Task::TidyCollection { collection: key.clone() });
+        collections.chain(untidy).chain(metrics.map(|key| Task::PurgeMetric { metric: *key }))
     }
 }

@@ -98,10 +98,10 @@ impl Sink for Writer {
 
     async fn put(&mut self, Chunk { part, stale, documents }: Chunk) -> Result<()> {
         self.lock.check()?;
-        // Fails if the site was removed, whose erasure waits for the lock.
+        // Fails if the site was removed, since the job that removes it waits for this lock.
         self.lock.store.site(&self.lock.site).await?;
         let documents =
             documents.iter().map(|stored| Part::rekeyed(stored, Part::id(stored)?.into())).try_collect()?;
-        self.frame(Frame::Chunk { part, stale, documents }).await
+        self.frame(Frame::Chunk(Chunk { part, stale, documents })).await
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{CustomIndex, Field, FieldKey, JsonText};
-use crate::{Access, Code, Result, Role, quoted};
+use crate::{Access, Code, Error, Result, Role, quoted};
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,7 +45,12 @@ impl Collection {
     /// A private field is as unknown to others as one that does not exist.
     pub fn field(&self, name: &str, role: Role) -> Result<&Field> {
         let found = self.fields_for(role).find(|field| field.name == name);
-        found.ok_or_else(|| Code::BadInput.because(format!("{} has no field {}.", self.name, quoted(name))))
+        found.ok_or_else(|| self.lacks(name))
+    }
+
+    /// Said alike of a field that is hidden and of one that does not exist.
+    pub(crate) fn lacks(&self, name: &str) -> Error {
+        Code::BadInput.because(format!("{} has no field {}.", self.name, quoted(name)))
     }
 
     pub fn is_readable_by(&self, role: Role) -> bool {

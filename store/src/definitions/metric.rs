@@ -6,6 +6,7 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::Setting;
 use crate::{
     Access, Code, Decimal, Error, Limits, Result, Role,
     metrics::{Month, SegmentSet, SetKey},
@@ -36,6 +37,9 @@ pub struct MetricDefinition {
     pub min_value: Option<Decimal>,
     pub max_value: Option<Decimal>,
     pub keep_months: Option<i32>,
+    /// An earlier, shorter `keep_months` let the months before this one be erased.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) erased_before: Option<Month>,
     /// Every segment set that the metric has had, as sorted names; its position is its key.
     /// A set that is dropped and declared again so finds its history.
     sets: Vec<Vec<String>>,
@@ -50,9 +54,9 @@ pub struct MetricChange {
     pub users_by: Option<Vec<String>>,
     pub record: Option<Access>,
     pub read: Option<Access>,
-    pub min_value: Option<Option<Decimal>>,
-    pub max_value: Option<Option<Decimal>>,
-    pub keep_months: Option<Option<i32>>,
+    pub min_value: Setting<Decimal>,
+    pub max_value: Setting<Decimal>,
+    pub keep_months: Setting<i32>,
 }
 
 impl Metrics {
@@ -125,6 +129,7 @@ impl MetricDefinition {
             min_value: None,
             max_value: None,
             keep_months: None,
+            erased_before: None,
             sets: vec![Vec::new()],
         }
     }

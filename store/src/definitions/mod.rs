@@ -48,14 +48,4 @@ impl Definitions {
             |target: &String| self.collection(target).is_ok_and(|target| target.is_readable_by(role));
         role == Role::Admin || field.is_readable_by(role) && field.references.as_ref().is_none_or(is_readable)
     }
-
-    /// The fields that refer to a collection, each with the collection that it is in.
-    pub fn references_to<'a>(
-        &'a self,
-        name: &'a str,
-    ) -> impl Iterator<Item = (&'a Arc<Collection>, &'a Field)> {
-        let fields =
-            self.collections.iter().flat_map(|from| from.fields.iter().map(move |field| (from, field)));
-        fields.filter(move |(_, field)| field.references.as_deref() == Some(name))
-    }
 }

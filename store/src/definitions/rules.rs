@@ -174,3 +174,32 @@ impl Collection {
         Ok(())
     }
 }
+
+impl Definitions {
+    /// Refuses indexes that a pool does not have.
+    pub(crate) fn require_fit_for_pool(&self, limits: &Limits) -> Result<()> {
+        for collection in &self.collections {
+            if let Some(index) = collection.indexes.first() {
+                let (collection, index) = (&collection.name, &index.name);
+                refuse!(
+                    LimitExceeded,
+                    "{collection} has the custom index {index}, which shared storage cannot hold."
+                );
+            }
+            let mut fields = collection.enforced_fields();
+            if let Some(field) = fields.find(|field| field.slot.is_some_and(|slot| !slot.is_in_pools())) {
+                refuse!(
+                    LimitExceeded,
+                    "{}.{} was indexed beside more fields than shared storage holds. Drop its index, and add it \
+                     again once the collection has few enough.",
+                    collection.name,
+                    field.name
+                );
+            }
+            let room = Room { limits, is_shared: true };
+            collection.check_indexes(room)?;
+            collection.next.iter().try_for_each(|next| next.check_indexes(room))?;
+        }
+        Ok(())
+    }
+}

@@ -15,8 +15,6 @@ pub(crate) use self::pace::Pace;
 pub use self::turns::Turn;
 use crate::{Error, Result, Role, Site, Store, Visit};
 
-/// Longer than any rate's period, so that a meter which is forgotten had nothing to remember.
-const IDLE_METER: Duration = Duration::from_secs(120);
 const MOST_METERS: u64 = 20_000;
 
 #[derive(clap::Args, Clone, Debug)]
@@ -76,7 +74,7 @@ pub(crate) struct Meter {
 impl Fairness {
     pub fn new(settings: Settings) -> Self {
         let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-        let meters = moka::sync::Cache::builder().max_capacity(MOST_METERS).time_to_idle(IDLE_METER);
+        let meters = moka::sync::Cache::builder().max_capacity(MOST_METERS);
         Self {
             slow_queries: settings.max_site_slow_queries.map_or(half_the_cores.max(2), usize::from),
             meters: meters.eviction_policy(EvictionPolicy::lru()).build_with_hasher(Default::default()),

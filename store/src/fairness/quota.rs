@@ -84,8 +84,7 @@ impl Store {
         }
         if let Some(reading) = &mut *estimate.reading.lock() {
             check(reading.usage)?;
-            reading.usage =
-                Usage { items: reading.usage.items + more.items, bytes: reading.usage.bytes + more.bytes };
+            reading.usage = reading.usage + more;
             reading.is_guess = true;
         }
         Ok(())

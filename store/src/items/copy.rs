@@ -80,9 +80,7 @@ impl Copy {
 
     async fn step(&self, lock: &Lock, key: &str) -> Result<Step> {
         let permit = lock.permit().await?;
-        let Some(collection) = permit.site.definitions.collection_by_key(key) else {
-            refuse!(NotFound, "A collection was removed while it was being copied.");
-        };
+        let collection = permit.site.collection_by_key(key)?;
         let partition =
             |database| Partition::new(lock.store.clone(), permit.site.clone(), database, collection.clone());
         Ok(Step { source: partition(self.from), target: partition(self.to), permit })

@@ -4,6 +4,7 @@ mod alter;
 mod changes;
 mod column;
 mod copy;
+mod define;
 mod handle;
 pub(crate) mod index;
 mod item;

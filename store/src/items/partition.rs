@@ -1,4 +1,4 @@
-//! One collection's items in one database, where they lie now. All reads of items are sent from here.
+//! One collection's items in one database, where they lie now. All reads but shared gets are sent from here.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use mongodb::{
 };
 
 use super::{Item, Prefix, Transaction, index};
-use crate::{Database, Result, Site, Store, cluster::Shelf, definitions::Collection, fairness::Turn};
+use crate::{Database, Result, Site, Store, definitions::Collection, fairness::Turn, shelf::Shelf};
 
 /// A scan's batch ends at this many items, or this many bytes.
 pub(crate) const BATCH_ITEMS: usize = 1000;

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, cmp::Ordering};
 
 use bson::{Bson, RawBsonRef};
+use itertools::Itertools;
 use serde::{Serialize, Serializer, ser::Error as _};
 use serde_json::Value;
 
@@ -185,5 +186,22 @@ pub(crate) fn compare(a: RawBsonRef<'_>, b: RawBsonRef<'_>) -> Option<Ordering> 
         (RawBsonRef::Int64(a), RawBsonRef::Int64(b)) => Some(a.cmp(&b)),
         (RawBsonRef::Double(a), RawBsonRef::Double(b)) => a.partial_cmp(&b),
         _ => Some(number(a)?.cmp(&number(b)?)),
+    }
+}
+
+/// A list's elements, or the one value of a field that is no list.
+pub(crate) fn elements(value: &Bson) -> &[Bson] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Equal for equal values, however a number is spelled or an object ordered, and hashable.
+pub(crate) fn identity(value: &Bson) -> String {
+    match value {
+        Bson::Array(elements) => format!("[{}]", elements.iter().map(identity).join(",")),
+        Bson::Document(members) => {
+            let members = members.iter().map(|(key, value)| format!("{key:?}:{}", identity(value)));
+            format!("{{{}}}", members.sorted().join(","))
+        }
+        scalar => number(as_raw(scalar)).map_or_else(|| format!("{scalar:?}"), String::from),
     }
 }

@@ -6,9 +6,9 @@ use super::{
     query::{Condition, Parser, Purpose},
 };
 use crate::{
-    Access, Caller, Code, Limits, Result, Role,
+    Access, Caller, Limits, Result, Role,
     definitions::{Collection, Definitions, FieldType},
-    quoted, refuse,
+    refuse,
 };
 
 #[derive(Clone, Copy)]
@@ -39,9 +39,7 @@ impl<'a> Viewer<'a> {
             _ => {
                 let field = collection.fields.iter().find(|field| field.name == name);
                 let field = field.filter(|field| self.definitions.shows(field, self.role));
-                let unknown =
-                    || Code::BadInput.because(format!("{} has no field {}.", collection.name, quoted(name)));
-                Column::of(field.ok_or_else(unknown)?)
+                Column::of(field.ok_or_else(|| collection.lacks(name))?)
             }
         })
     }

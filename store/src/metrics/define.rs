@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{event::Rules, input::NewEvent};
+use super::{calendar::today, event::Rules, input::NewEvent};
 use crate::{
     Database, Error, Result, SiteRecord, Visit,
     definitions::{MetricChange, MetricDefinition, Metrics},
@@ -19,10 +19,15 @@ impl Visit {
         let visit = self.clone();
         self.redefine(move |record| {
             let metrics = &mut record.definitions.metrics;
-            let new = metrics.draft(change.clone(), visit.limits())?;
+            let mut new = metrics.draft(change.clone(), visit.limits())?;
             let old = metrics.get(&new.name).cloned();
             if old.as_deref().is_some_and(|old| *old != new) {
                 visit.require_live(&new.name)?;
+            }
+            let today = today(&visit.site().zone);
+            let was_kept_from = old.as_ref().and_then(|old| old.oldest_kept(today));
+            if was_kept_from > new.oldest_kept(today) {
+                new.erased_before = new.erased_before.max(was_kept_from);
             }
             let new = metrics.put(new);
             if old.and_then(|old| old.keep_months) != new.keep_months {

@@ -9,14 +9,18 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 use mongodb::{
     IndexModel,
-    error::{ErrorKind, InsertManyError},
     options::{Hint, IndexOptions},
 };
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::layout::{MetricPrefix, Parcel, within};
-use crate::{Error, Result, batch::Batch, cluster::Shelf, error::mongo_code};
+use crate::{
+    Error, Result,
+    batch::Batch,
+    error::{mongo_code, refused_inserts},
+    shelf::Shelf,
+};
 
 /// For how long a folded event's id or `batchId` is known as a duplicate.
 const MEMORY: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -144,17 +148,8 @@ impl Batch for Insert {
     }
 
     async fn run(&self, inbox: &Shelf, calls: Vec<Self::Input>) -> Result<Vec<Self::Output>> {
-        let refused: HashMap<_, _> = match inbox.insert_many(calls.iter().flatten()).ordered(false).await {
-            Ok(_) => HashMap::new(),
-            Err(error) => match &*error.kind {
-                ErrorKind::InsertMany(InsertManyError {
-                    write_errors: Some(errors),
-                    write_concern_error: None,
-                    ..
-                }) => errors.iter().map(|error| (error.index, error.clone())).collect(),
-                _ => return Err(error.into()),
-            },
-        };
+        let refused = refused_inserts(inbox.insert_many(calls.iter().flatten()).ordered(false).await)?;
+        let refused: HashMap<_, _> = refused.into_iter().map(|refusal| (refusal.index, refusal)).collect();
         let mut outcomes = (0..).map(|index| match refused.get(&index) {
             None => Ok(true),
             Some(error) if error.code == mongo_code::DUPLICATE_KEY => Ok(false),

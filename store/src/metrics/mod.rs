@@ -6,6 +6,7 @@ mod allowance;
 mod cache;
 mod calendar;
 mod define;
+mod delivery;
 mod event;
 mod fold;
 pub(crate) mod inbox;

@@ -35,11 +35,7 @@ pub(crate) async fn metric(lock: &Lock, metric: u32) -> Result<()> {
         site.home.inbox.delete_many(ids.clone()).await?;
         site.home.splits.delete_many(ids).await?;
     }
-    let again = |record: &mut SiteRecord| {
-        record.owe_after(published, Task::PurgeMetric { metric });
-        Ok(())
-    };
-    if published.excused { lock.amend(again).await } else { Ok(()) }
+    lock.repeat_if_excused(published, Task::PurgeMetric { metric }).await
 }
 
 /// Reads already leave such months out. This frees their space, and comes back when the next month begins.

@@ -126,7 +126,7 @@ impl Snapshot {
         Ok(outlines)
     }
 
-    /// The months of metrics whose outlines were read, unfolded events included. At most one query.
+    /// The months of metrics whose outlines were read, unfolded events included. Those not cached are fetched together.
     pub async fn months(&self, keys: &[MonthKey]) -> Result<HashMap<MonthKey, Arc<Splits>>> {
         let State { session: Some(session), outlines } = &mut *self.state.lock().await else {
             return Err(Error::internal("a month was asked for before its metric's outline"));

@@ -180,7 +180,7 @@ impl Sink for Cargo<'_> {
         let record = self.lock.store.catalog.record(&self.lock.site).await?;
         self.plan.require_owed(&record)?;
         if self.plan.to.pool.is_some() {
-            self.lock.store.require_fit_for_pool(&record.definitions)?;
+            record.definitions.require_fit_for_pool(&self.lock.store.limits)?;
         }
         self.target.prepare(&record.definitions).await?;
         Ok(record.definitions)

@@ -117,7 +117,7 @@ impl Store {
             self.cluster(cluster)?.reach().await?;
             return Ok(place);
         }
-        self.require_fit_for_pool(&site.definitions)?;
+        site.definitions.require_fit_for_pool(&self.limits)?;
         let Some(name) = &to.pool else { return self.allocate_beside(cluster, from).await };
         let pools = self.pools().await?;
         let named = pools.iter().find(|pool| pool.name == *name);

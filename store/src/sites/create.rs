@@ -49,9 +49,9 @@ impl Store {
         let mut drafts = sites.iter().map(|site| self.draft(site)).collect_vec();
         let origin =
             |index: usize| Some(((sites[index].template.as_ref()?, &sites[index].template_items), index));
-        let mut templates = Vec::new();
+        let (mut templates, mut items_left) = (Vec::new(), self.limits.max_template_items);
         for ((id, with_items), indexes) in (0..sites.len()).filter_map(origin).into_group_map() {
-            match self.template(id, with_items, indexes.len()).await {
+            match self.template(id, with_items, indexes.len(), &mut items_left).await {
                 Ok(template) => templates.push((template, indexes)),
                 Err(error) => fail(&mut drafts, &indexes, &error),
             }

@@ -4,7 +4,7 @@ use bson::{Document, doc};
 use futures::TryStreamExt;
 use mongodb::options::Hint;
 
-use crate::{Result, SiteRecord, Store, catalog::no_such_site, refuse};
+use crate::{Result, SiteRecord, Store, catalog::no_such_site, limits::page_size};
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteFilter {
@@ -38,11 +38,7 @@ impl Store {
 
     /// The first sites whose ids come after one.
     pub async fn list_sites(&self, filter: &SiteFilter, first: i32, after: Option<&str>) -> Result<SitePage> {
-        let most = self.limits.max_page_items;
-        let Ok(first) = usize::try_from(first) else { refuse!(BadInput, "first cannot be negative.") };
-        if first > most {
-            refuse!(LimitExceeded, "A page holds at most {most} sites, not {first}.");
-        }
+        let first = page_size("first", Some(first.into()), 0, &self.limits)?;
         let mut query = filter.query();
         query.insert("_id", doc! {"$gt": after.unwrap_or_default()});
         query.insert("stage", bson::Bson::Null);

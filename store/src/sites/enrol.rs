@@ -5,10 +5,13 @@ use foldhash::HashSet;
 use futures::TryStreamExt;
 use itertools::Itertools;
 use jiff::Timestamp;
-use mongodb::error::ErrorKind;
 
 use super::access::reach_second;
-use crate::{Code, Error, Result, SiteRecord, Store, error::mongo_code, quoted};
+use crate::{
+    Code, Error, Result, SiteRecord, Store,
+    error::{mongo_code, refused_inserts},
+    quoted,
+};
 
 impl Store {
     pub(super) async fn assign_keys(&self, drafts: &mut [Result<SiteRecord>]) -> Result<()> {
@@ -66,12 +69,7 @@ impl Store {
             return Ok(());
         }
         let records = sent.iter().flat_map(|draft| draft.as_ref()).collect_vec();
-        let Err(error) = self.catalog.sites.insert_many(records).ordered(false).await else { return Ok(()) };
-        let refusals = match &*error.kind {
-            ErrorKind::InsertMany(many) if many.write_concern_error.is_none() => many.write_errors.clone(),
-            _ => None,
-        };
-        for refusal in refusals.ok_or(error)? {
+        for refusal in refused_inserts(self.catalog.sites.insert_many(records).ordered(false).await)? {
             let Ok(record) = &sent[refusal.index] else { continue };
             self.count_into(&record.placement, -1).await?;
             *sent[refusal.index] = Err(match refusal.code {

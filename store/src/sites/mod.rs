@@ -6,7 +6,9 @@ mod directory;
 mod enrol;
 mod indexes;
 mod limits;
+mod measure;
 mod pools;
+mod remains;
 mod remove;
 mod succession;
 mod template;
@@ -19,4 +21,4 @@ pub use self::{
     pools::{Pool, PoolSettings},
     usage::Usage,
 };
-pub(crate) use self::{enrol::already_exists, indexes::prune_indexes, remove::Removal};
+pub(crate) use self::{enrol::already_exists, indexes::prune_indexes, remove::Removal, succession::id_of};

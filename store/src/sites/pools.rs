@@ -1,25 +1,16 @@
 //! The pools of each cluster, and the choice of one for new sites.
 
-use std::{sync::Arc, time::Duration};
-
 use bson::{Document, doc};
 use futures::TryStreamExt;
 use itertools::Itertools;
 use mongodb::Collection;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Placement, Result, Store,
-    definitions::{Definitions, Room},
-    error::mongo_code,
-    placement::Home,
-    quoted, refuse,
-};
+use crate::{Placement, Result, Store, error::mongo_code, placement::Home};
 
 /// What a site adds to a pool's load before it has stored anything. Were only bytes counted, a burst of
 /// empty sites would all land in one pool.
 const SITE_LOAD: i64 = 250_000;
-const MEASURING_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Pools")]
@@ -84,15 +75,6 @@ impl Store {
         pools.iter_mut().for_each(|pool| pool.open = pool.load < self.pool_settings.closing_load());
         pools.sort_by_cached_key(|pool| (pool.cluster.clone(), pool.name.len(), pool.name.clone()));
         Ok(pools)
-    }
-
-    /// Refuses a cluster that an operator names and this server was not given.
-    pub(crate) fn require_cluster(&self, name: &str) -> Result<()> {
-        if !self.clusters.contains_key(name) {
-            let known = itertools::join(self.clusters.keys(), ", ");
-            refuse!(BadInput, "There is no cluster {}. This server has: {known}.", quoted(name));
-        }
-        Ok(())
     }
 
     /// Takes a place for each of some sites in the cluster's least used pools, which are then ready.
@@ -187,57 +169,7 @@ impl Store {
         Ok(known.collect())
     }
 
-    /// Runs for as long as the server does.
-    pub(crate) async fn measure_pools(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(MEASURING_PERIOD).await;
-            for (pool, home) in self.pool_homes().await.unwrap_or_default() {
-                if let Err(error) = self.measure_pool(&pool, &home).await {
-                    tracing::warn!(pool = pool.name, %error, "could not measure a pool");
-                }
-            }
-        }
-    }
-
-    async fn measure_pool(&self, pool: &Pool, home: &Home) -> Result<()> {
-        let mut bytes = 0;
-        for shelf in home.pooled_items().into_iter().chain([&home.splits, &home.inbox]) {
-            let size = shelf.size().await?;
-            bytes += (size.bytes + size.index_bytes).cast_signed();
-        }
-        let update = doc! {"$set": {"bytes": bytes}, "$inc": {"load": bytes - pool.bytes}};
-        self.pool_records().update_one(doc! {"_id": &pool.name, "bytes": pool.bytes}, update).await?;
-        Ok(())
-    }
-
-    /// Refuses definitions with indexes that a pool does not have.
-    pub(crate) fn require_fit_for_pool(&self, definitions: &Definitions) -> Result<()> {
-        for collection in &definitions.collections {
-            if let Some(index) = collection.indexes.first() {
-                let (collection, index) = (&collection.name, &index.name);
-                refuse!(
-                    LimitExceeded,
-                    "{collection} has the custom index {index}, which shared storage cannot hold."
-                );
-            }
-            let mut fields = collection.enforced_fields();
-            if let Some(field) = fields.find(|field| field.slot.is_some_and(|slot| !slot.is_in_pools())) {
-                refuse!(
-                    LimitExceeded,
-                    "{}.{} was indexed beside more fields than shared storage holds. Drop its index, and add it \
-                     again once the collection has few enough.",
-                    collection.name,
-                    field.name
-                );
-            }
-            let room = Room { limits: &self.limits, is_shared: true };
-            collection.check_indexes(room)?;
-            collection.next.iter().try_for_each(|next| next.check_indexes(room))?;
-        }
-        Ok(())
-    }
-
-    fn pool_records(&self) -> Collection<Pool> {
+    pub(super) fn pool_records(&self) -> Collection<Pool> {
         self.catalog.database.collection("pools")
     }
 }

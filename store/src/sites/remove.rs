@@ -1,25 +1,20 @@
 //! Removes a site: refuses its tokens, frees its id, and erases what it stored.
-//!
-//! A successor has another key, so the erasure needs neither the record nor the lock, and may take its time.
 
 use std::{sync::Arc, time::Duration};
 
-use bson::{DateTime, doc, oid::ObjectId};
+use bson::{DateTime, doc};
 use itertools::Itertools;
-use mongodb::Collection;
 use serde::{Deserialize, Serialize};
 
-use super::access::next_second;
+use super::{access::next_second, remains::Remains};
 use crate::{
-    Code, ELECTION_WAIT, Placement, Result, SiteRecord, Store,
+    Code, Placement, Result, SiteRecord, Store,
     catalog::{Awaited, Gate, Stage},
     jobs::{Lock, Task},
-    transfer::{Fence, erase},
 };
 
 /// How long a caller waits for the erasure, which goes on after that.
 const PATIENCE: Duration = Duration::from_secs(10);
-const SWEEP: Duration = Duration::from_secs(5);
 
 /// The job that retires a site's record.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -28,17 +23,6 @@ pub(crate) struct Removal {
     places: Vec<Placement>,
     /// None for a site that was never served, and so had no tokens.
     tokens_from: Option<i64>,
-}
-
-/// What a removed site may still have in one place.
-#[derive(Deserialize, Serialize)]
-struct Remains {
-    #[serde(rename = "_id")]
-    id: ObjectId,
-    site: String,
-    place: Placement,
-    /// When any server may erase them.
-    due: DateTime,
 }
 
 impl SiteRecord {
@@ -74,14 +58,7 @@ impl Removal {
         }
         let excused = lock.publish(Awaited::Everything).await?.excused;
         let places = self.places.iter().chain([&site.placement]).unique();
-        let remains = places
-            .map(|place| Remains {
-                id: ObjectId::new(),
-                site: site.key.clone(),
-                place: place.clone(),
-                due: later(),
-            })
-            .collect_vec();
+        let remains = places.map(|place| Remains::new(&site.key, place)).collect_vec();
         store.remains().insert_many(&remains).await?;
         store.remember_removal(&site, self.tokens_from).await?;
         store.forget_relocations(&site.id).await?;
@@ -136,39 +113,4 @@ impl Store {
         self.jobs_due.notify_one();
         Ok(())
     }
-
-    /// Runs for as long as the server does.
-    pub(crate) async fn sweep_remains(self: Arc<Self>) {
-        loop {
-            let (due, claim) = (doc! {"due": {"$lte": DateTime::now()}}, doc! {"$set": {"due": later()}});
-            match self.remains().find_one_and_update(due, claim).await {
-                Ok(Some(remains)) => self.erase_remains(&remains, true).await,
-                Ok(None) | Err(_) => tokio::time::sleep(SWEEP).await,
-            }
-        }
-    }
-
-    async fn erase_remains(&self, remains: &Remains, for_good: bool) {
-        let erase = async {
-            let home = self.home(&remains.place, &remains.site)?;
-            home.cluster.reach().await?;
-            Fence::shelf(&home.cluster).delete_one(doc! {"_id": &remains.site}).await?;
-            erase(&home, &remains.site, None).await?;
-            if for_good {
-                self.remains().delete_one(doc! {"_id": remains.id}).await?;
-            }
-            Result::<()>::Ok(())
-        };
-        if let Err(error) = erase.await {
-            tracing::warn!(site = remains.site, %error, "could not erase a removed site, and will try again");
-        }
-    }
-
-    fn remains(&self) -> Collection<Remains> {
-        self.catalog.database.collection("remains")
-    }
-}
-
-fn later() -> DateTime {
-    DateTime::now().saturating_add_duration(ELECTION_WAIT)
 }

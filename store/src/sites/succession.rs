@@ -51,3 +51,8 @@ impl Store {
 fn digest(id: &str) -> String {
     hex::encode(&Sha256::digest(id)[..16])
 }
+
+/// The id of the site that is stored under a key.
+pub(crate) fn id_of(key: &str) -> &str {
+    key.split_once('~').map_or(key, |(id, _)| id)
+}

@@ -27,12 +27,13 @@ pub(super) struct Template {
 }
 
 impl Store {
-    /// `sites` is how many are going to be made from it.
+    /// `sites` is how many are going to be made from it. Their items are taken from the call's `items_left`.
     pub(super) async fn template(
         self: &Arc<Self>,
         id: &str,
         with_items: &[String],
         sites: usize,
+        items_left: &mut u64,
     ) -> Result<Template> {
         let site = self.site(id).await.map_err(|error| error.at("template"))?;
         let definitions = site.definitions.clone();
@@ -45,7 +46,7 @@ impl Store {
                 );
             }
         }
-        self.require_fit_for_pool(&definitions).map_err(|error| error.at("template"))?;
+        definitions.require_fit_for_pool(&self.limits).map_err(|error| error.at("template"))?;
         let filled = with_items.iter().unique().map(|name| definitions.collection(name).cloned());
         let filled: Vec<_> = filled.try_collect().map_err(|error| error.at("templateItems"))?;
         let (most, mut items) = (self.limits.max_template_items, 0);
@@ -53,12 +54,13 @@ impl Store {
             let shelf = part.shelf(&site.home);
             items += shelf.count_documents(part.range(&site.key)).limit(most + 1).await?;
         }
-        if items * sites as u64 > most {
+        if items * sites as u64 > *items_left {
             refuse!(
                 LimitExceeded,
                 "One call copies at most {most} items from a template. Create fewer sites at a time."
             );
         }
+        *items_left -= items * sites as u64;
         Ok(Template { site, definitions, filled })
     }
 

@@ -1,10 +1,12 @@
 //! Measures what a site stores.
 
+use std::ops::Add;
+
 use bson::{Document, doc};
 use futures::TryStreamExt;
 use mongodb::options::Hint;
 
-use crate::{Result, SiteRecord, Store, cluster::Shelf, transfer::Part};
+use crate::{Result, SiteRecord, Store, shelf::Shelf, transfer::Part};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
@@ -12,6 +14,21 @@ pub struct Usage {
     pub items: u64,
     /// Of its items and its metrics' splits, uncompressed and without indexes.
     pub bytes: u64,
+}
+
+impl Usage {
+    /// What storing an item of so many bytes adds, in the place of an old one or of none.
+    pub(crate) fn growth(old: Option<usize>, new: usize) -> Self {
+        Self { items: old.is_none().into(), bytes: new.saturating_sub(old.unwrap_or(0)) as u64 }
+    }
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self { items: self.items + more.items, bytes: self.bytes + more.bytes }
+    }
 }
 
 impl Store {

@@ -8,7 +8,7 @@ use mongodb::{change_stream::ChangeStream, options::ReturnDocument};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::Part;
-use crate::{Database, Error, Result, cluster::Shelf, placement::Home};
+use crate::{Database, Error, Result, placement::Home, shelf::Shelf};
 
 pub(super) type Changed = BTreeMap<Part, BTreeSet<String>>;
 

@@ -5,7 +5,7 @@ use futures::TryStreamExt;
 use mongodb::options::Hint;
 
 use super::{Fence, Part, target::commands};
-use crate::{Result, cluster::Shelf, placement::Home};
+use crate::{Result, placement::Home, shelf::Shelf};
 
 const IDS_PER_DELETE: i64 = 1_000;
 

@@ -8,12 +8,7 @@ use std::time::Duration;
 use bson::{Document, RawDocumentBuf, doc};
 use mongodb::{ClientSession, Collection};
 
-use crate::{
-    Code, Error, Result,
-    cluster::{Cluster, Shelf},
-    error::mongo_code,
-    jobs::Lock,
-};
+use crate::{Code, Error, Result, cluster::Cluster, error::mongo_code, jobs::Lock, shelf::Shelf};
 
 const ATTEMPTS: u32 = 5;
 

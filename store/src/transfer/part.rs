@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Database, Error, Result, cluster::Shelf, definitions::Definitions, items::Prefix, placement::Home,
+    Database, Error, Result, definitions::Definitions, items::Prefix, placement::Home, shelf::Shelf,
 };
 
 #[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -17,6 +17,7 @@ pub(crate) enum Part {
 }
 
 /// Some of a part: first `stale` is deleted, then `documents` are inserted, in order.
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Chunk {
     pub part: Part,
     /// Ids within the part, which do not name the site.

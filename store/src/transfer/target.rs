@@ -7,10 +7,10 @@ use bson::{RawArrayBuf, RawDocumentBuf, rawdoc};
 use super::{Chunk, Fence, erase};
 use crate::{
     Placement, Result,
-    cluster::Shelf,
     definitions::{Collection, Definitions},
     jobs::Lock,
     placement::Home,
+    shelf::Shelf,
 };
 
 pub(crate) struct Target {

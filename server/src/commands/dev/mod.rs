@@ -46,11 +46,13 @@ impl Dev {
             created.with_context(|| format!("cannot create {}", data_dir.display()))?;
         }
         eprintln!("Starting MongoDB in {}", data_dir.display());
-        let mut mongod = Mongod::start(data_dir.join("mongodb")).await?;
+        let (database, demo_is_due) = (data_dir.join("mongodb"), data_dir.join("demo-is-due"));
+        if !database.exists() {
+            fs::write(&demo_is_due, "").with_context(|| format!("cannot write in {}", data_dir.display()))?;
+        }
+        let mut mongod = Mongod::start(database).await?;
 
-        // The file is written only once the demo is whole.
         let earlier = DevFile::read(&data_dir)?.map(|file| file.jwt_secret);
-        let is_first_start = earlier.is_none();
         let secret =
             settings.tokens.jwt_secret.or(earlier).unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
         settings.tokens.jwt_secret = Some(secret.clone());
@@ -61,8 +63,9 @@ impl Dev {
             jwt_secret: secret.clone(),
             operator_secret: operator_secret.clone(),
         };
-        if is_first_start {
+        if demo_is_due.exists() {
             create_demo(&mongod, settings.clone(), describe).await.context("cannot create the demo site")?;
+            fs::remove_file(demo_is_due)?;
         }
 
         let stop = stop_signal()?;

@@ -119,8 +119,7 @@ impl Job {
         while let Some(Batch { items, rows }) = batches.try_next().await? {
             let outcomes = self.preview(definition).await?.check_many(&items).await?;
             for (row, outcome) in rows.into_iter().zip(outcomes) {
-                let more = outcome.map_err(|error| in_row(row, error))?;
-                growth = Usage { items: growth.items + more.items, bytes: growth.bytes + more.bytes };
+                growth = growth + outcome.map_err(|error| in_row(row, error))?;
             }
         }
         self.preview(definition).await?.visit().require_room(growth).await

@@ -6,6 +6,7 @@ mod names;
 mod options;
 mod plan;
 mod progress;
+mod repeats;
 mod report;
 
 pub use self::job::Job;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use allot_store::definitions::is_legal_name;
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -11,8 +12,10 @@ const MAX_LENGTH: usize = 64;
 /// A different legal name for each heading. A heading that is one already keeps it.
 pub fn field_names(headings: &[&str]) -> Vec<String> {
     let mut taken = HashSet::from(["id".to_owned()]);
-    let kept =
-        headings.iter().map(|&heading| is_legal(heading) && taken.insert(heading.to_owned())).collect_vec();
+    let kept = headings
+        .iter()
+        .map(|&heading| is_legal_name(heading) && taken.insert(heading.to_owned()))
+        .collect_vec();
     let name = |(index, (&heading, kept)): (usize, (&&str, bool))| {
         if kept {
             return heading.to_owned();
@@ -25,12 +28,6 @@ pub fn field_names(headings: &[&str]) -> Vec<String> {
         candidates.find(|candidate| taken.insert(candidate.clone())).expect("the candidates have no end")
     };
     headings.iter().zip(kept).enumerate().map(name).collect()
-}
-
-fn is_legal(name: &str) -> bool {
-    name.len() <= MAX_LENGTH
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// `Prix (€) net` as `Prix_net`, and `Größe` as `Grosse`.

@@ -13,6 +13,7 @@ use bytes::Bytes;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -148,7 +149,7 @@ impl Session<'_> {
             Close::new(Close::BAD_REQUEST, format!("The payload is not a request: {cause}."))
         })?;
         let results = match self.admit(parameters) {
-            Ok(request) => Box::pin(self.app.api.subscribe(&self.caller, request)).await,
+            Ok((request, place)) => Box::pin(self.app.api.subscribe(&self.caller, request, place)).await,
             Err(error) => return self.deliver(&id, Some(error.into())).await,
         };
         let endless = results.size_hint().1.is_none();
@@ -161,16 +162,15 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn admit(&self, parameters: Parameters) -> Result<allot_schema::Request, Error> {
+    fn admit(&self, parameters: Parameters) -> Result<(allot_schema::Request, OwnedSemaphorePermit), Error> {
         let limit = self.app.settings.capacity.max_socket_operations;
         if self.open.len() >= limit {
             let message =
                 format!("A socket may have {limit} operations open at once (max-socket-operations).");
             return Err(Code::LimitExceeded.because(message));
         }
-        // A subscription may wait for hours, so it takes no place; but none starts on a server that is full.
-        drop(self.app.room.admit()?);
-        parameters.into_request(self.app, &self.caller.site).map_err(|refusal| refusal.error)
+        let place = self.app.room.admit()?;
+        Ok((parameters.into_request(self.app, &self.caller.site).map_err(|refusal| refusal.error)?, place))
     }
 
     async fn deliver(&mut self, id: &str, result: Option<Response>) -> Result<(), Close> {

@@ -6,12 +6,13 @@ use serde_json::{Map, Value};
 use super::{
     Direction, Matching, Parser, Purpose, Route,
     filter::{Condition, Test},
-    page::{natural, page_size, whole},
+    page::whole,
 };
 use crate::{
     Code, Error, Result,
     definitions::{FieldKey, FieldType},
     items::{Cell, Column, Item, Items, column::Place, value},
+    limits::{natural, page_size},
     refuse,
 };
 

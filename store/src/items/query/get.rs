@@ -8,8 +8,8 @@ use mongodb::options::Hint;
 use crate::{
     Result,
     batch::Batch,
-    cluster::Shelf,
     items::{Item, Items, index},
+    shelf::Shelf,
 };
 
 /// A caller with more ids than this gains nothing by sharing a query, and would hold up those who do.

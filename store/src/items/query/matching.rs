@@ -23,8 +23,12 @@ pub struct Matching {
 
 impl Items {
     pub async fn matching(&self, filter: &Filter) -> Result<Matching> {
-        let condition = Condition::all([self.resolved(filter.0.clone(), &mut 0).await?, self.readable()?]);
+        let condition = self.permitted(filter.0.clone(), &mut 0).await?;
         Ok(Matching { items: self.clone(), condition })
+    }
+
+    async fn permitted(&self, condition: Condition, bytes: &mut usize) -> Result<Condition> {
+        Ok(Condition::all([self.resolved(condition, bytes).await?, self.readable()?]))
     }
 
     pub(crate) async fn resolved(&self, mut condition: Condition, bytes: &mut usize) -> Result<Condition> {
@@ -43,7 +47,7 @@ impl Items {
         bytes: &'a mut usize,
     ) -> BoxFuture<'a, Result<Vec<Bson>>> {
         Box::pin(async move {
-            let condition = Condition::all([self.resolved(condition, bytes).await?, self.readable()?]);
+            let condition = self.permitted(condition, bytes).await?;
             let (partition, limit) = (self.partition(), self.limits().max_reference_matches);
             let route = Route::choose(&partition, condition, None);
             let options = FindOptions::builder().projection(doc! {"_id": 1}).limit(limit as i64 + 1).build();

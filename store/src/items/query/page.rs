@@ -9,6 +9,7 @@ use crate::{
     Limits, Result,
     definitions::FieldType,
     items::{Column, Item, column::Place, index},
+    limits::{natural, page_size},
     refuse,
 };
 
@@ -88,20 +89,6 @@ impl Window {
             return Page { items, has_next: behind, has_previous: ahead };
         }
         Page { items, has_next: ahead, has_previous: behind }
-    }
-}
-
-pub(crate) fn natural(name: &str, number: i64) -> Result<u64> {
-    u64::try_from(number).or_else(|_| refuse!(BadInput, "{name} cannot be negative."))
-}
-
-pub(crate) fn page_size(name: &str, given: Option<i64>, default: usize, limits: &Limits) -> Result<usize> {
-    let limit = limits.max_page_items;
-    match given.map(|size| natural(name, size)).transpose()? {
-        Some(size) if size > limit as u64 => {
-            refuse!(LimitExceeded, "{name} is {size}, and a page holds at most {limit}.")
-        }
-        size => Ok(size.map_or(default.min(limit), |size| size as usize)),
     }
 }
 

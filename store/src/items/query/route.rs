@@ -1,6 +1,6 @@
 //! Chooses the index for a query, and phrases the query so that MongoDB reads little of it.
 //!
-//! The index is always hinted: MongoDB's plan cache is shared by all of a pool's sites, whose data differs.
+//! The index is hinted wherever MongoDB allows: its plan cache is shared by sites whose data differs.
 
 use bson::{Bson, Document, doc};
 

@@ -5,13 +5,13 @@ use foldhash::HashMap;
 use mongodb::options::FindOptions;
 use serde_json::Value;
 
-use super::draft::identity;
 use crate::{
     Code, Result,
     definitions::{Field, IndexKind},
     items::{
         Column, Item, Items,
         query::{Condition, Route, Test},
+        value::identity,
     },
     quoted,
     sites::Usage,
@@ -19,7 +19,7 @@ use crate::{
 
 impl Items {
     /// For each input, why a save would refuse it, or else what it would add toward the site's quotas.
-    /// Inputs are held against the stored items, and not against each other.
+    /// Inputs are held against the stored items, and not against each other or a custom index.
     pub async fn check_many(&self, inputs: &[Value]) -> Result<Vec<Result<Usage>>> {
         self.visit.require_admin("save items")?;
         let mut items = Vec::from_iter(inputs.iter().map(|json| self.item(self.input(json)?.draft)));
@@ -35,10 +35,7 @@ impl Items {
             };
             self.partition().find_by_ids(ids, &mut keep).await?;
         }
-        let growth = |item: Item| {
-            let old = replaced.get(item.id()).copied();
-            Usage { items: old.is_none().into(), bytes: item.size().saturating_sub(old.unwrap_or(0)) as u64 }
-        };
+        let growth = |item: Item| Usage::growth(replaced.get(item.id()).copied(), item.size());
         Ok(items.into_iter().map(|item| item.map(growth)).collect())
     }
 

@@ -6,9 +6,14 @@ use bson::{Bson, DateTime, Document, RawDocumentBuf, doc};
 use itertools::Itertools;
 
 use crate::{
-    Decimal, Limits, Result, Role,
-    definitions::{Collection, Field, FieldKey, Slot},
-    items::{Item, Prefix, column::Place, index, value},
+    Limits, Result, Role,
+    definitions::{Collection, FieldKey, Slot},
+    items::{
+        Item, Prefix,
+        column::Place,
+        index,
+        value::{elements, identity},
+    },
     refuse,
 };
 
@@ -136,73 +141,5 @@ impl Draft {
         let pairs: Vec<Bson> = owner.chain(of_fields).chain(self.newer_pairs.iter().cloned()).collect();
         let pairs = (!pairs.is_empty()).then(|| (index::BY_PAIR.to_owned(), pairs.into()));
         slots.into_iter().map(|(slot, value)| (slot.to_string(), value)).chain(pairs).collect()
-    }
-}
-
-fn elements(value: &Bson) -> &[Bson] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
-
-/// Equal for equal values, however a number is spelled or an object ordered, and hashable.
-pub(super) fn identity(value: &Bson) -> String {
-    match value {
-        Bson::Array(elements) => format!("[{}]", elements.iter().map(identity).join(",")),
-        Bson::Document(members) => {
-            let members = members.iter().map(|(key, value)| format!("{key:?}:{}", identity(value)));
-            format!("{{{}}}", members.sorted().join(","))
-        }
-        scalar => value::number(value::as_raw(scalar)).map_or_else(|| format!("{scalar:?}"), String::from),
-    }
-}
-
-impl Field {
-    /// Reads the field's value, a list of them, or null.
-    pub(crate) fn parse(&self, json: &serde_json::Value, limits: &Limits) -> Result<Bson> {
-        match json {
-            serde_json::Value::Null => Ok(Bson::Null),
-            serde_json::Value::Array(elements) if self.list => {
-                if elements.len() > limits.max_item_bytes / 4 {
-                    refuse!(
-                        LimitExceeded,
-                        "An item may have {} bytes, and this list takes more.",
-                        limits.max_item_bytes
-                    );
-                }
-                elements
-                    .iter()
-                    .map(|json| value::parse(self.kind, json, limits))
-                    .collect::<Result<_>>()
-                    .map(Bson::Array)
-            }
-            single if self.list => Ok(Bson::Array(vec![value::parse(self.kind, single, limits)?])),
-            single => value::parse(self.kind, single, limits),
-        }
-    }
-
-    pub(crate) fn default_value(&self, limits: &Limits) -> Result<Bson> {
-        self.default.as_ref().map_or(Ok(Bson::Null), |default| self.parse(&default.0, limits))
-    }
-
-    /// Refuses a value that breaks the field's rules.
-    pub(crate) fn check(&self, value: Option<&Bson>) -> Result<()> {
-        let Some(value) = value else {
-            return if self.required { refuse!(BadInput, "It is required.") } else { Ok(()) };
-        };
-        for element in elements(value).iter().filter(|_| self.min.is_some() || self.max.is_some()) {
-            let (what, size) = match element {
-                Bson::String(text) => ("Its length", Some(Decimal::from(text.chars().count() as i64))),
-                number => ("It", value::number(value::as_raw(number))),
-            };
-            match (&self.min, &size, &self.max) {
-                (Some(min), Some(size), _) if size < min => {
-                    refuse!(BadInput, "{what} would be {size}, and its min is {min}.")
-                }
-                (_, Some(size), Some(max)) if size > max => {
-                    refuse!(BadInput, "{what} would be {size}, and its max is {max}.")
-                }
-                _ => {}
-            }
-        }
-        Ok(())
     }
 }

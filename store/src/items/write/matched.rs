@@ -75,7 +75,7 @@ impl Items {
     }
 
     /// Tries the change on every matching item without storing it, so that a change that one of them cannot
-    /// take alters none. Returns their ids in batches.
+    /// take alters none. Custom indexes are not tried. Returns their ids in batches.
     async fn rehearse(
         &self,
         condition: Condition,

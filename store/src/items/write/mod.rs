@@ -3,6 +3,7 @@
 mod bulk;
 mod check;
 mod draft;
+mod field;
 mod input;
 mod matched;
 mod one;

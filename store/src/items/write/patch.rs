@@ -4,11 +4,14 @@ use bson::{Bson, DateTime};
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
-use super::draft::{Draft, identity};
+use super::draft::Draft;
 use crate::{
     Code, Limits, Result,
     definitions::FieldKey,
-    items::{Item, Items, value},
+    items::{
+        Item, Items,
+        value::{self, identity},
+    },
     refuse,
 };
 
@@ -128,7 +131,7 @@ fn add(a: &Bson, b: &Bson, limits: &Limits) -> Result<Bson> {
         (Bson::Int32(a), Bson::Int32(b)) => a.checked_add(*b).map(Bson::Int32),
         (Bson::Int64(a), Bson::Int64(b)) => a.checked_add(*b).map(Bson::Int64),
         (Bson::Double(a), Bson::Double(b)) => Some(a + b).filter(|sum| sum.is_finite()).map(Bson::Double),
-        _ => Some((&exact(a) + &exact(b)).within(limits.max_decimal_digits)?.to_bson().into()),
+        _ => Some(exact(a).checked_add(&exact(b))?.within(limits.max_decimal_digits)?.to_bson().into()),
     };
     sum.ok_or_else(|| Code::BadInput.because("The increment would take it past what its type can hold."))
 }

@@ -10,10 +10,10 @@ use mongodb::{
 use crate::{
     Code, Error, Result,
     batch::Batch,
-    cluster::Shelf,
-    error::mongo_code,
+    error::{mongo_code, refused_inserts},
     items::{Item, Partition, index},
     quoted,
+    shelf::Shelf,
     sites::Usage,
 };
 
@@ -64,15 +64,8 @@ async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSessio
         Some(session) => command.session(session).await,
         None => command.await,
     };
-    if let Err(error) = sent {
-        match &*error.kind {
-            ErrorKind::InsertMany(failed) if failed.write_concern_error.is_none() => {
-                for failure in failed.write_errors.iter().flatten() {
-                    outcomes[failure.index] = Outcome::of_failure(failure.code, &failure.message)?;
-                }
-            }
-            _ => return Err(error.into()),
-        }
+    for refusal in refused_inserts(sent)? {
+        outcomes[refusal.index] = Outcome::of_failure(refusal.code, &refusal.message)?;
     }
     Ok(outcomes)
 }
@@ -80,10 +73,8 @@ async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSessio
 impl Partition {
     /// Refuses to store new items, each in the place of an old one or of none, past the site's quotas.
     pub async fn require_room(&self, puts: Vec<(Option<&Item>, &Item)>) -> Result<()> {
-        let more = puts.into_iter().fold(Usage::default(), |more, (old, new)| Usage {
-            items: more.items + u64::from(old.is_none()),
-            bytes: more.bytes + new.size().saturating_sub(old.map_or(0, Item::size)) as u64,
-        });
+        let growth = puts.into_iter().map(|(old, new)| Usage::growth(old.map(Item::size), new.size()));
+        let more = growth.fold(Usage::default(), |sum, growth| sum + growth);
         if self.has_quota && more.bytes > 0 {
             self.store.require_room(&self.site, more).await
         } else {

@@ -27,7 +27,7 @@ impl MetricPrefix {
     }
 
     pub(crate) fn site_id(&self) -> &str {
-        self.0.split(['~', '@']).next().unwrap_or_default()
+        crate::sites::id_of(self.site_key())
     }
 
     pub(crate) fn metric_key(&self) -> Option<u32> {

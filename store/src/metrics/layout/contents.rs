@@ -1,6 +1,6 @@
 //! A split document: one shape for totals, segments, combinations and users.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use bson::{
     Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf,
@@ -9,70 +9,11 @@ use bson::{
     spec::BinarySubtype,
 };
 
-use super::{
-    Capacity, Presence, Users, ValueHash,
-    counters::{Counters, NewTallies, NewValue},
-    names::Names,
-    notes::DayNotes,
-};
+use super::{Addition, Capacity, Stamp, Users, ValueHash, counters::Counters, names::Names, notes::DayNotes};
 use crate::{
     Error, Result,
-    metrics::{
-        calendar::{Day, Days},
-        tally::Tally,
-    },
+    metrics::calendar::{Day, Days},
 };
-
-/// Which fold last wrote a document. The stamp of a month's head is that of the whole month.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Stamp {
-    /// Random, and new each time the month starts from nothing. A document with another is a leftover.
-    pub born: i64,
-    pub version: i64,
-}
-
-impl Stamp {
-    pub fn read(document: &RawDocument) -> Result<Self> {
-        Ok(Self { born: document.get_i64("born")?, version: document.get_i64("version")? })
-    }
-
-    /// Whether `later` is the same month after more folds.
-    pub fn precedes(self, later: Self) -> bool {
-        self.born == later.born && self.version < later.version
-    }
-
-    pub fn after(last: Option<Self>) -> Self {
-        match last {
-            Some(Self { born, version }) => Self { born, version: version + 1 },
-            None => Self { born: rand::random(), version: 1 },
-        }
-    }
-}
-
-/// What some events add to one split.
-#[derive(Debug, Default)]
-pub struct Addition {
-    tallies: NewTallies,
-    pub(super) users: Vec<Presence>,
-    pub(super) notes: BTreeMap<Day, DayNotes>,
-}
-
-impl Addition {
-    pub(super) fn count(&mut self, name: Cow<'_, str>, day: Day, tally: Tally) {
-        let new = self.tallies.entry(ValueHash::of(&name));
-        let days =
-            &mut new.or_insert_with(|| NewValue { name: name.into(), days: Vec::with_capacity(1) }).days;
-        match days.iter_mut().find(|(known, _)| *known == day) {
-            Some((_, sum)) => *sum += tally,
-            None => days.push((day, tally)),
-        }
-    }
-
-    /// The days whose tallies change.
-    pub fn days(&self) -> Days {
-        self.tallies.values().flat_map(|value| &value.days).map(|(day, _)| *day).collect()
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
@@ -229,7 +170,7 @@ impl Contents {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::metrics::tally::{Amount, Values};
+    use crate::metrics::tally::{Amount, Tally, Values};
 
     #[test]
     fn the_longest_values_with_the_largest_tallies_on_every_day_fit_a_document() {

@@ -2,6 +2,7 @@
 //!
 //! docs/metric-storage.md describes the format.
 
+mod addition;
 mod address;
 mod contents;
 mod counters;
@@ -11,15 +12,18 @@ mod parcel;
 mod remainder;
 mod split;
 mod splits;
+mod stamp;
 mod unfolded;
 mod users;
 
+pub use addition::Addition;
 pub use address::{MetricPrefix, MonthKey, SetKey, Sheet, within};
-pub use contents::{Addition, Contents, Stamp};
+pub use contents::Contents;
 pub use counters::{Capacity, Slot};
 pub use names::{combination_name, combination_values};
 pub use parcel::{Event, Parcel, SegmentSet};
 pub use split::{Split, UserHash, UserHasher, ValueHash};
 pub use splits::Splits;
+pub use stamp::Stamp;
 pub use unfolded::Unfolded;
 pub use users::{Presence, Users};

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     Result,
+    limits::{natural, page_size},
     metrics::{
         layout::{Sheet, ValueHash},
         tally::{Amount, Tally},
@@ -51,18 +52,9 @@ pub struct Row {
 impl Report {
     pub async fn breakdown(&self, question: BreakdownQuestion) -> Result<Breakdown> {
         let lenses = Lens::fitting(&self.definition, &self.conditions, Some(&question.segment))?;
-        let (Ok(first), Ok(offset)) = (usize::try_from(question.first), usize::try_from(question.offset))
-        else {
-            refuse!(BadInput, "A breakdown's `first` and `offset` cannot be negative. Give 0 or more.");
-        };
         let snapshot = self.source.snapshot();
-        let most = snapshot.visit().limits().max_page_items;
-        if first > most {
-            refuse!(
-                LimitExceeded,
-                "`first` is {first}, and a page holds at most {most} rows. Use `offset` for the rest."
-            );
-        }
+        let first = page_size("first", Some(question.first.into()), 0, snapshot.visit().limits())?;
+        let offset = natural("offset", question.offset.into())? as usize;
         let lens = self.clearest(lenses).await?;
         let users = if question.order == BreakdownOrder::Users { CountUsers::Yes } else { question.users };
         let sheets = self.load(lens.sheets(users).chain([Sheet::TOTALS, self.lens.counters()])).await?;

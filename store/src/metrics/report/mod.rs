@@ -132,9 +132,9 @@ impl Report {
         .await
     }
 
-    /// Whether `keepMonths` spares all of the range.
+    /// Whether `keepMonths` has spared all of the range.
     fn is_kept(&self) -> bool {
-        Some(Month::of(self.range.from())) >= self.oldest_kept
+        Some(Month::of(self.range.from())) >= self.oldest_kept.max(self.definition.erased_before)
     }
 
     /// The first of the lenses that miss the fewest days of the range, and then of the previous one.

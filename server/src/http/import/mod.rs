@@ -1,27 +1,27 @@
 //! `POST /collections/{name}/import`
 
+mod queues;
+mod upload;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use allot_store::definitions::is_legal_name;
-use allot_store::{Caller, Code, Error, Result, quoted, refuse};
+use allot_store::{Caller, Result, quoted, refuse};
 use axum::Json;
-use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
 use futures::{FutureExt, StreamExt, stream};
-use indicatif::HumanBytes;
-use moka::sync::Cache;
 use serde_json::json;
-use tokio::io::AsyncWriteExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+pub(super) use self::queues::Queues;
+use self::upload::Upload;
 use super::App;
 use super::answer::Refusal;
 use super::bearer::SiteCaller;
@@ -29,37 +29,6 @@ use crate::files::import::{ImportOptions, Job, PROGRESS_TYPE, Report, Tracker};
 use crate::files::read::Source;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
-
-/// Where imports wait their turn. A site's turn covers the upload too, so a slow sender holds up no other site.
-pub(super) struct Queues {
-    of_sites: Cache<String, Arc<Semaphore>>,
-    of_server: Semaphore,
-    files: Arc<Semaphore>,
-}
-
-impl Queues {
-    const SITE_IMPORTS: usize = 2;
-    const SERVER_IMPORTS: usize = 8;
-    /// Files in the temporary directory, whether they are arriving, waiting or being read.
-    const SERVER_FILES: usize = 16;
-
-    pub fn new() -> Self {
-        Self {
-            of_sites: Cache::new(10_000),
-            of_server: Semaphore::new(Self::SERVER_IMPORTS),
-            files: Arc::new(Semaphore::new(Self::SERVER_FILES)),
-        }
-    }
-
-    fn room_for_file(&self) -> Result<OwnedSemaphorePermit> {
-        let full = |_| Code::Unavailable.because("The server is busy with other imports. Try again shortly.");
-        self.files.clone().try_acquire_owned().map_err(full)
-    }
-
-    fn of_site(&self, site: &str) -> Arc<Semaphore> {
-        self.of_sites.get_with_by_ref(site, || Arc::new(Semaphore::new(Self::SITE_IMPORTS)))
-    }
-}
 
 pub async fn import(
     State(app): State<Arc<App>>,
@@ -69,11 +38,9 @@ pub async fn import(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let patience = app.settings.capacity.stall();
-    let mut upload =
-        Upload { announced: body.size_hint().lower(), chunks: Some(body.into_data_stream()), patience };
-    let Path(collection) = collection.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
-    let Query(mut query) = query.map_err(|rejection| Code::BadInput.because(rejection.body_text()))?;
+    let mut upload = Upload::new(body, app.settings.capacity.stall());
+    let Path(collection) = collection?;
+    let Query(mut query) = query?;
     admit(&app, &caller, &collection).await?;
     if mentions(&headers, CONTENT_TYPE, "multipart/") {
         refuse!(
@@ -140,45 +107,4 @@ fn narrate(outcome: impl Future<Output = Result<Report>> + Send + 'static, track
     let progress = ticks.map(move |()| json!({"progress": tracker.progress()}).to_string().into_bytes());
     let lines = progress.take_until(outcome.clone()).chain(stream::once(outcome));
     Body::from_stream(lines.map(|line| Ok::<_, Infallible>([&line[..], b"\n"].concat())))
-}
-
-/// A request's body, on its way to a temporary file.
-struct Upload {
-    announced: u64,
-    /// None once all have come.
-    chunks: Option<BodyDataStream>,
-    patience: Duration,
-}
-
-impl Upload {
-    async fn receive(&mut self, max_bytes: u64) -> Result<(std::fs::File, u64)> {
-        let mut file = tokio::fs::File::from_std(tempfile::tempfile().map_err(Error::internal)?);
-        let mut length = 0;
-        while let Some(chunks) = &mut self.chunks {
-            if self.announced.max(length) > max_bytes {
-                refuse!(LimitExceeded, "An imported file may take {}. Split it.", HumanBytes(max_bytes));
-            }
-            match timeout(self.patience, chunks.next()).await {
-                Ok(Some(Ok(chunk))) => {
-                    length += chunk.len() as u64;
-                    file.write_all(&chunk).await.map_err(Error::internal)?;
-                }
-                Ok(None) => self.chunks = None,
-                Ok(Some(Err(_))) | Err(_) => {
-                    refuse!(BadInput, "The upload broke off after {length} bytes, and nothing was stored.")
-                }
-            }
-        }
-        file.flush().await.map_err(Error::internal)?;
-        Ok((file.into_std().await, length))
-    }
-}
-
-/// A client that is still sending would otherwise see a broken connection, and not the refusal.
-impl Drop for Upload {
-    fn drop(&mut self) {
-        if let Some(chunks) = self.chunks.take() {
-            tokio::spawn(timeout(self.patience, chunks.all(async |chunk| chunk.is_ok())));
-        }
-    }
 }
