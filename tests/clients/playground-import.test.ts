@@ -80,6 +80,19 @@ test("a file is chosen in the dialog, and goes in under a name and with options 
   });
 });
 
+test("a file goes into the collection whose name differs from its own in letter case alone", async (t) => {
+  const page = await openAtLibrary(t);
+
+  await drop(page, "Authors.csv", Buffer.from("id,name\nshelley,Mary Shelley\n"));
+  await page.getByText("This collection exists").waitFor();
+  await page.getByLabel("Collection for Authors.csv").press("Enter");
+  await page.getByText("Imported 1 item into").waitFor();
+
+  assert.deepEqual(await admin(`{ authors_get(id: "shelley") { name } }`), {
+    authors_get: { name: "Mary Shelley" },
+  });
+});
+
 test("a drop alone changes no collection that exists, and a visitor's imports nothing", async (t) => {
   const page = await openAtLibrary(t);
 

@@ -21,8 +21,9 @@ export function ImportButton() {
   const [draft, setDraft] = useState<Upload>();
   const button = useRef<HTMLButtonElement>(null);
   const isAdmin = site.role === "ADMIN";
-  const exists = (name = "") =>
-    collections.some((collection) => collection.name.toLowerCase() === name.toLowerCase());
+  // No two collections differ in letter case alone, and the server knows each by its own spelling.
+  const existing = (name = "") =>
+    collections.find((collection) => collection.name.toLowerCase() === name.toLowerCase())?.name;
   const close = () => setStage({ name: "closed" });
 
   function choose(file: File): Upload {
@@ -39,7 +40,11 @@ export function ImportButton() {
     let outcome: Stage;
     try {
       if (undone) await removeCollection(token, undone.collection);
-      outcome = { name: "done", report: await upload(chosen, token, onProgress) };
+      const collection = existing(chosen.collection) ?? chosen.collection;
+      outcome = {
+        name: "done",
+        report: await upload({ ...chosen, collection }, token, onProgress),
+      };
     } catch (error) {
       outcome = { name: "editing", problem: (error as Error).message };
     }
@@ -59,7 +64,7 @@ export function ImportButton() {
     if (stage.name === "sending") return;
     const chosen = choose(file);
     // A drop alone never changes items that are already there.
-    if (isAdmin && !exists(chosen.collection)) send(chosen);
+    if (isAdmin && !existing(chosen.collection)) send(chosen);
   });
 
   function open() {
@@ -90,7 +95,7 @@ export function ImportButton() {
           {isAdmin && stage.name === "editing" && (
             <ImportForm
               draft={draft}
-              exists={exists(draft?.collection)}
+              exists={existing(draft?.collection) !== undefined}
               problem={stage.problem}
               onFile={choose}
               onChange={setDraft}
