@@ -36,10 +36,15 @@ pub async fn run(items: usize) -> Result<()> {
     fill(&rig, "quiet", 10).await?;
     fill(&rig, "noisy", items).await?;
     view(&rig, "quiet", 10).await?;
-    view(&rig, "noisy", items.min(3 * PAGES)).await?;
+    view(&rig, "noisy", items.min(PAGES) * 7 / 5).await?;
 
     let many = |copies: usize, field: &str| {
         format!("{{ {} }}", (0..copies).map(|n| format!("a{n}: {field}")).join(" "))
+    };
+    let breakdown = |from: &str| {
+        format!(
+            r#"metric(name: "view", from: "{from}", to: "2024-02-29") {{ breakdown(segment: "page") {{ rows {{ value count }} }} }}"#
+        )
     };
     let floods = [
         ("a search that finds nothing", many(1, r#"orders_list(search: "absent") { totalCount }"#)),
@@ -64,13 +69,8 @@ pub async fn run(items: usize) -> Result<()> {
             ),
         ),
         ("1,000 gets in a request", many(1000, r#"orders_get(id: "1") { _id note }"#)),
-        (
-            "a metric's breakdown by page",
-            many(
-                1,
-                r#"metric(name: "view", from: "2024-01-01", to: "2024-03-31") { breakdown(segment: "page") { rows { value count } } }"#,
-            ),
-        ),
+        ("a large breakdown", many(1, &breakdown("2024-01-01"))),
+        ("16 smaller breakdowns in a request", many(16, &breakdown("2024-02-01"))),
         (
             "updateMany over all items",
             r#"mutation { orders_updateMany(filter: {note: {contains: "absent"}}, set: {total: 1}) }"#.into(),

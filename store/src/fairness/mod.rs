@@ -10,6 +10,7 @@ mod turns;
 use std::{sync::Arc, time::Duration};
 
 use moka::policy::EvictionPolicy;
+use tokio::sync::Semaphore;
 
 pub(crate) use self::pace::Pace;
 pub use self::turns::Turn;
@@ -58,6 +59,7 @@ impl Default for Settings {
 pub(crate) struct Fairness {
     settings: Settings,
     slow_queries: usize,
+    half_the_cores: usize,
     /// By site key. A meter outlives changes to its site, which would otherwise reset it.
     meters: moka::sync::Cache<String, Arc<Meter>, foldhash::fast::RandomState>,
 }
@@ -69,6 +71,7 @@ pub(crate) struct Meter {
     usage: quota::Estimate,
     turns: Arc<turns::Turns>,
     wide_turns: Arc<turns::Turns>,
+    cores: Arc<Semaphore>,
 }
 
 impl Fairness {
@@ -78,6 +81,7 @@ impl Fairness {
         Self {
             slow_queries: settings.max_site_slow_queries.map_or(half_the_cores.max(2), usize::from),
             meters: meters.eviction_policy(EvictionPolicy::lru()).build_with_hasher(Default::default()),
+            half_the_cores,
             settings,
         }
     }
@@ -120,6 +124,20 @@ impl Visit {
         self.meter().wide_turns.take().await
     }
 
+    /// Runs long arithmetic away from the threads that serve requests, on at most half of the cores for one site.
+    pub(crate) async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let core = self.meter().cores.clone().acquire_owned().await;
+        // The work keeps the core, since it goes on when its request is given up.
+        let work = move || {
+            let _core = core;
+            work()
+        };
+        Ok(tokio::task::spawn_blocking(work).await?)
+    }
+
     fn meter(&self) -> &Arc<Meter> {
         self.store().meter(self.site())
     }
@@ -133,7 +151,7 @@ impl Store {
     }
 
     fn meter<'a>(&self, site: &'a Site) -> &'a Arc<Meter> {
-        let Fairness { meters, slow_queries, .. } = &self.fairness;
+        let Fairness { meters, slow_queries, half_the_cores, .. } = &self.fairness;
         let new = || {
             let turns = || Arc::new(turns::Turns::new(*slow_queries));
             Arc::new(Meter {
@@ -142,6 +160,7 @@ impl Store {
                 usage: Default::default(),
                 turns: turns(),
                 wide_turns: turns(),
+                cores: Arc::new(Semaphore::new(*half_the_cores)),
             })
         };
         site.meter.get_or_init(|| meters.get_with_by_ref(&site.key, new))

@@ -35,7 +35,7 @@ impl Turns {
         Self {
             budget: Arc::new(Semaphore::new(slow_queries * DEAREST as usize)),
             line: Mutex::default(),
-            typical_micros: AtomicU64::new(DEAREST * 1000 / 4),
+            typical_micros: AtomicU64::new(DEAREST * 1000 / 2),
         }
     }
 

@@ -19,9 +19,8 @@ use super::{
 };
 use crate::{Error, Result, Visit};
 
-/// Work on more bytes than this would hold up other requests, so it takes one of the site's turns and
-/// leaves the async threads.
-const INLINE_BYTES: usize = 1 << 20;
+/// Work on more bytes than this would hold up other requests, so it leaves the async threads.
+const INLINE_BYTES: usize = 8 << 20;
 
 /// What a metric's answers start from: the version of each month, and the events that no split holds yet.
 #[derive(Debug, Default)]
@@ -160,15 +159,13 @@ impl Snapshot {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         let _turn = self.turn.lock().await;
-        if bytes <= INLINE_BYTES {
-            return Ok(work());
+        if bytes > INLINE_BYTES {
+            return self.visit.compute(work).await;
         }
-        let turn = self.visit.store().turn(self.visit.site()).await;
-        // The work keeps the turn, since it goes on when its request is given up.
-        let work = move || {
-            let _turn = turn;
-            work()
-        };
-        tokio::task::spawn_blocking(work).await.map_err(Error::from)
+        if bytes > INLINE_BYTES / 8 {
+            // Or many such pieces would be one long step.
+            tokio::task::yield_now().await;
+        }
+        Ok(work())
     }
 }
