@@ -1,6 +1,7 @@
 //! Sites share physical collections, and nothing else.
 
 use bson::doc;
+use futures::future::join_all;
 use serde_json::json;
 
 use crate::app::TestApp;
@@ -50,4 +51,31 @@ async fn sites_and_databases_with_the_same_names_see_nothing_of_each_other() {
         });
         assert_eq!(admin.query(read).await.data(), own);
     }
+}
+
+#[tokio::test]
+async fn an_insert_that_waits_for_its_sites_transaction_holds_up_no_other_sites() {
+    let app = TestApp::start_with(&["--open-pools", "1", "--max-request-ms", "30000"]).await;
+    let notes = r#"mutation { createCollection(input: {name: "notes", fields: {name: "text", type: STRING}}) { name } }"#;
+    let (gallery, marina) = (app.site_with(notes).await, app.site_with(notes).await);
+    gallery.admin().insert("notes", json!({"_id": "1"})).await;
+    let (namespace, mut held) = app.stored(doc! {"_id.site": &gallery.id}).await.swap_remove(0);
+    held.get_document_mut("_id").unwrap().insert("_id", "held");
+    let ((database, pool), mongo) = (namespace.split_once('.').unwrap(), app.mongo().await);
+    let mut transaction = mongo.start_session().await.unwrap();
+    transaction.start_transaction().await.unwrap();
+    mongo.database(database).collection(pool).insert_one(held).session(&mut transaction).await.unwrap();
+    let (gallery, marina) = (gallery.admin(), marina.admin());
+    let insert = r#"mutation { notes_insert(item: {_id: "held"}) { _id } }"#;
+
+    let waiting = join_all((0..20).map(|_| gallery.query(insert)));
+    let others = async {
+        for _ in 0..20 {
+            marina.insert("notes", json!({"text": "moored"})).await;
+        }
+        transaction.commit_transaction().await.unwrap();
+    };
+    let (waited, ()) = tokio::join!(waiting, others);
+
+    assert!(waited.iter().all(|answer| answer.code() == "ALREADY_EXISTS"));
 }

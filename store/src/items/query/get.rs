@@ -23,7 +23,8 @@ impl Items {
         let mut keep = |item: Item| {
             if readable.is_everything() || readable.matches(&item.row()) {
                 self.visit.spend(item.size())?;
-                items.push(item);
+                // A copy, or it would keep the whole reply in memory, with others' items and hidden ones.
+                items.push(Item::new(item.stored().to_owned()));
             }
             Ok(true)
         };

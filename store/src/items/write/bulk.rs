@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{input::Input, rewrite::Verdict, send::Outcome};
+use super::{
+    input::Input,
+    rewrite::Verdict,
+    send::{Ids, Outcome},
+};
 use crate::{
     Result,
     items::{Item, Items, Partition, Transaction, transaction::undone},
@@ -88,9 +92,11 @@ impl Items {
         partition: &Partition,
         inputs: Vec<Result<Input>>,
     ) -> Result<Vec<Result<Item>>> {
+        let ids =
+            if inputs.iter().flatten().any(|input| input.gives_id) { Ids::Given } else { Ids::Generated };
         let mut results = Vec::from_iter(inputs.into_iter().map(|input| self.item(input?.draft)));
         partition.require_room(results.iter().flatten().map(|item| (None, item)).collect()).await?;
-        let outcomes = partition.insert(results.iter().flatten().cloned().collect()).await?;
+        let outcomes = partition.insert(results.iter().flatten().cloned().collect(), ids).await?;
         for (result, outcome) in results.iter_mut().filter(|result| result.is_ok()).zip(outcomes) {
             if let (Ok(item), Outcome::Duplicate(index)) = (&result, outcome) {
                 *result = Err(partition.duplicate(&index, item));

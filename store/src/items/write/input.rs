@@ -14,6 +14,7 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Input {
     pub draft: Draft,
+    pub gives_id: bool,
     gives_owner: bool,
     gives_created: bool,
 }
@@ -54,7 +55,7 @@ impl Items {
             values: Default::default(),
             newer_pairs: Vec::new(),
         };
-        let mut input = Input { draft, gives_owner: false, gives_created: false };
+        let mut input = Input { draft, gives_id: false, gives_owner: false, gives_created: false };
         let mut known = 0;
         for field in &self.collection.fields {
             let value =
@@ -74,7 +75,8 @@ impl Items {
                 self.writable(name)?;
             }
         }
-        if input.draft.id.is_empty() {
+        input.gives_id = !input.draft.id.is_empty();
+        if !input.gives_id {
             // These rise with time, so items made in one millisecond keep their order.
             input.draft.id = uuid::Uuid::now_v7().to_string();
         }

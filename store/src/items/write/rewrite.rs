@@ -4,7 +4,7 @@
 
 use foldhash::HashSet;
 
-use super::send::Outcome;
+use super::send::{Ids, Outcome};
 use crate::{
     Result,
     items::{Item, Partition, index},
@@ -76,7 +76,8 @@ impl Partition {
                 }
             }
             if !is_doomed(&results) {
-                let outcomes = self.insert(inserts.iter().map(|(_, new)| new.clone()).collect()).await?;
+                let outcomes =
+                    self.insert(inserts.iter().map(|(_, new)| new.clone()).collect(), Ids::Given).await?;
                 for ((at, new), outcome) in inserts.iter().zip(outcomes) {
                     settle(&mut results, *at, new, outcome);
                 }

@@ -10,6 +10,7 @@ use mongodb::{
 use crate::{
     Code, Error, Result,
     batch::Batch,
+    definitions::Slot,
     error::{mongo_code, refused_inserts},
     items::{Item, Partition, index},
     quoted,
@@ -39,8 +40,16 @@ impl Outcome {
 /// Concurrent inserts into one physical collection are one command, whichever sites they are for.
 pub(crate) struct Inserts;
 
+/// Who chose the ids of some new items.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Ids {
+    Given,
+    Generated,
+}
+
 impl Batch for Inserts {
-    type Key = Shelf;
+    /// With the key of a site whose inserts must keep to themselves.
+    type Key = (Shelf, Option<String>);
     type Input = Vec<Item>;
     type Output = Vec<Outcome>;
 
@@ -50,7 +59,7 @@ impl Batch for Inserts {
         items.iter().map(Item::size).sum()
     }
 
-    async fn run(&self, shelf: &Shelf, calls: Vec<Vec<Item>>) -> Result<Vec<Vec<Outcome>>> {
+    async fn run(&self, (shelf, _): &Self::Key, calls: Vec<Vec<Item>>) -> Result<Vec<Vec<Outcome>>> {
         let mut outcomes = insert(shelf, &calls.concat(), None).await?.into_iter();
         Ok(calls.iter().map(|items| outcomes.by_ref().take(items.len()).collect()).collect())
     }
@@ -82,7 +91,7 @@ impl Partition {
         }
     }
 
-    pub async fn insert(&self, items: Vec<Item>) -> Result<Vec<Outcome>> {
+    pub async fn insert(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
         match &self.transaction {
             _ if items.is_empty() => Ok(Vec::new()),
             Some(transaction) => {
@@ -91,7 +100,14 @@ impl Partition {
                 })
                 .await
             }
-            None => self.store.items.inserts.submit(&self.shelf, items).await,
+            None => {
+                // An insert that collides with an open transaction waits for its end, and so does all of its command.
+                let mut fields = self.collection.enforced_fields();
+                let may_collide =
+                    ids == Ids::Given || fields.any(|field| matches!(field.slot, Some(Slot::Unique(_))));
+                let key = (self.shelf.clone(), may_collide.then(|| self.site.key.clone()));
+                self.store.items.inserts.submit(&key, items).await
+            }
         }
     }
 
