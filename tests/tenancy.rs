@@ -1,8 +1,11 @@
 //! Sites share physical collections, and nothing else.
 
+use std::time::Duration;
+
 use bson::doc;
 use futures::future::join_all;
 use serde_json::json;
+use tokio::time::sleep;
 
 use crate::app::TestApp;
 
@@ -68,11 +71,15 @@ async fn an_insert_that_waits_for_its_sites_transaction_holds_up_no_other_sites(
     let (gallery, marina) = (gallery.admin(), marina.admin());
     let insert = r#"mutation { notes_insert(item: {_id: "held"}) { _id } }"#;
 
-    let waiting = join_all((0..20).map(|_| gallery.query(insert)));
+    // Far enough apart that each is a command of its own, for as long as the server will send more.
+    let apart = Duration::from_millis(50);
+    let waiting = join_all((0..12).map(async |nth| {
+        sleep(nth * apart).await;
+        gallery.query(insert).await
+    }));
     let others = async {
-        for _ in 0..20 {
-            marina.insert("notes", json!({"text": "moored"})).await;
-        }
+        sleep(12 * apart).await;
+        marina.insert("notes", json!({"text": "moored"})).await;
         transaction.commit_transaction().await.unwrap();
     };
     let (waited, ()) = tokio::join!(waiting, others);
