@@ -85,7 +85,8 @@ impl Api {
     ) -> Result<(Visit, Operation), Vec<Failure>> {
         let visit = self.store.visit(caller).await.and_then(|visit| visit.admit().map(|()| visit));
         let visit = visit.map_err(|error| vec![error.into()])?;
-        let operation = self.prepare(self.types(&visit).await?, request).await?;
+        let types = self.types(&visit).await?;
+        let operation = visit.site().paced(self.prepare(types, request)).await?;
         Ok((visit, operation))
     }
 

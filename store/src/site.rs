@@ -42,7 +42,7 @@ impl Site {
             home: store.home(&record.placement, &record.key)?,
             stored_bytes: stored.as_bytes().len(),
             meter: OnceLock::new(),
-            pace: Pace::new(),
+            pace: store.fairness.new_pace(),
             record,
             work,
         })

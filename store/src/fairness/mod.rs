@@ -60,6 +60,7 @@ pub(crate) struct Fairness {
     settings: Settings,
     slow_queries: usize,
     half_the_cores: usize,
+    company: Arc<pace::Company>,
     /// By site key. A meter outlives changes to its site, which would otherwise reset it.
     meters: moka::sync::Cache<String, Arc<Meter>, foldhash::fast::RandomState>,
 }
@@ -82,8 +83,13 @@ impl Fairness {
             slow_queries: settings.max_site_slow_queries.map_or(half_the_cores.max(2), usize::from),
             meters: meters.eviction_policy(EvictionPolicy::lru()).build_with_hasher(Default::default()),
             half_the_cores,
+            company: Arc::default(),
             settings,
         }
+    }
+
+    pub fn new_pace(&self) -> Pace {
+        Pace::new(self.company.clone())
     }
 }
 

@@ -4,24 +4,26 @@
 //! site with quick queries runs many at once and one with slow queries few, and the rest wait in order.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Instant,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
-/// A turn costs its expected milliseconds, within these bounds. At the upper one, a query is slow.
-const CHEAPEST: u64 = 4;
-const DEAREST: u64 = 64;
+/// A turn costs its expected milliseconds, within these bounds. At the upper one, a query is slow. The lower one
+/// bounds how many slow queries can start before the first of them has shown what it costs.
+const CHEAPEST: Duration = Duration::from_millis(16);
+const DEAREST: Duration = Duration::from_millis(64);
+/// What is expected of a site that has ended no turn for [`MEMORY`].
+const UNKNOWN: Duration = Duration::from_millis(32);
+const MEMORY: Duration = Duration::from_secs(1);
 
 pub(super) struct Turns {
     budget: Arc<Semaphore>,
     /// Only the first in line is priced, so a long line pays the price of the moment.
     line: Mutex<()>,
-    typical_micros: AtomicU64,
+    /// How long the last turns took, and when the last of them ended.
+    typical: parking_lot::Mutex<Option<(Duration, Instant)>>,
 }
 
 pub struct Turn {
@@ -33,15 +35,15 @@ pub struct Turn {
 impl Turns {
     pub fn new(slow_queries: usize) -> Self {
         Self {
-            budget: Arc::new(Semaphore::new(slow_queries * DEAREST as usize)),
+            budget: Arc::new(Semaphore::new(slow_queries * DEAREST.as_millis() as usize)),
             line: Mutex::default(),
-            typical_micros: AtomicU64::new(DEAREST * 1000 / 2),
+            typical: None.into(),
         }
     }
 
     pub async fn take(self: &Arc<Self>) -> Turn {
         let _first = self.line.lock().await;
-        let price = (self.typical_micros.load(Relaxed) / 1000).clamp(CHEAPEST, DEAREST);
+        let price = expected(*self.typical.lock()).clamp(CHEAPEST, DEAREST).as_millis();
         let paid = self.budget.clone().acquire_many_owned(price as u32).await;
         Turn {
             turns: self.clone(),
@@ -54,16 +56,19 @@ impl Turns {
 impl Drop for Turn {
     fn drop(&mut self) {
         // Capped, so that one very slow query is forgotten after a few quick ones.
-        let took = (self.began.elapsed().as_micros() as u64).min(4 * DEAREST * 1000);
-        let typical = &self.turns.typical_micros;
-        typical.store((3 * typical.load(Relaxed) + took) / 4, Relaxed);
+        let took = self.began.elapsed().min(4 * DEAREST);
+        let mut typical = self.turns.typical.lock();
+        *typical = Some(((3 * expected(*typical) + took) / 4, Instant::now()));
     }
+}
+
+/// Slow turns end seldom, so only quickness is forgotten with time.
+fn expected(typical: Option<(Duration, Instant)>) -> Duration {
+    typical.map_or(UNKNOWN, |(took, ended)| if ended.elapsed() < MEMORY { took } else { took.max(UNKNOWN) })
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use futures::FutureExt;
 
     use super::*;
@@ -80,6 +85,6 @@ mod tests {
     #[tokio::test]
     async fn slow_queries_run_few_at_a_time_and_quick_ones_many() {
         assert_eq!(at_once_after(Duration::from_secs(1)).await, 2);
-        assert!(at_once_after(Duration::ZERO).await > 8);
+        assert_eq!(at_once_after(Duration::ZERO).await, 8);
     }
 }
