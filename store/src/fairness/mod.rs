@@ -156,6 +156,12 @@ impl Store {
         self.meter(site).turns.take().await
     }
 
+    /// A turn for a request that already holds items. It goes ahead of those that have not begun, or they would
+    /// all come to hold items, and none would end.
+    pub(crate) async fn further_turn(&self, site: &Site) -> Turn {
+        self.meter(site).turns.take_next().await
+    }
+
     fn meter<'a>(&self, site: &'a Site) -> &'a Arc<Meter> {
         let Fairness { meters, slow_queries, half_the_cores, .. } = &self.fairness;
         let new = || {

@@ -43,6 +43,11 @@ impl Turns {
 
     pub async fn take(self: &Arc<Self>) -> Turn {
         let _first = self.line.lock().await;
+        self.take_next().await
+    }
+
+    /// Passes the line.
+    pub async fn take_next(self: &Arc<Self>) -> Turn {
         let price = expected(*self.typical.lock()).clamp(CHEAPEST, DEAREST).as_millis();
         let paid = self.budget.clone().acquire_many_owned(price as u32).await;
         Turn {
