@@ -1,6 +1,6 @@
 //! Exact decimal numbers.
 
-use std::{fmt, ops::Add, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, num_bigint::BigInt};
 use bson::Decimal128;
@@ -103,14 +103,6 @@ impl From<BigDecimal> for Decimal {
 impl From<i64> for Decimal {
     fn from(value: i64) -> Self {
         Self::new(value, 0)
-    }
-}
-
-impl Add for &Decimal {
-    type Output = Decimal;
-
-    fn add(self, other: Self) -> Decimal {
-        (&self.0 + &other.0).into()
     }
 }
 
