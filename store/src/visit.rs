@@ -14,6 +14,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::{
     Caller, Database, ELECTION_WAIT, Error, Limits, Result, Site, SiteRecord, Store,
     catalog::{Awaited, Epoch, Gate, no_such_site},
+    fairness::Stage,
     jobs::Lock,
     refuse,
 };
@@ -112,6 +113,10 @@ impl Visit {
             return Err(self.limits().answer_too_large());
         }
         Ok(())
+    }
+
+    pub(crate) fn stage(&self) -> Stage {
+        if self.0.bytes_read.load(Relaxed) == 0 { Stage::Beginning } else { Stage::HoldingItems }
     }
 
     /// Runs work under the site's lock, to its end even if the caller hangs up. That ends the visit.

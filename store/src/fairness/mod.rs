@@ -12,8 +12,8 @@ use std::{sync::Arc, time::Duration};
 use moka::policy::EvictionPolicy;
 use tokio::sync::Semaphore;
 
-pub(crate) use self::pace::Pace;
 pub use self::turns::Turn;
+pub(crate) use self::{pace::Pace, turns::Stage};
 use crate::{Error, Result, Role, Site, Store, Visit};
 
 const MOST_METERS: u64 = 20_000;
@@ -127,7 +127,7 @@ impl Visit {
     /// Waits until the site may start a request that asks for many things at once, which costs this server's
     /// time and not only MongoDB's. These have a line of their own, since their queries take turns too.
     pub async fn wide_turn(&self) -> Turn {
-        self.meter().wide_turns.take().await
+        self.meter().wide_turns.take(Stage::Beginning).await
     }
 
     /// Runs long arithmetic away from the threads that serve requests, on at most half of the cores for one site.
@@ -152,14 +152,8 @@ impl Visit {
 impl Store {
     /// Waits until the site may start more heavy work, which lasts for as long as the turn is held.
     /// Never wait for one turn while holding another.
-    pub(crate) async fn turn(&self, site: &Site) -> Turn {
-        self.meter(site).turns.take().await
-    }
-
-    /// A turn for a request that already holds items. It goes ahead of those that have not begun, or they would
-    /// all come to hold items, and none would end.
-    pub(crate) async fn further_turn(&self, site: &Site) -> Turn {
-        self.meter(site).turns.take_next().await
+    pub(crate) async fn turn(&self, site: &Site, stage: Stage) -> Turn {
+        self.meter(site).turns.take(stage).await
     }
 
     fn meter<'a>(&self, site: &'a Site) -> &'a Arc<Meter> {

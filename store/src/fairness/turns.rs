@@ -18,10 +18,20 @@ const DEAREST: Duration = Duration::from_millis(64);
 const UNKNOWN: Duration = Duration::from_millis(32);
 const MEMORY: Duration = Duration::from_secs(1);
 
+/// How far the request that wants a turn has come.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Stage {
+    Beginning,
+    /// It goes ahead of those that are beginning, or they would all come to hold items, and none would end.
+    HoldingItems,
+}
+
 pub(super) struct Turns {
     budget: Arc<Semaphore>,
     /// Only the first in line is priced, so a long line pays the price of the moment.
     line: Mutex<()>,
+    /// Lets one request that is beginning into the line at a time.
+    door: Mutex<()>,
     /// How long the last turns took, and when the last of them ended.
     typical: parking_lot::Mutex<Option<(Duration, Instant)>>,
 }
@@ -37,17 +47,14 @@ impl Turns {
         Self {
             budget: Arc::new(Semaphore::new(slow_queries * DEAREST.as_millis() as usize)),
             line: Mutex::default(),
+            door: Mutex::default(),
             typical: None.into(),
         }
     }
 
-    pub async fn take(self: &Arc<Self>) -> Turn {
+    pub async fn take(self: &Arc<Self>, stage: Stage) -> Turn {
+        let _let_in = if stage == Stage::Beginning { Some(self.door.lock().await) } else { None };
         let _first = self.line.lock().await;
-        self.take_next().await
-    }
-
-    /// Passes the line.
-    pub async fn take_next(self: &Arc<Self>) -> Turn {
         let price = expected(*self.typical.lock()).clamp(CHEAPEST, DEAREST).as_millis();
         let paid = self.budget.clone().acquire_many_owned(price as u32).await;
         Turn {
@@ -74,7 +81,7 @@ fn expected(typical: Option<(Duration, Instant)>) -> Duration {
 
 #[cfg(test)]
 mod tests {
-    use futures::FutureExt;
+    use futures::{FutureExt, future};
 
     use super::*;
 
@@ -82,14 +89,31 @@ mod tests {
     async fn at_once_after(took: Duration) -> usize {
         let turns = Arc::new(Turns::new(2));
         for _ in 0..20 {
-            turns.take().await.began = Instant::now() - took;
+            turns.take(Stage::Beginning).await.began = Instant::now() - took;
         }
-        Vec::from_iter(std::iter::from_fn(|| tokio::task::unconstrained(turns.take()).now_or_never())).len()
+        let at_once = || tokio::task::unconstrained(turns.take(Stage::Beginning)).now_or_never();
+        Vec::from_iter(std::iter::from_fn(at_once)).len()
     }
 
     #[tokio::test]
     async fn slow_queries_run_few_at_a_time_and_quick_ones_many() {
         assert_eq!(at_once_after(Duration::from_secs(1)).await, 2);
         assert_eq!(at_once_after(Duration::ZERO).await, 8);
+    }
+
+    #[tokio::test]
+    async fn a_request_that_holds_items_passes_all_but_one_of_those_that_are_beginning() {
+        let (turns, order) = (Arc::new(Turns::new(1)), parking_lot::Mutex::new(Vec::new()));
+        let whole_budget = turns.budget.try_acquire_many(DEAREST.as_millis() as u32).unwrap();
+        let take = async |(name, stage)| {
+            let _turn = turns.take(stage).await;
+            order.lock().push(name);
+        };
+        let beginning = ["first", "second", "third"].map(|name| (name, Stage::Beginning));
+        let all = beginning.into_iter().chain([("holding", Stage::HoldingItems)]).map(take);
+
+        future::join(future::join_all(all), async { drop(whole_budget) }).await;
+
+        assert_eq!(*order.lock(), ["first", "holding", "second", "third"]);
     }
 }

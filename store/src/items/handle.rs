@@ -113,6 +113,7 @@ impl Items {
         Partition {
             transaction: self.transaction.clone(),
             time_limit: Some(self.limits().request_time()),
+            stage: self.visit.stage(),
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }

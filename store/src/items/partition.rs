@@ -12,7 +12,12 @@ use mongodb::{
 };
 
 use super::{Item, Prefix, Transaction, index};
-use crate::{Database, Result, Site, Store, definitions::Collection, fairness::Turn, shelf::Shelf};
+use crate::{
+    Database, Result, Site, Store,
+    definitions::Collection,
+    fairness::{Stage, Turn},
+    shelf::Shelf,
+};
 
 /// A scan's batch ends at this many items, or this many bytes.
 pub(crate) const BATCH_ITEMS: usize = 1000;
@@ -34,6 +39,7 @@ pub(crate) struct Partition {
     pub time_limit: Option<Duration>,
     /// Whether writes that would take the site past a quota are refused.
     pub has_quota: bool,
+    pub stage: Stage,
 }
 
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
@@ -82,11 +88,16 @@ impl Partition {
             transaction: None,
             time_limit: None,
             has_quota: true,
+            stage: Stage::Beginning,
         }
     }
 
     pub fn prefix(&self) -> Prefix<'_> {
         Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
+    }
+
+    pub async fn turn(&self) -> Turn {
+        self.store.turn(&self.site, self.stage).await
     }
 
     /// Waits for the site's turn, since a filter may cost any amount of work.
@@ -97,7 +108,7 @@ impl Partition {
         options: FindOptions,
         each: Each<'_>,
     ) -> Result<()> {
-        self.find_in(Some(self.store.turn(&self.site).await), filter, index, options, each).await
+        self.find_in(Some(self.turn().await), filter, index, options, each).await
     }
 
     async fn find_in(
@@ -127,7 +138,7 @@ impl Partition {
         let time_limit = self.time_limit;
         read!(
             self,
-            self.store.turn(&self.site).await,
+            self.turn().await,
             |shelf| match index {
                 Some(index) => shelf.aggregate(pipeline).hint(Hint::Name(index)),
                 None => shelf.database().aggregate(pipeline),

@@ -64,7 +64,10 @@ impl MonthCache {
         // In this order, since other sites may share the lock and must not wait for this one's turn.
         let _turns = match wanted.is_empty() {
             true => None,
-            false => Some((visit.store().turn(visit.site()).await, self.turns.take(&visit.site().key).await)),
+            false => {
+                let site = visit.site();
+                Some((visit.store().turn(site, visit.stage()).await, self.turns.take(&site.key).await))
+            }
         };
         self.take_current(&mut wanted, &mut found);
         bytes.spend(found.values().map(|splits| splits.memory()).sum())?;

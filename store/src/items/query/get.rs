@@ -31,9 +31,7 @@ impl Items {
         // No longer id is ever stored.
         let ids = Vec::from_iter(ids.iter().copied().filter(|id| id.len() <= self.limits().max_name_bytes));
         if ids.len() > MAX_SHARED_IDS || partition.transaction.is_some() {
-            let is_heavy = ids.len() > MAX_SHARED_IDS;
-            let _turn =
-                if is_heavy { Some(partition.store.further_turn(&partition.site).await) } else { None };
+            let _turn = if ids.len() > MAX_SHARED_IDS { Some(partition.turn().await) } else { None };
             Box::pin(partition.find_by_ids(ids, &mut keep)).await?;
         } else if !ids.is_empty() {
             let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();
