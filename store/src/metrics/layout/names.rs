@@ -21,6 +21,11 @@ impl Names {
         self.ends.push(self.text.len() as u32);
     }
 
+    pub fn get(&self, slot: Slot) -> &str {
+        let before = &self.ends[..usize::from(slot)];
+        &self.text[before.last().map_or(0, |end| *end as usize)..self.ends[before.len()] as usize]
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Slot, &str)> {
         let mut start = 0;
         (0..).zip(&self.ends).map(move |(slot, &end)| {

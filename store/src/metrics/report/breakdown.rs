@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     CountUsers, Measures, Report, Sheets,
     lens::Lens,
-    ranking::{Score, rank},
+    ranking::{Ranking, Score},
     selection::Selection,
 };
 use crate::{
@@ -89,8 +89,9 @@ impl Report {
                 );
             }
         };
-        let ranking = rank(pages, lens, &score, offset + first);
-        let values = ranking.leaders.get(offset..).unwrap_or_default();
+        let ranking = Ranking::new(pages, lens, &score, offset + first);
+        let leaders = ranking.leaders();
+        let values = leaders.get(offset..).unwrap_or_default();
         let rows = values.iter().zip(Selection::of_rows(pages, lens, values)).map(|(value, selection)| {
             let users = audience.as_ref().and_then(|audience| audience.total(ValueHash::of(value)));
             let measures = Measures { tally: selection.total(), users };

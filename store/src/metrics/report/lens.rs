@@ -75,9 +75,9 @@ impl Lens {
         users.into_iter().flat_map(|users| [users, Sheet::TOTALS]).chain([self.counters()])
     }
 
-    /// Whether each row is one stored value, and so lies in one split.
+    /// Whether each stored value is a row of its own.
     pub fn is_plain(&self) -> bool {
-        self.wanted.len() <= 1
+        self.wanted == [None]
     }
 
     /// The one stored value that matches, if there can be no other.

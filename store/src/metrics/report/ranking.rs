@@ -3,11 +3,12 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::{lens::Lens, selection::Page};
 use crate::metrics::{
     calendar::Days,
-    layout::{Contents, Split, ValueHash},
+    layout::{Contents, Slot, Split, ValueHash},
 };
 
 /// What rows are ordered by.
@@ -17,50 +18,88 @@ pub enum Score {
     Users(HashMap<ValueHash, u64>),
 }
 
+impl Score {
+    /// The score of a value whose days add up to `total`. Distinct users do not add up.
+    fn of(&self, total: i128, value: impl FnOnce() -> ValueHash) -> i128 {
+        match self {
+            Self::Count | Self::Sum => total,
+            Self::Users(users) => users.get(&value()).map_or(0, |users| (*users).into()),
+        }
+    }
+}
+
+/// The best of the rows that it was offered.
 pub struct Ranking<'a> {
-    /// Largest first, and ties in byte order.
-    pub leaders: Vec<&'a str>,
+    places: usize,
+    /// The worst is on top.
+    best: BinaryHeap<(Reverse<i128>, &'a str)>,
     pub distinct: u64,
 }
 
-pub fn rank<'a>(pages: &'a [Page], lens: &Lens, score: &Score, leaders: usize) -> Ranking<'a> {
-    let mut best = BinaryHeap::new();
-    let mut distinct = 0;
-    let mut rows = HashMap::<&str, i128>::default();
-    let mut slots = SlotTotals::default();
-    let mut splits = Split::all().peekable();
-    while let Some(split) = splits.next() {
+impl<'a> Ranking<'a> {
+    pub fn new(pages: &'a [Page], lens: &Lens, score: &Score, places: usize) -> Self {
+        let mut ranking = Self { places, best: BinaryHeap::new(), distinct: 0 };
+        match lens.is_plain() {
+            true => ranking.offer_values(pages, score),
+            false => ranking.offer_gathered(pages, lens, score),
+        }
+        ranking
+    }
+
+    /// Largest first, and ties in byte order.
+    pub fn leaders(&self) -> Vec<&'a str> {
+        self.best.iter().sorted_unstable().map(|(_, row)| *row).collect()
+    }
+
+    /// A value has the same split and hash in every month, so its name is read only if it may lead.
+    fn offer_values(&mut self, pages: &'a [Page], score: &Score) {
+        let mut totals = SlotTotals::default();
+        let mut earlier = HashMap::<ValueHash, (i128, &Contents, Slot)>::default();
+        for split in Split::all() {
+            let mut months = pages.iter().filter_map(|page| Some((page.splits.get(split)?, page.days)));
+            let Some((last, last_days)) = months.next_back() else { continue };
+            for (contents, days) in months {
+                for (slot, value, total) in totals.add_up(contents, days, score) {
+                    earlier.entry(value).or_insert((0, contents, slot)).0 += total;
+                }
+            }
+            for (slot, value, total) in totals.add_up(last, last_days, score) {
+                let total = total + earlier.remove(&value).map_or(0, |(total, ..)| total);
+                self.offer(score.of(total, || value), || last.names.get(slot));
+            }
+            for (value, (total, contents, slot)) in earlier.drain() {
+                self.offer(score.of(total, || value), || contents.names.get(slot));
+            }
+        }
+    }
+
+    /// Each row gathers the values that the lens puts in it, from every split.
+    fn offer_gathered(&mut self, pages: &'a [Page], lens: &Lens, score: &Score) {
+        let mut totals = SlotTotals::default();
+        let mut rows = HashMap::<&str, i128>::default();
         for page in pages {
-            let Some(contents) = page.splits.get(split) else { continue };
-            slots.add_up(contents, page.days, score);
-            for (slot, name) in contents.names.iter() {
-                let slot = usize::from(slot);
-                let Some(row) = lens.row_of(name).filter(|_| slots.counts[slot] > 0) else { continue };
-                let total = rows.entry(row).or_default();
-                match score {
-                    Score::Count => *total += i128::from(slots.counts[slot]),
-                    Score::Sum => *total += slots.sums[slot],
-                    Score::Users(users) => {
-                        *total =
-                            users.get(&contents.counters.hashes()[slot]).map_or(0, |users| (*users).into());
+            for (_, contents) in page.splits.iter() {
+                for (slot, _, total) in totals.add_up(contents, page.days, score) {
+                    if let Some(row) = lens.row_of(contents.names.get(slot)) {
+                        *rows.entry(row).or_default() += total;
                     }
                 }
             }
         }
-        // A combination's row gathers values from every split.
-        if lens.is_plain() || splits.peek().is_none() {
-            distinct += rows.len() as u64;
-            for (row, total) in rows.drain() {
-                let candidate = (Reverse(total), row);
-                if best.len() < leaders {
-                    best.push(candidate);
-                } else if let Some(mut worst) = best.peek_mut().filter(|worst| candidate < **worst) {
-                    *worst = candidate;
-                }
-            }
+        for (row, total) in rows {
+            self.offer(score.of(total, || ValueHash::of(row)), || row);
         }
     }
-    Ranking { leaders: best.into_sorted_vec().into_iter().map(|(_, row)| row).collect(), distinct }
+
+    fn offer(&mut self, score: i128, row: impl FnOnce() -> &'a str) {
+        self.distinct += 1;
+        if self.best.len() < self.places {
+            self.best.push((Reverse(score), row()));
+        } else if self.best.peek().is_some_and(|(Reverse(worst), _)| score >= *worst) {
+            self.best.push((Reverse(score), row()));
+            self.best.pop();
+        }
+    }
 }
 
 /// One split's totals by slot. The buffers serve every split in turn.
@@ -71,19 +110,29 @@ struct SlotTotals {
 }
 
 impl SlotTotals {
-    fn add_up(&mut self, contents: &Contents, days: Days, score: &Score) {
-        let slots = contents.counters.hashes().len();
-        self.counts.clear();
-        self.counts.resize(slots, 0);
+    /// The values that had events on those days, each with its sum if that is the score, or else its count.
+    fn add_up(
+        &mut self,
+        contents: &Contents,
+        days: Days,
+        score: &Score,
+    ) -> impl Iterator<Item = (Slot, ValueHash, i128)> {
+        let (values, Self { counts, sums }) = (contents.counters.hashes(), self);
+        counts.clear();
+        counts.resize(values.len(), 0);
         for (_, tallies) in contents.counters.days(days) {
-            tallies.counts().for_each(|(slot, count)| self.counts[usize::from(slot)] += count);
+            tallies.counts().for_each(|(slot, count)| counts[usize::from(slot)] += count);
         }
+        sums.clear();
         if let Score::Sum = score {
-            self.sums.clear();
-            self.sums.resize(slots, 0);
+            sums.resize(values.len(), 0);
             for (_, tallies) in contents.counters.days(days) {
-                tallies.tallies().for_each(|(slot, tally)| self.sums[usize::from(slot)] += tally.sum().0);
+                tallies.tallies().for_each(|(slot, tally)| sums[usize::from(slot)] += tally.sum().0);
             }
         }
+        let seen = values.iter().zip(counts).enumerate().filter(|(_, (_, count))| **count > 0);
+        seen.map(|(at, (value, count))| {
+            (at as Slot, *value, sums.get(at).copied().unwrap_or((*count).into()))
+        })
     }
 }

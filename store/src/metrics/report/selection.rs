@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::lens::Lens;
 use crate::metrics::{
     calendar::{Days, Moment, Month},
-    layout::{Contents, Sheet, Slot, Split, Splits},
+    layout::{Contents, Sheet, Slot, Split, Splits, ValueHash},
     tally::Tally,
 };
 
@@ -66,7 +66,13 @@ struct Cell {
 impl Selection {
     /// Everything that a lens with no breakdown matches.
     pub fn matching(pages: &[Page], lens: &Lens) -> Self {
-        let Some((split, hash)) = lens.only() else { return Self::of_rows(pages, lens, &[""]).remove(0) };
+        match lens.only() {
+            Some((split, hash)) => Self::of_value(pages, split, hash),
+            None => Self::of_rows(pages, lens, &[""]).remove(0),
+        }
+    }
+
+    fn of_value(pages: &[Page], split: Split, hash: ValueHash) -> Self {
         let cells = pages.iter().filter_map(|&Page { month, days, ref splits }| {
             let contents = splits.get(split)?;
             Some(Cell { month, days, slot: contents.counters.slot(hash)?, contents: contents.clone() })
@@ -74,14 +80,18 @@ impl Selection {
         Self(cells.collect())
     }
 
-    /// One selection for each of `rows`, in one pass.
+    /// One selection for each of `rows`.
     pub fn of_rows(pages: &[Page], lens: &Lens, rows: &[&str]) -> Vec<Self> {
+        if lens.is_plain() {
+            return rows
+                .iter()
+                .map(|row| Self::of_value(pages, Split::of(row), ValueHash::of(row)))
+                .collect();
+        }
         let indexes: HashMap<&str, usize> = rows.iter().copied().zip(0..).collect();
-        let homes: Vec<Split> = rows.iter().map(|row| Split::of(row)).collect();
         let mut selections = vec![Self::default(); rows.len()];
         for &Page { month, days, ref splits } in pages {
-            for (_, contents) in splits.iter().filter(|(split, _)| !lens.is_plain() || homes.contains(split))
-            {
+            for (_, contents) in splits.iter() {
                 for (slot, name) in contents.names.iter() {
                     if let Some(index) = lens.row_of(name).and_then(|row| indexes.get(row)) {
                         selections[*index].0.push(Cell { month, days, contents: contents.clone(), slot });
