@@ -7,11 +7,13 @@ use anyhow::Result;
 use crate::workload::{Kind, Platform};
 
 const CLIENTS: [usize; 2] = [1, 32];
+/// The two platforms take turns, so that a machine whose speed drifts favours neither.
+const ROUNDS: u32 = 3;
 
+#[derive(Default)]
 struct Figures {
-    per_second: f64,
-    median: Duration,
-    /// The server's and MongoDB's processor time for one request, its folding included.
+    times: Vec<Duration>,
+    /// The server's and MongoDB's processor time, folding included.
     cpu: Duration,
 }
 
@@ -27,31 +29,43 @@ pub async fn run(time: Duration) -> Result<()> {
             platform.rig.folded().await?;
         }
         for clients in CLIENTS {
-            let small = measure(&platforms[0], kind, clients, time).await?;
-            let large = measure(&platforms[1], kind, clients, time).await?;
+            let [mut small, mut large] = <[Figures; 2]>::default();
+            for _ in 0..ROUNDS {
+                small.measure(&platforms[0], kind, clients, time / ROUNDS).await?;
+                large.measure(&platforms[1], kind, clients, time / ROUNDS).await?;
+            }
+            small.times.sort();
             println!(
                 "| {} | {clients} | {:.0} | {:.2} | {} | {} | {:.2} |",
                 format!("{kind:?}").to_lowercase(),
-                small.per_second,
-                small.median.as_secs_f64() * 1000.0,
-                small.cpu.as_micros(),
-                large.cpu.as_micros(),
-                large.cpu.div_duration_f64(small.cpu),
+                small.times.len() as f64 / time.as_secs_f64(),
+                small.times[small.times.len() / 2].as_secs_f64() * 1000.0,
+                small.cpu_of_one().as_micros(),
+                large.cpu_of_one().as_micros(),
+                large.cpu_of_one().div_duration_f64(small.cpu_of_one()),
             );
         }
     }
     Ok(())
 }
 
-async fn measure(platform: &Platform, kind: Kind, clients: usize, time: Duration) -> Result<Figures> {
-    let cpu = async || anyhow::Ok(platform.rig.server_cpu()? + platform.rig.mongod_cpu().await?);
-    let before = cpu().await?;
-    let mut times = platform.load(clients, time, || kind).await?;
-    platform.rig.folded().await?;
-    times.sort();
-    Ok(Figures {
-        per_second: times.len() as f64 / time.as_secs_f64(),
-        median: times[times.len() / 2],
-        cpu: (cpu().await? - before) / u32::try_from(times.len())?,
-    })
+impl Figures {
+    async fn measure(
+        &mut self,
+        platform: &Platform,
+        kind: Kind,
+        clients: usize,
+        time: Duration,
+    ) -> Result<()> {
+        let cpu = async || anyhow::Ok(platform.rig.server_cpu()? + platform.rig.mongod_cpu().await?);
+        let before = cpu().await?;
+        self.times.extend(platform.load(clients, time, || kind).await?);
+        platform.rig.folded().await?;
+        self.cpu += cpu().await? - before;
+        Ok(())
+    }
+
+    fn cpu_of_one(&self) -> Duration {
+        self.cpu.div_f64(self.times.len() as f64)
+    }
 }

@@ -16,7 +16,7 @@ struct Arguments {
     /// All three if left out
     only: Option<Part>,
     /// How long each figure of `growth` is measured for
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 6)]
     seconds: u64,
     /// How long `soak` runs
     #[arg(long, default_value_t = 10)]
