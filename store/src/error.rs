@@ -161,6 +161,11 @@ pub(crate) fn refused_inserts<T>(sent: mongodb::error::Result<T>) -> Result<Vec<
     }
 }
 
+/// Why MongoDB refused one write of a command, when the caller is not at fault.
+pub(crate) fn refused_write(code: i32, message: &str) -> Error {
+    if mongo_code::FAILING_OVER.contains(&code) { Error::unavailable() } else { Error::internal(message) }
+}
+
 impl From<mongodb::error::Error> for Error {
     fn from(cause: mongodb::error::Error) -> Self {
         let unreachable = match &*cause.kind {

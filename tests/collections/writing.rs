@@ -224,3 +224,20 @@ async fn rules_hold_under_concurrent_writers_on_two_servers() {
     assert_eq!(outcomes(&all_at_once(8, transfer).await), [("ABORTED", 3), ("ok", 5)]);
     assert_eq!(ask(&sites[1].admin(), r#"{ things_get(id: "a") { stock } }"#).await, json!({"stock": 10}));
 }
+
+#[tokio::test]
+async fn an_item_that_mongodb_refuses_fails_no_other_insert() {
+    let app = TestApp::start().await;
+    let admin = app.site_with(&define("things", r#"{name: "n", type: INT}"#, "")).await.admin();
+    admin.insert("things", json!({"n": 100})).await;
+    let (namespace, _) = app.stored(bson::doc! {"f.k1": 100}).await.remove(0);
+    let (database, collection) = namespace.split_once('.').unwrap();
+    let refuse_sevens = bson::doc! {"collMod": collection, "validator": {"f.k1": {"$ne": 7}}};
+    app.mongo().await.database(database).run_command(refuse_sevens).await.unwrap();
+
+    let insert = "mutation($n: Int) { things_insert(item: {n: $n}) { _id } }";
+    let answers = join_all((0..100).map(|n| admin.query_with(insert, json!({"n": n % 10})))).await;
+
+    assert_eq!(outcomes(&answers), [("INTERNAL", 10), ("ok", 90)]);
+    assert_eq!(ask(&admin, "{ things_list { totalCount } }").await, json!({"totalCount": 91}));
+}

@@ -18,7 +18,7 @@ use super::layout::{MetricPrefix, Parcel, within};
 use crate::{
     Error, Result,
     batch::Batch,
-    error::{mongo_code, refused_inserts},
+    error::{mongo_code, refused_inserts, refused_write},
     shelf::Shelf,
 };
 
@@ -153,8 +153,7 @@ impl Batch for Insert {
         let mut outcomes = (0..).map(|index| match refused.get(&index) {
             None => Ok(true),
             Some(error) if error.code == mongo_code::DUPLICATE_KEY => Ok(false),
-            Some(error) if mongo_code::FAILING_OVER.contains(&error.code) => Err(Error::unavailable()),
-            Some(error) => Err(Error::internal(&error.message)),
+            Some(error) => Err(refused_write(error.code, &error.message)),
         });
         let per_call = calls.iter().map(|call| outcomes.by_ref().take(call.len()).collect_vec());
         Ok(per_call.map(|outcomes| outcomes.into_iter().collect()).collect())

@@ -1,6 +1,7 @@
 //! Sends item writes to MongoDB, and learns what became of each.
 
 use bson::{Document, doc};
+use itertools::Itertools;
 use mongodb::{
     ClientSession,
     error::{ErrorKind, PartialBulkWriteResult},
@@ -11,7 +12,7 @@ use crate::{
     Code, Error, Result,
     batch::Batch,
     definitions::Slot,
-    error::{mongo_code, refused_inserts},
+    error::{mongo_code, refused_inserts, refused_write},
     items::{Item, Partition, index},
     quoted,
     shelf::Shelf,
@@ -32,7 +33,7 @@ impl Outcome {
         let index = message.split_once(" index: ").and_then(|(_, rest)| rest.split(' ').next());
         match index {
             Some(index) if code == mongo_code::DUPLICATE_KEY => Ok(Self::Duplicate(index.to_owned())),
-            _ => Err(Error::internal(message)),
+            _ => Err(refused_write(code, message)),
         }
     }
 }
@@ -51,7 +52,7 @@ impl Batch for Inserts {
     /// With the key of a site whose inserts must keep to themselves.
     type Key = (Shelf, Option<String>);
     type Input = Vec<Item>;
-    type Output = Vec<Outcome>;
+    type Output = Result<Vec<Outcome>>;
 
     const CAPACITY: usize = 1 << 20;
 
@@ -59,14 +60,19 @@ impl Batch for Inserts {
         items.iter().map(Item::size).sum()
     }
 
-    async fn run(&self, (shelf, _): &Self::Key, calls: Vec<Vec<Item>>) -> Result<Vec<Vec<Outcome>>> {
+    async fn run(&self, (shelf, _): &Self::Key, calls: Vec<Vec<Item>>) -> Result<Vec<Self::Output>> {
         let mut outcomes = insert(shelf, &calls.concat(), None).await?.into_iter();
-        Ok(calls.iter().map(|items| outcomes.by_ref().take(items.len()).collect()).collect())
+        let per_call = calls.iter().map(|items| outcomes.by_ref().take(items.len()).collect_vec());
+        Ok(per_call.map(|outcomes| outcomes.into_iter().collect()).collect())
     }
 }
 
-async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSession>) -> Result<Vec<Outcome>> {
-    let mut outcomes = vec![Outcome::Done; items.len()];
+async fn insert(
+    shelf: &Shelf,
+    items: &[Item],
+    session: Option<&mut ClientSession>,
+) -> Result<Vec<Result<Outcome>>> {
+    let mut outcomes = vec![Ok(Outcome::Done); items.len()];
     let command =
         shelf.insert_many(items.iter().map(|item| item.stored().to_owned())).ordered(session.is_some());
     let sent = match session {
@@ -74,7 +80,7 @@ async fn insert(shelf: &Shelf, items: &[Item], session: Option<&mut ClientSessio
         None => command.await,
     };
     for refusal in refused_inserts(sent)? {
-        outcomes[refusal.index] = Outcome::of_failure(refusal.code, &refusal.message)?;
+        outcomes[refusal.index] = Outcome::of_failure(refusal.code, &refusal.message);
     }
     Ok(outcomes)
 }
@@ -96,7 +102,10 @@ impl Partition {
             _ if items.is_empty() => Ok(Vec::new()),
             Some(transaction) => {
                 Box::pin(async {
-                    insert(&self.shelf, &items, Some(&mut *transaction.session().await?)).await
+                    insert(&self.shelf, &items, Some(&mut *transaction.session().await?))
+                        .await?
+                        .into_iter()
+                        .collect()
                 })
                 .await
             }
@@ -106,7 +115,7 @@ impl Partition {
                 let may_collide =
                     ids == Ids::Given || fields.any(|field| matches!(field.slot, Some(Slot::Unique(_))));
                 let key = (self.shelf.clone(), may_collide.then(|| self.site.key.clone()));
-                self.store.items.inserts.submit(&key, items).await
+                self.store.items.inserts.submit(&key, items).await?
             }
         }
     }
