@@ -57,6 +57,18 @@ async fn rows_with_known_ids_replace_their_items() {
 }
 
 #[tokio::test]
+async fn a_row_of_totals_gets_a_note_even_when_its_label_stands_for_no_value() {
+    let admin = TestApp::shared().await.site().await.admin();
+    let file = "day,sold\n2026-01-01,3\n2026-01-02,4\nTotal,7\n";
+
+    for (collection, options) in [("plain", ""), ("nulled", "null=Total")] {
+        let answer = import(&admin, collection, options, file).await;
+
+        assert!(answer.text.contains("Row 4 looks like a row of totals"), "{}", answer.text);
+    }
+}
+
+#[tokio::test]
 async fn a_fault_in_the_last_row_stores_nothing() {
     let admin = TestApp::shared().await.site_with(PRODUCTS).await.admin();
     admin.insert("products", json!({"_id": "old", "sku": "taken", "unitPrice": "1"})).await;

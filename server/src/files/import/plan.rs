@@ -105,6 +105,6 @@ impl Plan {
 }
 
 fn looks_like_totals(row: &Row) -> bool {
-    let first = row.cells().next().map_or("", |(_, cell)| cell.text.trim_end_matches(':'));
+    let first = row.texts().find(|text| !text.is_empty()).unwrap_or_default().trim_end_matches(':');
     ["total", "totals", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(first))
 }
