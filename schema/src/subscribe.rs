@@ -7,7 +7,7 @@ use allot_store::{
     items::{Feed, Filter, Items, Purpose, Write},
 };
 use futures::{
-    StreamExt,
+    FutureExt, StreamExt,
     stream::{self, BoxStream},
 };
 
@@ -63,12 +63,18 @@ struct Subscription {
 
 impl Subscription {
     fn into_stream(self) -> BoxStream<'static, Response> {
-        let step = |subscription: Option<Self>| async {
-            let mut subscription = subscription?;
-            Some(match subscription.next().await {
-                Ok(answer) => (answer, Some(subscription)),
-                Err(failures) => (Response::refused(failures), None),
-            })
+        let step = |subscription: Option<Self>| {
+            let (step, outcome) = async {
+                let mut subscription = subscription?;
+                Some(match subscription.next().await {
+                    Ok(answer) => (answer, Some(subscription)),
+                    Err(failures) => (Response::refused(failures), None),
+                })
+            }
+            .remote_handle();
+            // A task, as for a query: the site's other requests may wait for what a step holds.
+            tokio::spawn(step);
+            outcome
         };
         stream::unfold(Some(self), step).boxed()
     }
