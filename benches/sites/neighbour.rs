@@ -17,6 +17,9 @@ use crate::{
 const DEFINITIONS: &str = r#"mutation { createCollection(input: {name: "orders", fields: [
     {name: "customer", type: STRING}, {name: "note", type: STRING}, {name: "total", type: FLOAT}
     {name: "after", type: REFERENCE, references: "orders", reverse: "before"}
+]}) { name }
+files: createCollection(input: {name: "files", fields: [
+    {name: "text", type: STRING}, {name: "parts", type: REFERENCE, references: "files", list: true}
 ]}) { name } }"#;
 /// As many values as a month is sure to keep.
 const PAGES: usize = 100_000;
@@ -35,6 +38,8 @@ pub async fn run(items: usize) -> Result<()> {
     }
     fill(&rig, "quiet", 10).await?;
     fill(&rig, "noisy", items).await?;
+    file(&rig, "quiet", 10).await?;
+    file(&rig, "noisy", 400_000).await?;
     view(&rig, "quiet", 10).await?;
     view(&rig, "noisy", items.min(PAGES) * 7 / 5).await?;
 
@@ -69,6 +74,8 @@ pub async fn run(items: usize) -> Result<()> {
             ),
         ),
         ("1,000 gets in a request", many(1000, r#"orders_get(id: "1") { _id note }"#)),
+        ("100 references to items of 400 KB", many(1, r#"files_get(id: "all") { parts { _id } }"#)),
+        ("a get of 400 KB", many(1, r#"files_get(id: "1") { _id }"#)),
         ("a large breakdown", many(1, &breakdown("2024-01-01"))),
         ("16 smaller breakdowns in a request", many(16, &breakdown("2024-02-01"))),
         (
@@ -120,6 +127,17 @@ async fn fill(rig: &Rig, site: &str, items: usize) -> Result<()> {
         let orders = (first..items.min(first + 1000)).map(order).collect_vec();
         let insert = "mutation($items: [Orders_Input!]!) { orders_insertMany(items: $items) { applied } }";
         rig.ask(site, insert, json!({"items": orders})).await?;
+    }
+    Ok(())
+}
+
+/// Stores a hundred items of so many bytes, and one that refers to them all.
+async fn file(rig: &Rig, site: &str, bytes: usize) -> Result<()> {
+    let ids = (0..100).map(|n| n.to_string()).collect_vec();
+    let parts = ids.iter().map(|id| json!({"_id": id, "text": "x".repeat(bytes)}));
+    for item in parts.chain([json!({"_id": "all", "parts": ids})]) {
+        let insert = "mutation($items: [Files_Input!]!) { files_insertMany(items: $items) { applied } }";
+        rig.ask(site, insert, json!({"items": [item]})).await?;
     }
     Ok(())
 }

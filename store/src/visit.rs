@@ -14,7 +14,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::{
     Caller, Database, ELECTION_WAIT, Error, Limits, Result, Site, SiteRecord, Store,
     catalog::{Awaited, Epoch, Gate, no_such_site},
-    fairness::Stage,
+    fairness::Priority,
     jobs::Lock,
     refuse,
 };
@@ -115,8 +115,8 @@ impl Visit {
         Ok(())
     }
 
-    pub(crate) fn stage(&self) -> Stage {
-        if self.0.bytes_read.load(Relaxed) == 0 { Stage::Beginning } else { Stage::HoldingItems }
+    pub(crate) fn priority(&self) -> Priority {
+        if self.0.bytes_read.load(Relaxed) == 0 { Priority::Beginning } else { Priority::HoldingItems }
     }
 
     /// Runs work under the site's lock, to its end even if the caller hangs up. That ends the visit.

@@ -1,10 +1,11 @@
-//! Keeps one site from taking what belongs to all: rates, quotas, turns at heavy work, and a pace.
+//! Keeps one site from taking what belongs to all: rates, quotas, turns at heavy work, shares of gets, and a pace.
 //!
 //! Each server counts for itself, in memory.
 
 mod pace;
 mod quota;
 mod rate;
+mod shares;
 mod turns;
 
 use std::{sync::Arc, time::Duration};
@@ -13,7 +14,7 @@ use moka::policy::EvictionPolicy;
 use tokio::sync::Semaphore;
 
 pub use self::turns::Turn;
-pub(crate) use self::{pace::Pace, turns::Stage};
+pub(crate) use self::{pace::Pace, turns::Priority};
 use crate::{Error, Result, Role, Site, Store, Visit};
 
 const MOST_METERS: u64 = 20_000;
@@ -70,6 +71,7 @@ pub(crate) struct Meter {
     requests: rate::Rate,
     visitor_writes: rate::Rate,
     usage: quota::Estimate,
+    shares: shares::Shares,
     turns: Arc<turns::Turns>,
     wide_turns: Arc<turns::Turns>,
     cores: Arc<Semaphore>,
@@ -127,7 +129,7 @@ impl Visit {
     /// Waits until the site may start a request that asks for many things at once, which costs this server's
     /// time and not only MongoDB's. These have a line of their own, since their queries take turns too.
     pub async fn wide_turn(&self) -> Turn {
-        self.meter().wide_turns.take(Stage::Beginning).await
+        self.meter().wide_turns.take(Priority::Beginning).await
     }
 
     /// Runs long arithmetic away from the threads that serve requests, on at most half of the cores for one site.
@@ -144,6 +146,10 @@ impl Visit {
         Ok(tokio::task::spawn_blocking(work).await?)
     }
 
+    pub(crate) fn shares(&self) -> &shares::Shares {
+        &self.meter().shares
+    }
+
     fn meter(&self) -> &Arc<Meter> {
         self.store().meter(self.site())
     }
@@ -152,8 +158,8 @@ impl Visit {
 impl Store {
     /// Waits until the site may start more heavy work, which lasts for as long as the turn is held.
     /// Never wait for one turn while holding another.
-    pub(crate) async fn turn(&self, site: &Site, stage: Stage) -> Turn {
-        self.meter(site).turns.take(stage).await
+    pub(crate) async fn turn(&self, site: &Site, priority: Priority) -> Turn {
+        self.meter(site).turns.take(priority).await
     }
 
     fn meter<'a>(&self, site: &'a Site) -> &'a Arc<Meter> {
@@ -164,6 +170,7 @@ impl Store {
                 requests: Default::default(),
                 visitor_writes: Default::default(),
                 usage: Default::default(),
+                shares: Default::default(),
                 turns: turns(),
                 wide_turns: turns(),
                 cores: Arc::new(Semaphore::new(*half_the_cores)),

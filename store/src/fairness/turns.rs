@@ -1,7 +1,7 @@
 //! Bounds how much heavy work one site has under way.
 //!
 //! What a query costs is known only afterwards, so a turn is priced by how long the site's last ones took. A
-//! site with quick queries runs many at once and one with slow queries few, and the rest wait in order.
+//! site with quick queries runs many at once and one with slow queries few, and the rest wait, by [`Priority`].
 
 use std::{
     sync::Arc,
@@ -20,7 +20,7 @@ const MEMORY: Duration = Duration::from_secs(1);
 
 /// How far the request that wants a turn has come.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Stage {
+pub(crate) enum Priority {
     Beginning,
     /// It goes ahead of those that are beginning, or they would all come to hold items, and none would end.
     HoldingItems,
@@ -52,8 +52,8 @@ impl Turns {
         }
     }
 
-    pub async fn take(self: &Arc<Self>, stage: Stage) -> Turn {
-        let _let_in = if stage == Stage::Beginning { Some(self.door.lock().await) } else { None };
+    pub async fn take(self: &Arc<Self>, priority: Priority) -> Turn {
+        let _let_in = if priority == Priority::Beginning { Some(self.door.lock().await) } else { None };
         let _first = self.line.lock().await;
         let price = expected(*self.typical.lock()).clamp(CHEAPEST, DEAREST).as_millis();
         let paid = self.budget.clone().acquire_many_owned(price as u32).await;
@@ -89,9 +89,9 @@ mod tests {
     async fn at_once_after(took: Duration) -> usize {
         let turns = Arc::new(Turns::new(2));
         for _ in 0..20 {
-            turns.take(Stage::Beginning).await.began = Instant::now() - took;
+            turns.take(Priority::Beginning).await.began = Instant::now() - took;
         }
-        let at_once = || tokio::task::unconstrained(turns.take(Stage::Beginning)).now_or_never();
+        let at_once = || tokio::task::unconstrained(turns.take(Priority::Beginning)).now_or_never();
         Vec::from_iter(std::iter::from_fn(at_once)).len()
     }
 
@@ -105,12 +105,12 @@ mod tests {
     async fn a_request_that_holds_items_passes_all_but_one_of_those_that_are_beginning() {
         let (turns, order) = (Arc::new(Turns::new(1)), parking_lot::Mutex::new(Vec::new()));
         let whole_budget = turns.budget.try_acquire_many(DEAREST.as_millis() as u32).unwrap();
-        let take = async |(name, stage)| {
-            let _turn = turns.take(stage).await;
+        let take = async |(name, priority)| {
+            let _turn = turns.take(priority).await;
             order.lock().push(name);
         };
-        let beginning = ["first", "second", "third"].map(|name| (name, Stage::Beginning));
-        let all = beginning.into_iter().chain([("holding", Stage::HoldingItems)]).map(take);
+        let beginning = ["first", "second", "third"].map(|name| (name, Priority::Beginning));
+        let all = beginning.into_iter().chain([("holding", Priority::HoldingItems)]).map(take);
 
         future::join(future::join_all(all), async { drop(whole_budget) }).await;
 

@@ -113,7 +113,7 @@ impl Items {
         Partition {
             transaction: self.transaction.clone(),
             time_limit: Some(self.limits().request_time()),
-            stage: self.visit.stage(),
+            priority: self.visit.priority(),
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }

@@ -15,7 +15,7 @@ use super::{Item, Prefix, Transaction, index};
 use crate::{
     Database, Result, Site, Store,
     definitions::Collection,
-    fairness::{Stage, Turn},
+    fairness::{Priority, Turn},
     shelf::Shelf,
 };
 
@@ -39,7 +39,7 @@ pub(crate) struct Partition {
     pub time_limit: Option<Duration>,
     /// Whether writes that would take the site past a quota are refused.
     pub has_quota: bool,
-    pub stage: Stage,
+    pub priority: Priority,
 }
 
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
@@ -88,7 +88,7 @@ impl Partition {
             transaction: None,
             time_limit: None,
             has_quota: true,
-            stage: Stage::Beginning,
+            priority: Priority::Beginning,
         }
     }
 
@@ -97,7 +97,7 @@ impl Partition {
     }
 
     pub async fn turn(&self) -> Turn {
-        self.store.turn(&self.site, self.stage).await
+        self.store.turn(&self.site, self.priority).await
     }
 
     /// Waits for the site's turn, since a filter may cost any amount of work.

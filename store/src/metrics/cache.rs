@@ -14,7 +14,7 @@ use mongodb::{
 use super::{
     allowance::Allowance,
     layout::{Contents, MonthKey, Split, Splits, Stamp, within},
-    turns::SiteTurns,
+    locks::SiteLocks,
 };
 use crate::{Error, Result, Visit};
 
@@ -29,8 +29,8 @@ pub struct Wanted {
 
 pub struct MonthCache {
     months: Cache<MonthKey, (Stamp, Arc<Splits>), RandomState>,
-    /// A site's readers fetch in turn, so that all but the first find what a fold changed already decoded.
-    turns: SiteTurns,
+    /// A site's readers fetch one at a time, so that all but the first find what a fold changed already decoded.
+    fetching: SiteLocks,
 }
 
 /// A month on its way from an older version, or from nothing, to the wanted one.
@@ -49,7 +49,7 @@ impl MonthCache {
                 u32::try_from(256 + splits.memory()).unwrap_or(u32::MAX)
             })
             .build_with_hasher(RandomState::default());
-        Self { months, turns: SiteTurns::default() }
+        Self { months, fetching: SiteLocks::default() }
     }
 
     pub async fn read(
@@ -62,11 +62,11 @@ impl MonthCache {
         let mut found = HashMap::with_capacity(wanted.len());
         self.take_current(&mut wanted, &mut found);
         // In this order, since other sites may share the lock and must not wait for this one's turn.
-        let _turns = match wanted.is_empty() {
+        let _held = match wanted.is_empty() {
             true => None,
             false => {
                 let site = visit.site();
-                Some((visit.store().turn(site, visit.stage()).await, self.turns.take(&site.key).await))
+                Some((visit.store().turn(site, visit.priority()).await, self.fetching.lock(&site.key).await))
             }
         };
         self.take_current(&mut wanted, &mut found);

@@ -60,7 +60,7 @@ impl Visit {
     pub(super) async fn define_by(&self, events: &[Value]) -> Result<(Self, HashMap<usize, Error>)> {
         // Many first events come at once. One adds the metric, and the others, who must not hold that up, find it.
         self.leave();
-        let _turn = self.store().metrics.defining.take(&self.site().key).await;
+        let _defining = self.store().metrics.defining.lock(&self.site().key).await;
         let visit = self.renew().await?;
         let mut metrics = visit.site().definitions.metrics.clone();
         let refusals = visit.extend(&mut metrics, events);

@@ -12,12 +12,12 @@ mod fold;
 pub(crate) mod inbox;
 mod input;
 mod layout;
+mod locks;
 pub(crate) mod purge;
 mod record;
 mod report;
 mod snapshot;
 mod tally;
-mod turns;
 
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
@@ -67,7 +67,7 @@ pub(crate) struct Engine {
     cache: cache::MonthCache,
     folder: fold::Folder,
     inserts: Arc<Batcher<inbox::Insert>>,
-    defining: turns::SiteTurns,
+    defining: locks::SiteLocks,
 }
 
 impl Engine {
@@ -79,7 +79,7 @@ impl Engine {
                 settings.fold_bytes.get(),
             ),
             inserts: Batcher::new(inbox::Insert),
-            defining: turns::SiteTurns::default(),
+            defining: locks::SiteLocks::default(),
         }
     }
 }

@@ -12,15 +12,13 @@ use crate::{
     shelf::Shelf,
 };
 
-/// A caller with more ids than this gains nothing by sharing a query, and would hold up those who do.
-const MAX_SHARED_IDS: usize = 128;
-
 impl Items {
     /// Those of the items that exist for the caller, in any order. `ids` has no repeats.
     pub async fn get(&self, ids: &[&str]) -> Result<Vec<Item>> {
-        let (readable, partition) = (self.readable()?, self.partition());
+        let (readable, partition, shares) = (self.readable()?, self.partition(), self.visit.shares());
         let mut items = Vec::new();
         let mut keep = |item: Item| {
+            shares.observe(item.size());
             if readable.is_everything() || readable.matches(&item.row()) {
                 self.visit.spend(item.size())?;
                 // A copy, or it would keep the whole reply in memory, with others' items and hidden ones.
@@ -30,8 +28,9 @@ impl Items {
         };
         // No longer id is ever stored.
         let ids = Vec::from_iter(ids.iter().copied().filter(|id| id.len() <= self.limits().max_name_bytes));
-        if ids.len() > MAX_SHARED_IDS || partition.transaction.is_some() {
-            let _turn = if ids.len() > MAX_SHARED_IDS { Some(partition.turn().await) } else { None };
+        let share = shares.take(ids.len()).await;
+        if share.is_none() || partition.transaction.is_some() {
+            let _turn = if share.is_none() { Some(partition.turn().await) } else { None };
             Box::pin(partition.find_by_ids(ids, &mut keep)).await?;
         } else if !ids.is_empty() {
             let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();

@@ -58,13 +58,13 @@ pub struct Lane {
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Pace {
+pub enum Intake {
     Free,
     Slow,
     Stop,
 }
 
-pub enum Turn {
+pub enum Next {
     /// The metrics, each with what it had waiting, and the fold's budget.
     Fold(Vec<(MetricPrefix, Load)>, usize),
     NotBefore(Instant),
@@ -122,12 +122,12 @@ impl Backlog {
         self.lanes.keys().filter(|lane| lane.alone).map(|lane| lane.cluster.clone()).collect()
     }
 
-    pub fn pace(&self, metric: &MetricPrefix) -> Pace {
+    pub fn intake(&self, metric: &MetricPrefix) -> Intake {
         match self.metrics.get(metric).map_or(0, |waiting| waiting.load.weight) {
-            STOP_WEIGHT.. => Pace::Stop,
-            SLOW_WEIGHT.. => Pace::Slow,
-            TRICKLE_WEIGHT.. if self.total.weight > CROWDED_WEIGHT => Pace::Slow,
-            _ => Pace::Free,
+            STOP_WEIGHT.. => Intake::Stop,
+            SLOW_WEIGHT.. => Intake::Slow,
+            TRICKLE_WEIGHT.. if self.total.weight > CROWDED_WEIGHT => Intake::Slow,
+            _ => Intake::Free,
         }
     }
 
@@ -152,15 +152,15 @@ impl Backlog {
         self.queue_by_load(metric, now)
     }
 
-    pub fn next(&mut self, lane: &Lane, now: Instant) -> Turn {
+    pub fn next(&mut self, lane: &Lane, now: Instant) -> Next {
         let Some((queue, &(due, _))) = self.lanes.get(lane).and_then(|queue| Some((queue, queue.first()?)))
         else {
             self.lanes.remove(lane);
-            return Turn::Done;
+            return Next::Done;
         };
         if due > now {
             // A worker is not woken, so it must not sleep through an earlier turn that comes meanwhile.
-            return Turn::NotBefore(due.min(now + RETRY));
+            return Next::NotBefore(due.min(now + RETRY));
         }
         let nearly_due = queue.iter().take_while(|(due, _)| *due <= now + self.delay / 4);
         let places: Vec<_> =
@@ -175,7 +175,7 @@ impl Backlog {
                 (None, failures.max(waiting.failures), weight + waiting.load.weight);
             metrics.push((place.1, waiting.load));
         }
-        Turn::Fold(metrics, BUDGET >> failures)
+        Next::Fold(metrics, BUDGET >> failures)
     }
 
     #[must_use]
@@ -245,8 +245,8 @@ mod tests {
 
     fn turn(backlog: &mut Backlog, lane: &Lane, now: Instant) -> (Vec<(MetricPrefix, Load)>, usize) {
         match backlog.next(lane, now) {
-            Turn::Fold(metrics, budget) => (metrics, budget),
-            Turn::NotBefore(_) | Turn::Done => Default::default(),
+            Next::Fold(metrics, budget) => (metrics, budget),
+            Next::NotBefore(_) | Next::Done => Default::default(),
         }
     }
 
@@ -258,7 +258,10 @@ mod tests {
         assert_eq!(backlog.add(&metric("b"), "default", FEW, now), None);
         let own = backlog.add(&metric("c"), "default", flood, now).unwrap();
 
-        assert_eq!([backlog.pace(&metric("a")), backlog.pace(&metric("c"))], [Pace::Free, Pace::Slow]);
+        assert_eq!(
+            [backlog.intake(&metric("a")), backlog.intake(&metric("c"))],
+            [Intake::Free, Intake::Slow]
+        );
         assert_eq!(turn(&mut backlog, &own, now).0, [(metric("c"), flood)]);
         assert_eq!(turn(&mut backlog, &shared, now).0, []);
         assert_eq!(turn(&mut backlog, &shared, now + DELAY).0, [(metric("a"), FEW), (metric("b"), FEW)]);

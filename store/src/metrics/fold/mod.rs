@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 
 pub use self::backlog::Load;
 use self::{
-    backlog::{BUDGET, Backlog, Lane, Outcome, Pace, Turn},
+    backlog::{BUDGET, Backlog, Intake, Lane, Next, Outcome},
     transaction::{Fold, Folded},
 };
 use super::layout::{Capacity, MetricPrefix};
@@ -54,13 +54,13 @@ impl Folder {
         for metric in metrics {
             loop {
                 let progress = self.progress.notified();
-                let pace = self.backlog.lock().pace(metric);
-                match pace {
-                    Pace::Stop => progress.await,
-                    Pace::Slow if tokio::time::Instant::now() < patience => {
+                let intake = self.backlog.lock().intake(metric);
+                match intake {
+                    Intake::Stop => progress.await,
+                    Intake::Slow if tokio::time::Instant::now() < patience => {
                         _ = tokio::time::timeout_at(patience, progress).await;
                     }
-                    Pace::Slow | Pace::Free => break,
+                    Intake::Slow | Intake::Free => break,
                 }
             }
         }
@@ -84,11 +84,11 @@ impl Store {
     async fn work(self: Arc<Self>, lane: Lane) {
         let Folder { backlog, progress, .. } = &self.metrics.folder;
         while !self.stopping.is_cancelled() {
-            let turn = backlog.lock().next(&lane, Instant::now());
-            match turn {
-                Turn::Done => return,
-                Turn::NotBefore(time) => tokio::time::sleep_until(time.into()).await,
-                Turn::Fold(loads, budget) => {
+            let next = backlog.lock().next(&lane, Instant::now());
+            match next {
+                Next::Done => return,
+                Next::NotBefore(time) => tokio::time::sleep_until(time.into()).await,
+                Next::Fold(loads, budget) => {
                     let metrics = loads.iter().map(|(metric, _)| metric.clone()).collect();
                     // In a task of its own, so that a panic is one failed fold and not the lane's end.
                     let outcomes = tokio::spawn(self.clone().fold(metrics, budget)).await.unwrap_or_default();

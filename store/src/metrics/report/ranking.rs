@@ -95,9 +95,12 @@ impl<'a> Ranking<'a> {
         self.distinct += 1;
         if self.best.len() < self.places {
             self.best.push((Reverse(score), row()));
-        } else if self.best.peek().is_some_and(|(Reverse(worst), _)| score >= *worst) {
-            self.best.push((Reverse(score), row()));
-            self.best.pop();
+        } else if let Some(mut worst) = self.best.peek_mut()
+            && Reverse(score) <= worst.0
+            && let offered = (Reverse(score), row())
+            && offered < *worst
+        {
+            *worst = offered;
         }
     }
 }

@@ -6,19 +6,19 @@ use foldhash::fast::RandomState;
 use tokio::sync::{Mutex, MutexGuard};
 
 /// A fixed number of locks, which sites share by chance.
-pub struct SiteTurns {
+pub struct SiteLocks {
     locks: [Mutex<()>; 256],
     hasher: RandomState,
 }
 
-impl Default for SiteTurns {
+impl Default for SiteLocks {
     fn default() -> Self {
         Self { locks: std::array::from_fn(|_| Mutex::default()), hasher: RandomState::default() }
     }
 }
 
-impl SiteTurns {
-    pub async fn take(&self, site_key: &str) -> MutexGuard<'_, ()> {
+impl SiteLocks {
+    pub async fn lock(&self, site_key: &str) -> MutexGuard<'_, ()> {
         self.locks[self.hasher.hash_one(site_key) as usize % self.locks.len()].lock().await
     }
 }
