@@ -1,6 +1,6 @@
-ARG BUILDER=docker.io/library/rust:1.95-bookworm
+ARG BUILDER=docker.io/library/rust:1.95-trixie
 # glibc, CA certificates and nothing else: no shell, no package manager.
-ARG RUNTIME=gcr.io/distroless/cc-debian12
+ARG RUNTIME=gcr.io/distroless/cc-debian13
 
 FROM $BUILDER AS build
 WORKDIR /src

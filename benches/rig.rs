@@ -109,6 +109,15 @@ impl Rig {
         self.wait_for("metrics", Duration::from_millis(100), is_folded).await
     }
 
+    /// Waits until no site has a job that is due.
+    pub async fn at_rest(&self) -> Result<()> {
+        let sites = self.mongo.database("bench_catalog").collection::<bson::Document>("sites");
+        while sites.find_one(doc! {"jobs.due": {"$lte": bson::DateTime::now()}}).await?.is_some() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    }
+
     pub async fn mongod_cpu(&self) -> Result<Duration> {
         let status = self.mongo.database("admin").run_command(doc! {"serverStatus": 1}).await?;
         let usage = status.get_document("extra_info")?;

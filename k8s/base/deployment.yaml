@@ -40,7 +40,7 @@ spec:
           env:
             - { name: ALLOT_LISTEN, value: "0.0.0.0:4000" }
             - { name: ALLOT_OPERATOR_LISTEN, value: "0.0.0.0:4001" }
-            # An ingress learns that a pod is leaving a few seconds after the pod does.
+            # A gateway learns that a pod is leaving a few seconds after the pod does.
             - { name: ALLOT_STOP_DELAY_MS, value: "5000" }
             - name: ALLOT_MONGODB_URI
               valueFrom:
@@ -65,7 +65,8 @@ spec:
             timeoutSeconds: 2
           resources:
             # No CPU limit: a throttled server is late with its heartbeats.
-            requests: { cpu: "1", memory: 1Gi }
+            # The storage is the room for `uploads`, without which a node that runs short evicts the pod first.
+            requests: { cpu: "1", memory: 1Gi, ephemeral-storage: 17Gi }
             limits: { memory: 2Gi }
           securityContext:
             allowPrivilegeEscalation: false

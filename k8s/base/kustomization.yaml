@@ -4,7 +4,7 @@ resources:
   - namespace.yaml
   - deployment.yaml
   - services.yaml
-  - ingress.yaml
+  - route.yaml
   - autoscaler.yaml
   - disruption-budget.yaml
   - network-policy.yaml

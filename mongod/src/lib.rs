@@ -6,6 +6,7 @@ mod directory;
 mod install;
 mod program;
 mod replica_set;
+mod router;
 #[cfg(test)]
 mod tests;
 mod watchdog;
@@ -22,6 +23,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::directory::Directory;
+pub use crate::router::Router;
 use crate::watchdog::Watchdog;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -58,9 +60,13 @@ impl Mongod {
 
     /// Like [`Mongod::temporary`], but in no replica set until [`Mongod::join`] puts it in one.
     pub async fn temporary_member() -> Result<Self> {
+        Self::temporary_with(&["--wiredTigerCacheSizeGB=0.5", "--setParameter=enableTestCommands=1"]).await
+    }
+
+    async fn temporary_with(settings: &'static [&'static str]) -> Result<Self> {
         let path = tempfile::Builder::new().prefix("allot-mongod-").tempdir()?.keep();
         let watchdog = Watchdog::start(Some(&path))?;
-        let settings = &["--wiredTigerCacheSizeGB=0.5", "--setParameter=enableTestCommands=1"];
+
         Self::launch(Directory::claim(&path).await?, watchdog, settings).await
     }
 

@@ -33,13 +33,21 @@ pub async fn form(members: &[SocketAddr]) -> Result<()> {
     loop {
         // A member that is still loading its stored configuration refuses a new one.
         match advance(&admin, members).await {
-            Ok(()) => return Ok(()),
+            Ok(()) => return expire_images(members).await,
             Err(error) if Instant::now() > deadline => {
                 return Err(error.context("the replica set did not form"));
             }
             Err(_) => tokio::time::sleep(POLL).await,
         }
     }
+}
+
+/// Without this, what a removed item held stays readable in its pre-image until the oplog turns over.
+async fn expire_images(members: &[SocketAddr]) -> Result<()> {
+    let hello = admin(members[0])?.run_command(doc! { "hello": 1 }).await?;
+    let expiry = doc! { "changeStreamOptions": { "preAndPostImages": { "expireAfterSeconds": 600 } } };
+    admin(hello.get_str("primary")?.parse()?)?.run_command(doc! { "setClusterParameter": expiry }).await?;
+    Ok(())
 }
 
 /// Takes the next step towards a set with a primary, and fails unless there is one.
@@ -70,7 +78,7 @@ async fn advance(admin: &Database, members: &[SocketAddr]) -> Result<()> {
     bail!("it elected no primary")
 }
 
-fn admin(address: SocketAddr) -> Result<Database> {
+pub fn admin(address: SocketAddr) -> Result<Database> {
     let options = ClientOptions::builder()
         .hosts(vec![ServerAddress::from(address)])
         .direct_connection(true)

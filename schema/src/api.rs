@@ -6,7 +6,7 @@ use allot_store::{Caller, Code, Result, Store, Visit};
 use apollo_compiler::ast::OperationType;
 
 use crate::{
-    Failure, Request, Response,
+    Failure, Request, Response, atomic,
     cache::Cache,
     check::{self, Document},
     execute::{Execution, Party},
@@ -105,9 +105,8 @@ impl Api {
         types: Arc<Types>,
         request: Request,
     ) -> Result<Operation, Vec<Failure>> {
-        let Request { query, operation_name, variables, .. } = request;
-        check::size(&query, &self.store.limits).map_err(|error| vec![error.into()])?;
-        let (bytes, key) = (query.len(), (types.audience, query));
+        check::size(&request.query, &self.store.limits).map_err(|error| vec![error.into()])?;
+        let key = (types.audience, request.query.clone());
         let document = match self.documents.get(&key).await {
             Some(document) => document,
             None => {
@@ -115,8 +114,7 @@ impl Api {
                 self.documents.fill(key, move || check::document(&query, &types, &store.limits)).await?
             }
         };
-        Operation::new(types, document, bytes, operation_name.as_deref(), variables, &self.store.limits)
-            .map_err(|error| vec![error.into()])
+        Operation::new(types, document, request, &self.store.limits).map_err(|error| vec![error.into()])
     }
 
     pub(crate) async fn run_for_site(
@@ -130,16 +128,19 @@ impl Api {
     }
 
     async fn run(&self, party: Party, operation: Operation, queries_only: bool) -> Response {
-        let execution = Execution::new(self, party);
-        match operation.kind {
-            OperationType::Query => execution.query(&operation).await,
-            OperationType::Mutation if queries_only => {
+        match (operation.kind, party) {
+            (OperationType::Query, party) => Execution::new(self, party).query(&operation).await,
+            (OperationType::Mutation, _) if queries_only => {
                 let refusal = Code::BadInput.because("A mutation cannot be sent by GET. Use POST.");
                 Response { is_refused_mutation: true, ..refusal.into() }
             }
-            OperationType::Mutation if operation.is_atomic => Box::pin(execution.atomic(operation)).await,
-            OperationType::Mutation => Box::pin(execution.mutation(&operation)).await,
-            OperationType::Subscription => Code::BadInput
+            (OperationType::Mutation, Party::Site(visit)) if operation.is_atomic => {
+                Box::pin(atomic::run(&self.store, visit, operation)).await
+            }
+            (OperationType::Mutation, party) => {
+                Box::pin(Execution::new(self, party).mutation(&operation)).await
+            }
+            (OperationType::Subscription, _) => Code::BadInput
                 .because("A subscription needs a WebSocket, with the graphql-transport-ws protocol.")
                 .into(),
         }

@@ -9,6 +9,7 @@
 //! | `output` | JSON |
 
 mod api;
+mod atomic;
 mod cache;
 mod check;
 mod clock;

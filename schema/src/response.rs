@@ -49,14 +49,16 @@ pub struct Failure {
     pub code: Code,
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// How many items a bulk write had changed when it was stopped.
+    pub applied: Option<u64>,
     /// (line, column) in the query.
     pub locations: Vec<(usize, usize)>,
     pub path: Vec<Value>,
 }
 
 impl From<Error> for Failure {
-    fn from(Error { code, message, retry_after, .. }: Error) -> Self {
-        Self { code, message, retry_after, locations: Vec::new(), path: Vec::new() }
+    fn from(Error { code, message, retry_after, applied, .. }: Error) -> Self {
+        Self { code, message, retry_after, applied, locations: Vec::new(), path: Vec::new() }
     }
 }
 
@@ -72,7 +74,11 @@ impl Serialize for Failure {
         if !self.path.is_empty() {
             entry.serialize_entry("path", &self.path)?;
         }
-        entry.serialize_entry("extensions", &json!({"code": self.code.as_str()}))?;
+        let mut extensions = json!({"code": self.code.as_str()});
+        if let Some(applied) = self.applied {
+            extensions["applied"] = applied.into();
+        }
+        entry.serialize_entry("extensions", &extensions)?;
         entry.end()
     }
 }

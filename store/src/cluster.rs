@@ -1,20 +1,16 @@
 //! A MongoDB replica set.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use bson::doc;
 use mongodb::{
     Client,
     error::ErrorKind,
-    event::{EventHandler, sdam::SdamEvent},
+    event::EventHandler,
     options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern},
 };
-use parking_lot::Mutex;
 
-use crate::{Code, Result, refuse, shelf::Shelf, stopwatch::Stopwatch};
+use crate::{Code, Result, primary::Primary, refuse, shelf::Shelf, stopwatch::Stopwatch};
 
 /// How long work waits for a replica set to elect a primary.
 pub const ELECTION_WAIT: Duration = Duration::from_secs(30);
@@ -24,6 +20,9 @@ const REACH_PATIENCE: Duration = Duration::from_secs(5);
 /// The wire version of MongoDB 8.0, whose `bulkWrite` reports on each write of a batch.
 const MIN_WIRE_VERSION: i32 = 25;
 
+/// How long MongoDB may keep the earlier versions of items, which subscriptions need for a moment only.
+const MAX_IMAGE_SECONDS: i64 = 3600;
+
 pub(crate) struct Cluster {
     pub name: String,
     pub client: Client,
@@ -31,8 +30,7 @@ pub(crate) struct Cluster {
     pub prefix: String,
     pub stopwatch: Arc<Stopwatch>,
     options: ClientOptions,
-    /// None while there is a primary.
-    down_since: Arc<Mutex<Option<Instant>>>,
+    primary: Arc<Primary>,
     shelves: moka::sync::Cache<(String, String), Shelf>,
 }
 
@@ -53,18 +51,17 @@ impl Cluster {
         options.app_name.get_or_insert_with(|| "allot".into());
         options.max_pool_size.get_or_insert(100);
         options.server_selection_timeout.get_or_insert(ELECTION_WAIT);
-        let (down_since, mut watched) = (Arc::new(Mutex::new(Some(Instant::now()))), options.clone());
-        let noted = down_since.clone();
-        watched.sdam_event_handler = Some(EventHandler::callback(move |event| {
-            if let SdamEvent::TopologyDescriptionChanged(change) = event {
-                let (mut since, is_down) = (noted.lock(), !change.new_description.has_writable_server());
-                *since = is_down.then(|| since.unwrap_or_else(Instant::now));
-            }
+        let (primary, stopwatch) = (Arc::new(Primary::new()), Arc::<Stopwatch>::default());
+        let (mut watched, of_topology) = (options.clone(), primary.clone());
+        watched.sdam_event_handler =
+            Some(EventHandler::callback(move |event| of_topology.note_topology(&event)));
+        let (of_connections, timer) = (primary.clone(), stopwatch.clone());
+        watched.cmap_event_handler = Some(EventHandler::callback(move |event| {
+            of_connections.note_connection(&event);
+            timer.note(event);
         }));
-        let stopwatch = Arc::<Stopwatch>::default();
-        watched.cmap_event_handler = Some(stopwatch.handler());
         Ok(Self {
-            down_since,
+            primary,
             name: name.to_owned(),
             client: Client::with_options(watched).map_err(refused)?,
             prefix: options.default_database.clone().unwrap_or_else(|| "allot".into()),
@@ -88,9 +85,22 @@ impl Cluster {
     pub async fn check(&self) -> Result<()> {
         let (hello, name) = (self.client.database("admin").run_command(doc! {"hello": 1}).await, &self.name);
         if hello.as_ref().is_err_and(|error| matches!(*error.kind, ErrorKind::Authentication { .. })) {
-            refuse!(BadInput, "MongoDB (cluster {name}) refused the user or the password in its URI.");
+            let source = self.options.credential.as_ref().and_then(|user| user.source.as_deref());
+            refuse!(
+                BadInput,
+                "MongoDB (cluster {name}) refused the user or the password in its URI. It looked for the user in \
+                 the database {}. If the user was made in another, name that one, as in authSource=admin.",
+                source.unwrap_or("admin")
+            );
         }
         let hello = hello?;
+        if hello.get_str("msg").is_ok_and(|kind| kind == "isdbgrid") {
+            refuse!(
+                BadInput,
+                "MongoDB (cluster {name}) is a mongos, and sharded clusters are not supported. Name a replica set, \
+                 and add more with --cluster."
+            );
+        }
         if !hello.contains_key("setName") {
             refuse!(
                 BadInput,
@@ -104,13 +114,63 @@ impl Cluster {
         Ok(())
     }
 
+    /// Warns if MongoDB keeps what was erased for long, as the earlier versions that it stores for change streams.
+    pub async fn check_image_expiry(&self) {
+        let (admin, ask) =
+            (self.client.database("admin"), doc! {"getClusterParameter": "changeStreamOptions"});
+        let reply = admin.run_command(ask).await.unwrap_or_default();
+        let seconds = || {
+            let options = reply.get_array("clusterParameters").ok()?.first()?.as_document()?;
+            options.get_document("preAndPostImages").ok()?.get_i64("expireAfterSeconds").ok()
+        };
+        if seconds().is_none_or(|seconds| seconds > MAX_IMAGE_SECONDS) {
+            tracing::warn!(
+                cluster = self.name,
+                setting_was_read = !reply.is_empty(),
+                remedy = "db.adminCommand({setClusterParameter: \
+                          {changeStreamOptions: {preAndPostImages: {expireAfterSeconds: 600}}}})",
+                "MongoDB may keep removed items as pre-images for over an hour"
+            );
+        }
+    }
+
+    /// Runs a read so that it sees every write that any server acknowledged before it. After an election it may
+    /// run twice.
+    pub async fn read<T, E, F>(&self, read: impl Fn() -> F) -> Result<T>
+    where
+        F: IntoFuture<Output = Result<T, E>>,
+        crate::Error: From<E>,
+    {
+        loop {
+            let term = self.primary.caught_up(&self.client, &self.prefix).await?;
+            let outcome = read().await?;
+            if self.primary.term() == term {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// A session whose reads all see this instant, which a first read of `shelf` fixes.
+    pub async fn snapshot(&self, shelf: &Shelf) -> Result<mongodb::ClientSession> {
+        let begin = || async {
+            let mut session = self.client.start_session().snapshot(true).await?;
+            shelf
+                .find_one(doc! {"_id": ""})
+                .read_concern(ReadConcern::snapshot())
+                .session(&mut session)
+                .await?;
+            mongodb::error::Result::Ok(session)
+        };
+        self.read(begin).await
+    }
+
     /// As the driver last saw it. Background work skips a cluster that is down, or it would keep the others waiting.
     pub fn is_up(&self) -> bool {
         self.down_for().is_none()
     }
 
     pub fn down_for(&self) -> Option<Duration> {
-        self.down_since.lock().map(|since| since.elapsed())
+        self.primary.down_since().map(|since| since.elapsed())
     }
 
     /// For work that had better fail soon than wait out an election.

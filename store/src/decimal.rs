@@ -89,8 +89,19 @@ impl Decimal {
     pub fn from_bson(value: Decimal128) -> Self {
         let bits = u128::from_le_bytes(value.bytes());
         let size = (bits & ((1 << DECIMAL128_COEFFICIENT_BITS) - 1)) as i128;
-        let exponent = (bits >> DECIMAL128_COEFFICIENT_BITS) as i64 & 0x3fff;
-        Self::new(if bits >> 127 == 1 { -size } else { size }, DECIMAL128_BIAS - exponent)
+        Self::new(if bits >> 127 == 1 { -size } else { size }, Self::places_of(value))
+    }
+
+    pub(crate) fn zero_with_places(places: i64) -> Decimal128 {
+        Decimal128::from_bytes(
+            (((DECIMAL128_BIAS - places) as u128) << DECIMAL128_COEFFICIENT_BITS).to_le_bytes(),
+        )
+    }
+
+    /// Counting trailing zeros, which the format keeps.
+    pub(crate) fn places_of(value: Decimal128) -> i64 {
+        let bits = u128::from_le_bytes(value.bytes());
+        DECIMAL128_BIAS - ((bits >> DECIMAL128_COEFFICIENT_BITS) as i64 & 0x3fff)
     }
 }
 

@@ -58,7 +58,7 @@ impl Code {
 
     /// An error of this kind: `Code::NotFound.because("…")`.
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), retry_after: None, transient: false }
+        Error { code: self, message: message.into(), retry_after: None, applied: None, transient: false }
     }
 
     /// Whether the fault lies with the service, so that a write may or may not have happened.
@@ -79,6 +79,8 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// How many items a write of many had changed when it stopped.
+    pub applied: Option<u64>,
     /// The transaction that met this error left nothing behind, and may succeed if it is run again.
     pub(crate) transient: bool,
 }
@@ -97,6 +99,11 @@ impl Error {
     /// Puts the thing at fault before the message: `products.price: …`.
     pub fn at(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// For a write of many items that has changed some of them, and cannot go on.
+    pub(crate) fn after_changing(self, items: u64) -> Self {
+        Self { applied: Some(items), ..self.at(format_args!("It changed {items} items, and then stopped")) }
     }
 
     pub(crate) fn unavailable() -> Self {
@@ -132,6 +139,7 @@ pub(crate) mod mongo_code {
     pub const NAMESPACE_NOT_FOUND: i32 = 26;
     pub const NAMESPACE_EXISTS: i32 = 48;
     pub const TIME_LIMIT: i32 = 50;
+    pub const TOO_LARGE_FOR_CACHE: i32 = 388;
     pub const DUPLICATE_KEY: i32 = 11000;
     /// Out of memory for a sort or a group, or a result past 16 MB.
     pub const TOO_LARGE: [i32; 4] = [146, 292, 4568, 10334];
@@ -163,7 +171,16 @@ pub(crate) fn refused_inserts<T>(sent: mongodb::error::Result<T>) -> Result<Vec<
 
 /// Why MongoDB refused one write of a command, when the caller is not at fault.
 pub(crate) fn refused_write(code: i32, message: &str) -> Error {
-    if mongo_code::FAILING_OVER.contains(&code) { Error::unavailable() } else { Error::internal(message) }
+    match code {
+        mongo_code::TOO_LARGE_FOR_CACHE => too_large_for_cache(),
+        _ if mongo_code::FAILING_OVER.contains(&code) => Error::unavailable(),
+        _ => Error::internal(message),
+    }
+}
+
+fn too_large_for_cache() -> Error {
+    Code::LimitExceeded
+        .because("The transaction is too large for MongoDB's cache, and was undone. Write less at a time.")
 }
 
 impl From<mongodb::error::Error> for Error {
@@ -181,6 +198,7 @@ impl From<mongodb::error::Error> for Error {
         };
         let transient = cause.contains_label(TRANSIENT_TRANSACTION_ERROR);
         let error = match mongo_code::of(&cause) {
+            Some(mongo_code::TOO_LARGE_FOR_CACHE) => return too_large_for_cache(),
             Some(mongo_code::TIME_LIMIT) => Code::Timeout
                 .because("The request ran past its time limit. Narrow it, or index the fields that it uses."),
             Some(code) if mongo_code::TOO_LARGE.contains(&code) => Code::LimitExceeded.because(

@@ -2,10 +2,12 @@
 //!
 //! [`Store::visit`] turns a [`Caller`] into a [`Visit`], which is the only way to a site's data.
 
+mod abandoned;
 mod backup;
 mod batch;
 mod caller;
 mod catalog;
+pub mod clock;
 mod cluster;
 mod decimal;
 pub mod definitions;
@@ -14,9 +16,11 @@ pub mod fairness;
 pub mod items;
 mod jobs;
 mod json;
+mod ledger;
 mod limits;
 pub mod metrics;
 mod placement;
+mod primary;
 pub mod relocation;
 mod shelf;
 mod site;
@@ -33,7 +37,8 @@ pub use self::{
     cluster::ELECTION_WAIT,
     decimal::Decimal,
     error::{Code, Error, Rejection, Result, quoted},
-    json::Json,
+    jobs::{FailedJob, FailedJobState, JobKind},
+    json::{Json, LongNumbers},
     limits::Limits,
     placement::Placement,
     site::Site,

@@ -51,7 +51,9 @@ limits! {
     max_bulk_items: usize = 1_000, "ALLOT_MAX_BULK_ITEMS";
     /// Items that one createSite or createSites copies from a template
     max_template_items: u64 = 500_000, "ALLOT_MAX_TEMPLATE_ITEMS";
-    /// Bytes in one item
+    /// Bytes of items that one transaction changes, before and after; keep it below a sixteenth of MongoDB's cache
+    max_transaction_bytes: usize = 32 << 20, "ALLOT_MAX_TRANSACTION_BYTES";
+    /// Bytes in one item's public fields, and in its private ones (at most 7340032)
     max_item_bytes: usize = 512 << 10, "ALLOT_MAX_ITEM_BYTES";
     /// Collections in a site
     max_collections: usize = 1_000, "ALLOT_MAX_COLLECTIONS";
@@ -81,7 +83,23 @@ limits! {
     max_event_days_back: u32 = 7, "ALLOT_MAX_EVENT_DAYS_BACK";
 }
 
+/// A change stream gives an item before and after a write in one document, which MongoDB limits to 16 MB.
+pub(crate) const MAX_STORED_ITEM_BYTES: usize = 15 << 19;
+const MAX_ITEM_BYTES: usize = 7 << 20;
+
 impl Limits {
+    /// Refuses settings under which one site could harm the others.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.max_item_bytes > MAX_ITEM_BYTES {
+            refuse!(
+                BadInput,
+                "--max-item-bytes may be at most {MAX_ITEM_BYTES}, since MongoDB reports a change with the item \
+                 before and after it, in 16 MB."
+            );
+        }
+        Ok(())
+    }
+
     pub fn too_many_items(&self) -> Error {
         let limit = self.max_returned_items;
         Code::LimitExceeded

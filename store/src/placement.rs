@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Database, Result, cluster::Cluster, definitions::Collection, items, metrics, shelf::Shelf};
+use crate::{
+    Database, Result, cluster::Cluster, definitions::Collection, items, ledger, metrics, shelf::Shelf,
+};
 
 /// Dedicated sites are spread over this many databases, so that none holds too many collections.
 const DEDICATED_DATABASES: u8 = 16;
@@ -23,6 +25,7 @@ pub(crate) struct Home {
     pub cluster: Arc<Cluster>,
     pub splits: Shelf,
     pub inbox: Shelf,
+    pub ledger: Shelf,
     items: ItemShelves,
 }
 
@@ -38,6 +41,7 @@ impl Home {
         Self {
             splits: shelf("splits"),
             inbox: shelf("inbox"),
+            ledger: shelf("ledger"),
             items: ItemShelves::Pool(shelf("items")),
             cluster,
         }
@@ -46,10 +50,11 @@ impl Home {
     pub fn dedicated(cluster: Arc<Cluster>, site_key: &str) -> Self {
         let database = format!("dedicated{}", Sha256::digest(site_key)[0] % DEDICATED_DATABASES);
         let shelf = |kind| cluster.shelf(database.clone(), format!("{site_key}@{kind}"));
-        let (splits, inbox) = (shelf("splits"), shelf("inbox"));
+        let (splits, inbox, ledger) = (shelf("splits"), shelf("inbox"), shelf("ledger"));
         Self {
             splits,
             inbox,
+            ledger,
             items: ItemShelves::Dedicated { database, site_key: site_key.to_owned() },
             cluster,
         }
@@ -80,7 +85,13 @@ impl Home {
             shelf.prepare(items::index::of_pool(), true).await?;
         }
         self.splits.prepare(Vec::new(), false).await?;
-        self.inbox.prepare(metrics::inbox::indexes(), false).await
+        self.inbox.prepare(metrics::inbox::indexes(), false).await?;
+        self.prepare_ledger().await
+    }
+
+    /// A home that was made in format 1 has none.
+    pub async fn prepare_ledger(&self) -> Result<()> {
+        self.ledger.prepare(ledger::indexes(), false).await
     }
 
     /// Creates what one collection needs, which in a pool is nothing more. It can run twice.

@@ -8,7 +8,10 @@ use std::{
 
 use bson::{RawDocumentBuf, doc};
 use futures::TryStreamExt;
-use mongodb::{IndexModel, options::ReadConcern};
+use mongodb::{
+    IndexModel,
+    options::{CommitQuorum, ReadConcern},
+};
 
 use crate::{Result, error::mongo_code};
 
@@ -62,9 +65,14 @@ impl Shelf {
                 return Err(error.into());
             }
             _ if indexes.is_empty() => {}
-            _ => _ = self.create_indexes(indexes).await?,
+            _ => self.build_indexes(indexes).await?,
         }
         Ok(())
+    }
+
+    /// Returns once a majority has them. By default MongoDB would wait for a member that is down.
+    pub async fn build_indexes(&self, indexes: Vec<IndexModel>) -> mongodb::error::Result<()> {
+        self.create_indexes(indexes).commit_quorum(CommitQuorum::Majority).await.map(drop)
     }
 }
 

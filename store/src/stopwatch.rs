@@ -3,15 +3,12 @@
 //! The driver's command events would give names too, but it parses every reply into a tree for them.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
 use foldhash::HashMap;
-use mongodb::{
-    event::{EventHandler, cmap::CmapEvent},
-    options::ServerAddress,
-};
+use mongodb::{event::cmap::CmapEvent, options::ServerAddress};
 use parking_lot::Mutex;
 
 use crate::Store;
@@ -25,12 +22,7 @@ pub(crate) struct Stopwatch {
 }
 
 impl Stopwatch {
-    pub fn handler(self: &Arc<Self>) -> EventHandler<CmapEvent> {
-        let stopwatch = self.clone();
-        EventHandler::callback(move |event| stopwatch.note(event))
-    }
-
-    fn note(&self, event: CmapEvent) {
+    pub fn note(&self, event: CmapEvent) {
         match event {
             CmapEvent::ConnectionCheckedOut(event) => {
                 self.taken.lock().insert((event.address, event.connection_id), Instant::now());

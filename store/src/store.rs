@@ -2,15 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Code, Limits, Placement, Result,
     catalog::Catalog,
+    clock,
     cluster::Cluster,
     fairness::{self, Fairness},
-    items, metrics,
+    items,
+    jobs::Sweepers,
+    metrics,
     placement::Home,
     refuse,
     sites::PoolSettings,
@@ -40,7 +42,7 @@ pub struct Store {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) metrics: metrics::Engine,
     pub(crate) items: items::Shared,
-    pub(crate) jobs_due: Notify,
+    pub(crate) sweepers: Sweepers,
     /// Writes that a stopping server lets finish.
     pub(crate) tasks: TaskTracker,
     /// Tells background work to wind down.
@@ -52,9 +54,10 @@ pub struct Store {
 impl Store {
     /// `uri` names the default cluster, and `others` are (name, URI). MongoDB need not be up yet.
     pub async fn new(uri: &str, others: &[(String, String)], settings: Settings) -> Result<Arc<Self>> {
-        let default = Cluster::new(Cluster::DEFAULT, uri).await?;
-        let catalog = Arc::new(Catalog::new(&default)?);
-        let mut clusters = BTreeMap::from([(default.name.clone(), Arc::new(default))]);
+        settings.limits.check()?;
+        let default = Arc::new(Cluster::new(Cluster::DEFAULT, uri).await?);
+        let catalog = Arc::new(Catalog::new(default.clone())?);
+        let mut clusters = BTreeMap::from([(default.name.clone(), default)]);
         for (name, uri) in others {
             if clusters.insert(name.clone(), Arc::new(Cluster::new(name, uri).await?)).is_some() {
                 refuse!(BadInput, "Two clusters are named {name}.");
@@ -68,7 +71,7 @@ impl Store {
             clusters,
             catalog,
             metrics: metrics::Engine::new(&settings.metrics),
-            jobs_due: Notify::new(),
+            sweepers: Sweepers::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -86,16 +89,30 @@ impl Store {
         }
         let (catalog, stopped) = (self.catalog.clone(), self.stopped.clone());
         tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
-        self.in_background(|store| async move { store.sweep_jobs().await });
+        self.in_background(Self::sweep_jobs);
         self.in_background(Self::sweep_inboxes);
         self.in_background(Self::sweep_remains);
         self.in_background(Self::measure_pools);
+        self.in_background(|store| async move { store.catalog.await_older_servers().await });
+        for cluster in self.clusters.values() {
+            let (abandoned, cluster) = (cluster.clone(), cluster.clone());
+            self.in_background(|_| async move { abandoned.end_abandoned_transactions().await });
+            self.in_background(|_| async move {
+                while !cluster.is_up() {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+                cluster.check_image_expiry().await;
+            });
+        }
         while self.catalog.lease.wait(crate::ELECTION_WAIT).await.is_err() {}
         Ok(())
     }
 
     async fn open_catalog(&self) -> Result<()> {
-        self.cluster(Cluster::DEFAULT)?.check().await?;
+        self.catalog.cluster.check().await?;
+        let sent = std::time::Instant::now();
+        let hello = self.catalog.database.run_command(bson::doc! {"hello": 1}).await?;
+        clock::observe(sent, *hello.get_datetime("localTime")?);
         self.catalog.migrate().await
     }
 
@@ -107,12 +124,15 @@ impl Store {
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work(self.clone())));
     }
 
-    /// Whether requests can be served. It stays true through an election, which reads ride out.
-    pub fn is_ready(&self) -> bool {
-        self.catalog.lease.lapsed_for().is_some_and(|lapse| lapse < crate::ELECTION_WAIT)
+    /// Why this server should be sent no requests, if so. It stays ready through an election, which they wait out.
+    pub fn why_not_ready(&self) -> Option<&'static str> {
+        if self.catalog.lease.lapsed_for().is_none_or(|lapse| lapse >= crate::ELECTION_WAIT) {
+            return Some("waiting for MongoDB");
+        }
+        (clock::skew().abs() > clock::MAX_SKEW).then_some("this server's clock is far from MongoDB's")
     }
 
-    /// Whether writes can start. If not, they wait for the catalog's primary.
+    /// Whether requests can start. If not, they wait for the catalog's primary.
     pub fn has_lease(&self) -> bool {
         self.catalog.lease.held().is_some()
     }

@@ -1,26 +1,20 @@
 //! The only way to a site's data: a handle made from a caller, which scopes everything done through it.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    time::Duration,
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::{
-    Caller, Database, ELECTION_WAIT, Error, Limits, Result, Site, SiteRecord, Store,
-    catalog::{Awaited, Epoch, Gate, no_such_site},
+    Caller, Database, ELECTION_WAIT, FORMAT_VERSION, Limits, Result, Site, SiteRecord, Store,
+    catalog::{Awaited, Epoch, Gate, LEASE, no_such_site},
     fairness::Priority,
     jobs::Lock,
     refuse,
 };
-
-/// How long a read waits for a lapsed lease before it makes do with the cache.
-const READ_PATIENCE: Duration = Duration::from_secs(1);
 
 /// One caller's stay in one version of a site. Changes to the site wait for it to end, so keep it short.
 #[derive(Clone)]
@@ -29,19 +23,30 @@ pub struct Visit(Arc<Stay>);
 struct Stay {
     store: Arc<Store>,
     site: Arc<Site>,
+    /// The version under which the visit last wrote. The site may have moved since it began.
+    placed: Mutex<Arc<Site>>,
     caller: Arc<Caller>,
-    epoch: Option<Epoch>,
+    epoch: Epoch,
     presence: Mutex<Option<TaskTrackerToken>>,
     bytes_read: AtomicUsize,
 }
 
 impl Store {
+    /// It needs the lease even to read: without it, this server may have missed a move or a revocation.
     pub async fn visit(self: &Arc<Self>, caller: &Arc<Caller>) -> Result<Visit> {
         let lease = &self.catalog.lease;
-        let epoch = lease.wait(READ_PATIENCE).await.ok();
-        if epoch.is_none() && lease.lapsed_for().is_none_or(|lapse| lapse > ELECTION_WAIT) {
-            return Err(Error::unavailable());
-        }
+        let epoch = match lease.held() {
+            Some(epoch) => epoch,
+            None => {
+                lease
+                    .wait(
+                        ELECTION_WAIT
+                            .saturating_sub(lease.lapsed_for().unwrap_or(ELECTION_WAIT))
+                            .max(LEASE / 2),
+                    )
+                    .await?
+            }
+        };
         let (site, presence) = loop {
             let site = self.site(&caller.site).await?;
             let presence = site.work.visits.token();
@@ -59,13 +64,26 @@ impl Store {
             refuse!(SiteSuspended, "The site {} is suspended.", site.id);
         }
         let (store, caller, bytes_read) = (self.clone(), caller.clone(), AtomicUsize::new(0));
-        Ok(Visit(Arc::new(Stay { store, site, caller, epoch, presence, bytes_read })))
+        Ok(Visit(Arc::new(Stay {
+            store,
+            placed: site.clone().into(),
+            site,
+            caller,
+            epoch,
+            presence,
+            bytes_read,
+        })))
     }
 }
 
 impl Visit {
     pub fn site(&self) -> &Arc<Site> {
         &self.0.site
+    }
+
+    /// The site as it lies for this visit's reads, which so see the visit's own writes.
+    pub(crate) fn placed(&self) -> Arc<Site> {
+        self.0.placed.lock().clone()
     }
 
     pub fn caller(&self) -> &Arc<Caller> {
@@ -88,6 +106,31 @@ impl Visit {
     /// Stops holding up changes to the site. Only [`Self::renew`] may follow.
     pub(crate) fn leave(&self) {
         self.0.presence.lock().take();
+    }
+
+    /// Whether work that may take long has ended the visit, which must then be renewed.
+    pub fn has_ended(&self) -> bool {
+        self.0.presence.lock().is_none()
+    }
+
+    /// Brings the site to the newest stored format, which a `feature` needs.
+    pub(crate) async fn upgrade(&self, feature: &str) -> Result<()> {
+        let (catalog, site) = (self.store().catalog.clone(), self.site().clone());
+        if site.format >= FORMAT_VERSION {
+            return Ok(());
+        }
+        catalog.require_upgraded(feature).await?;
+        let upgrade = async move {
+            site.home.prepare_ledger().await?;
+            loop {
+                let mut record = catalog.record(&site.id).await?;
+                let was = std::mem::replace(&mut record.format, FORMAT_VERSION);
+                if was >= FORMAT_VERSION || catalog.replace(record).await? {
+                    return Ok(());
+                }
+            }
+        };
+        self.store().tasks.spawn(upgrade).await?
     }
 
     /// Refuses anyone but an admin. `action` completes "Only admins can".
@@ -145,9 +188,10 @@ impl Visit {
         F: Future<Output = Result<T>> + Send,
     {
         let permit = self.store().permit(&self.site().key, Gate::NoFolds).await?;
-        if Some(permit.epoch) != self.0.epoch && permit.site.definitions != self.site().definitions {
+        if permit.epoch != self.0.epoch && permit.site.definitions != self.site().definitions {
             refuse!(Unavailable, "The site's definitions changed while this server was cut off. Try again.");
         }
+        *self.0.placed.lock() = permit.site.clone();
         let visit = self.clone();
         let write = async move {
             let outcome = permit.site.paced(work(permit.site.clone())).await?;
@@ -172,7 +216,7 @@ impl Visit {
             let (outcome, has_jobs) = store.catalog.amend(&site.id, same_site).await?;
             store.catalog.publish(&site.id, Awaited::Everything).await?;
             if has_jobs {
-                store.jobs_due.notify_one();
+                store.sweepers.wake();
             }
             Ok(outcome)
         };

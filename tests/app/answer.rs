@@ -18,7 +18,7 @@ impl Answer {
         Self::read(request.send().await.unwrap()).await.unwrap()
     }
 
-    pub(super) async fn read(response: reqwest::Response) -> reqwest::Result<Self> {
+    pub async fn read(response: reqwest::Response) -> reqwest::Result<Self> {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = String::from_utf8_lossy(&response.bytes().await?).into_owned();
         let Json(body) = serde_json::from_str(&text).unwrap_or_default();

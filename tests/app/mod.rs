@@ -76,10 +76,21 @@ impl TestApp {
 
     /// One more server on the same data, with the same flags.
     pub async fn another(&self) -> Self {
-        let process = Arc::new(Process::start(self.process.arguments()).await);
-        let app = Self { process, ..self.clone() };
+        let app = self.another_in(Vec::new()).await;
         app.ready().await;
         app
+    }
+
+    /// Like [`Self::another`], with some environment variables. It listens, but may not be ready.
+    pub async fn another_in(&self, environment: Vec<(&'static str, String)>) -> Self {
+        let launch = process::Launch { environment, ..self.process.launched_as() };
+        Self { process: Arc::new(Process::of(launch).await), ..self.clone() }
+    }
+
+    /// A server with a MongoDB of its own, which must be kept as long as it is.
+    pub async fn alone(flags: &[&str]) -> (Self, Mongod) {
+        let mongod = Mongod::temporary().await.unwrap();
+        (Self::start_on(&mongod.uri_for("allot"), flags).await, mongod)
     }
 
     /// Kills the server if it runs, and starts it again at the same addresses.

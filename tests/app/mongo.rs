@@ -4,11 +4,36 @@ use bson::{Document, doc};
 use futures::TryStreamExt;
 use mongodb::{Client, Collection, Database};
 
-use super::TestApp;
+use super::{TestApp, eventually};
 
 impl TestApp {
     pub async fn mongo(&self) -> Client {
         Client::with_uri_str(&self.uri).await.unwrap()
+    }
+
+    /// Has MongoDB fail or delay commands, as its `failCommand` describes; or with None, no longer. It needs an app
+    /// that is [alone](Self::alone).
+    pub async fn sabotage(&self, how: Option<Document>) {
+        let mode = if how.is_some() { "alwaysOn" } else { "off" };
+        let failpoint =
+            doc! {"configureFailPoint": "failCommand", "mode": mode, "data": how.unwrap_or_default()};
+        self.mongo().await.database("admin").run_command(failpoint).await.unwrap();
+    }
+
+    /// The items of the app's first pool.
+    pub async fn pooled_items(&self) -> Collection<Document> {
+        self.mongo().await.database(&format!("{}_shared", self.database)).collection("default-1")
+    }
+
+    /// Waits until no site has a job that is due.
+    pub async fn at_rest(&self) {
+        let sites = self
+            .mongo()
+            .await
+            .database(&format!("{}_catalog", self.database))
+            .collection::<Document>("sites");
+        let due = || doc! {"jobs.due": {"$lte": bson::DateTime::now()}};
+        eventually("no job is left", async || sites.find_one(due()).await.unwrap().is_none()).await;
     }
 
     /// Each MongoDB database that the app has made.

@@ -10,9 +10,10 @@ use tempfile::NamedTempFile;
 
 use super::eventually;
 
-/// The binary, out of reach of the `ALLOT_*` variables of whoever runs the tests.
+/// The binary, out of reach of the `ALLOT_*` variables of whoever runs the tests. `ALLOT_BIN` names another build.
 pub fn allot(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_allot"));
+    let mut command =
+        Command::new(std::env::var_os("ALLOT_BIN").unwrap_or(env!("CARGO_BIN_EXE_allot").into()));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ALLOT_")) {
         command.env_remove(name);
     }
@@ -51,8 +52,15 @@ impl Outcome {
     }
 }
 
+/// How a server is started.
+#[derive(Clone)]
+pub struct Launch {
+    pub arguments: Vec<String>,
+    pub environment: Vec<(&'static str, String)>,
+}
+
 pub struct Process {
-    arguments: Vec<String>,
+    launch: Launch,
     log: NamedTempFile,
     /// The site's and the operator's.
     addresses: [String; 2],
@@ -61,11 +69,18 @@ pub struct Process {
 
 impl Process {
     pub async fn start(arguments: Vec<impl Into<String>>) -> Self {
-        let arguments: Vec<String> = arguments.into_iter().map(Into::into).collect();
+        Self::of(Launch {
+            arguments: arguments.into_iter().map(Into::into).collect(),
+            environment: Vec::new(),
+        })
+        .await
+    }
+
+    pub(super) async fn of(launch: Launch) -> Self {
         let log = NamedTempFile::with_prefix("allot-log-").unwrap();
         let addresses = [(); 2].map(|()| "127.0.0.1:0".to_owned());
-        let running = Mutex::new(Running::start(&arguments, &addresses, &log));
-        let mut process = Self { arguments, log, addresses, running };
+        let running = Mutex::new(Running::start(&launch, &addresses, &log));
+        let mut process = Self { launch, log, addresses, running };
         eventually("the server listens", async || {
             assert!(process.is_running(), "the server has exited:\n{}", process.log());
             !process.logged("listening").is_empty()
@@ -77,8 +92,8 @@ impl Process {
         process
     }
 
-    pub(super) fn arguments(&self) -> Vec<String> {
-        self.arguments.clone()
+    pub(super) fn launched_as(&self) -> Launch {
+        self.launch.clone()
     }
 
     pub(super) async fn run_again(&self) {
@@ -86,7 +101,7 @@ impl Process {
         // For a moment, some other test's outgoing connection may have one of the ports.
         eventually("the server listens again", async || {
             let starts = self.logged("listening").len();
-            *self.running.lock() = Running::start(&self.arguments, &self.addresses, &self.log);
+            *self.running.lock() = Running::start(&self.launch, &self.addresses, &self.log);
             let listens = || self.logged("listening").len() > starts;
             eventually("the server listens or exits", async || listens() || !self.is_running()).await;
             listens()
@@ -177,10 +192,15 @@ struct Running {
 }
 
 impl Running {
-    fn start(arguments: &[String], [site, operator]: &[String; 2], log: &NamedTempFile) -> Self {
+    fn start(launch: &Launch, [site, operator]: &[String; 2], log: &NamedTempFile) -> Self {
         let stderr = fs::File::options().append(true).open(log.path()).unwrap();
         let mut command = allot(&[]);
-        command.args(arguments).args(["--listen", site, "--operator-listen", operator]);
+        command.envs(launch.environment.clone()).args(&launch.arguments).args([
+            "--listen",
+            site,
+            "--operator-listen",
+            operator,
+        ]);
         let server = command.stdout(Stdio::null()).stderr(stderr).spawn().unwrap();
         let mut watchdog = Command::new("sh");
         watchdog

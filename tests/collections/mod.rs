@@ -1,8 +1,11 @@
 //! Collections, as a frontend uses them.
 
+mod bulk;
 mod changes;
 mod chinook;
 mod definitions;
+mod digits;
+mod filters;
 mod guides;
 mod indexes;
 mod model;
@@ -10,6 +13,8 @@ mod permissions;
 mod publishing;
 mod querying;
 mod random_queries;
+mod references;
+mod retries;
 mod schema;
 mod secrets;
 mod writing;
@@ -23,19 +28,37 @@ async fn things(fields: &str, permissions: &str) -> Site {
     TestApp::shared().await.site_with(&define("things", fields, permissions)).await
 }
 
-fn define(name: &str, fields: &str, permissions: &str) -> String {
+pub fn define(name: &str, fields: &str, permissions: &str) -> String {
     let input = format!(r#"{{name: "{name}", fields: [{fields}], permissions: {{{permissions}}}}}"#);
     format!("mutation {{ createCollection(input: {input}) {{ name }} }}")
 }
 
 /// Saves items, all of which must be taken.
-async fn save(admin: &Caller, collection: &str, items: impl Into<Value>) {
+pub async fn save(admin: &Caller, collection: &str, items: impl Into<Value>) {
     let input = format!("{}{}_Input", collection[..1].to_uppercase(), &collection[1..]);
     let save = format!(
         "mutation($items: [{input}!]!) {{ {collection}_saveMany(items: $items) {{ rejected {{ message }} }} }}"
     );
     let saved = only(admin.query_with(&save, json!({"items": items.into()})).await.data());
     assert_eq!(saved["rejected"], json!([]));
+}
+
+/// Saves `count` items, which have their numbers as ids.
+pub async fn fill(admin: &Caller, collection: &str, count: usize, item: impl Fn(usize) -> Value) {
+    for first in (0..count).step_by(1000) {
+        let numbered = (first..count.min(first + 1000)).map(|n| {
+            let mut item = item(n);
+            item["_id"] = format!("{n:05}").into();
+            item
+        });
+        save(admin, collection, Vec::from_iter(numbered)).await;
+    }
+}
+
+/// How many of `things` match a filter.
+async fn count(caller: &Caller, filter: &str) -> Value {
+    ask(caller, &format!("{{ things_list(filter: {{{filter}}}) {{ totalCount }} }}")).await["totalCount"]
+        .take()
 }
 
 /// The value of an operation's one root field, which must have no errors.

@@ -23,22 +23,64 @@ impl Model {
     }
 
     fn matches(&self, item: &Value, filter: &Value) -> bool {
-        filter.as_object().unwrap().iter().all(|(field, condition)| match field.as_str() {
-            "_and" => elements(condition).iter().all(|filter| self.matches(item, filter)),
-            "_or" => elements(condition).iter().any(|filter| self.matches(item, filter)),
-            "_not" => !self.matches(item, condition),
-            _ if field.starts_with('r') => {
-                let mut targets =
-                    self.0.iter().filter(|target| elements(&item[field]).contains(&target["_id"]));
-                targets.any(|target| self.matches(target, condition))
-            }
-            _ => condition
-                .as_object()
-                .unwrap()
-                .iter()
-                .all(|(test, operand)| passes(field, &item[field], test, operand)),
+        logic(filter, &|field, condition| match field.starts_with('r') {
+            true => self.refers(&item[field], condition),
+            false => meets(field, &item[field], condition),
         })
     }
+
+    /// What is said of `_id` alone is said of the stored ids. The whole is said of one item that they name.
+    fn refers(&self, ids: &Value, filter: &Value) -> bool {
+        if is_on_ids(filter) {
+            return logic(filter, &|field, condition| meets(field, ids, condition));
+        }
+        match &conjuncts(filter)[..] {
+            [only] if only["_or"].is_array() => {
+                elements(&only["_or"]).iter().any(|part| self.refers(ids, part))
+            }
+            parts => {
+                let mut targets = self.0.iter().filter(|target| elements(ids).contains(&target["_id"]));
+                parts.iter().filter(|part| is_on_ids(part)).all(|part| self.refers(ids, part))
+                    && targets.any(|target| self.matches(target, filter))
+            }
+        }
+    }
+}
+
+fn logic(filter: &Value, leaf: &impl Fn(&str, &Value) -> bool) -> bool {
+    filter.as_object().unwrap().iter().all(|(field, condition)| match field.as_str() {
+        "_and" => elements(condition).iter().all(|filter| logic(filter, leaf)),
+        "_or" => elements(condition).iter().any(|filter| logic(filter, leaf)),
+        "_not" => !logic(condition, leaf),
+        _ => leaf(field, condition),
+    })
+}
+
+fn is_on_ids(filter: &Value) -> bool {
+    filter.as_object().unwrap().iter().all(|(field, condition)| match field.as_str() {
+        "_and" | "_or" | "_not" => elements(condition).iter().all(is_on_ids),
+        _ => field == "_id",
+    })
+}
+
+fn conjuncts(filter: &Value) -> Vec<Value> {
+    let members = filter.as_object().unwrap().iter().flat_map(|(field, condition)| match field.as_str() {
+        "_and" => elements(condition).iter().flat_map(conjuncts).collect(),
+        _ => vec![serde_json::json!({field: condition})],
+    });
+    members.collect()
+}
+
+/// Four tests are of a list as a whole. One of its elements must pass all the others.
+fn meets(field: &str, value: &Value, tests: &Value) -> bool {
+    let is_of_whole = |test: &str| ["ne", "notIn", "hasAll", "isNull"].contains(&test);
+    let (of_whole, of_one): (Vec<_>, Vec<_>) =
+        tests.as_object().unwrap().iter().partition(|(test, _)| is_of_whole(test));
+    let all = |tests: &[(&String, &Value)], value| {
+        tests.iter().all(|(test, operand)| passes(field, value, test, operand))
+    };
+    all(&of_whole, value)
+        && (of_one.is_empty() || elements(value).iter().any(|element| all(&of_one, element)))
 }
 
 fn passes(field: &str, value: &Value, test: &str, operand: &Value) -> bool {

@@ -1,4 +1,5 @@
-//! Random definitions, items, filters, orders and page sizes answer as the model does, indexed or not.
+//! Random definitions, items, filters, orders and page sizes answer as the model does, indexed or not, and a filter
+//! means the same in a list, a write, `visible` and a subscription.
 
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -20,6 +21,8 @@ struct Field {
 struct Dice {
     random: StdRng,
     fields: Vec<Field>,
+    /// Whether its filters are such as every use takes: with no empty operand, and of a reference only `_id`.
+    is_strict: bool,
 }
 
 impl Dice {
@@ -41,11 +44,13 @@ impl Dice {
         ];
         let mut random = StdRng::seed_from_u64(seed);
         let field = |at| {
-            let (letter, kind, values) = kinds.choose(&mut random).unwrap();
+            // Every other seed has a reference.
+            let (letter, kind, values) =
+                if at == 3 && seed % 2 == 1 { &kinds[8] } else { kinds.choose(&mut random).unwrap() };
             let values = values.as_array().unwrap().clone();
-            Field { name: format!("{letter}{at}"), kind, is_list: at > 0 && random.random_bool(0.3), values }
+            Field { name: format!("{letter}{at}"), kind, is_list: at > 0 && random.random_bool(0.5), values }
         };
-        Self { fields: (0..4).map(field).collect(), random }
+        Self { fields: (0..4).map(field).collect(), random, is_strict: false }
     }
 
     fn definition(&self, index: &str) -> String {
@@ -82,6 +87,9 @@ impl Dice {
             0 => json!({"_and": [self.filter(depth + 1), self.filter(depth + 1)]}),
             1 => json!({"_or": [self.filter(depth + 1), self.filter(depth + 1)]}),
             2 => json!({"_not": self.filter(depth + 1)}),
+            choice if kind == "REFERENCE" && (self.is_strict || choice > 6) => {
+                json!({name: self.on_ids(at, depth + 1)})
+            }
             _ if kind == "REFERENCE" && depth < 3 => json!({name: self.filter(depth + 1)}),
             choice if choice == 3 || kind == "REFERENCE" => {
                 let test = *["gt", "lte", "ne", "eq"].choose(&mut self.random).unwrap();
@@ -91,7 +99,26 @@ impl Dice {
         }
     }
 
+    fn on_ids(&mut self, at: usize, depth: u32) -> Value {
+        match self.random.random_range(if depth < 3 { 0 } else { 3 }..9) {
+            0 => json!({"_and": [self.on_ids(at, depth + 1), self.on_ids(at, depth + 1)]}),
+            1 => json!({"_or": [self.on_ids(at, depth + 1), self.on_ids(at, depth + 1)]}),
+            2 => json!({"_not": self.on_ids(at, depth + 1)}),
+            _ => json!({"_id": self.tests(at)}),
+        }
+    }
+
     fn tests(&mut self, at: usize) -> Value {
+        loop {
+            let tests = self.any_tests(at);
+            if !self.is_strict || tests.as_object().unwrap().values().all(|it| *it != "" && *it != json!([]))
+            {
+                return tests;
+            }
+        }
+    }
+
+    fn any_tests(&mut self, at: usize) -> Value {
         let all = [
             "eq",
             "ne",
@@ -112,7 +139,7 @@ impl Dice {
             "STRING" => &all[..],
             _ => &all[..10],
         };
-        let count = self.random.random_range(1..3);
+        let count = self.random.random_range(1..4);
         let test = |_| match *offered.choose(&mut self.random).unwrap() {
             test @ "isNull" => (test, self.random.random_bool(0.5).into()),
             test @ ("in" | "notIn") => (test, self.value(at, true)),
@@ -176,6 +203,57 @@ async fn random_lists_answer_as_the_model_does() {
                     "seed {seed}, {index}, by {size}: {variables}"
                 );
             }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_random_filter_picks_the_same_items_in_every_use() {
+    const TOUCH: &str =
+        "mutation($filter: Things_Filter) { things_updateMany(filter: $filter, set: {mark: 1}) }";
+    const SHOW: &str = r#"mutation($filter: JSON) {
+        updateCollection(name: "things", changes: {permissions: {visible: $filter}}) { name }
+    }"#;
+    const FOLLOW: &str =
+        "subscription($filter: Things_Filter) { things_changes(filter: $filter) { itemId } }";
+    for seed in 100..108 {
+        let mut dice = Dice { is_strict: true, ..Dice::new(seed) };
+        let model = Model((0..ITEMS).map(|id| dice.item(id)).collect());
+        let fields =
+            dice.definition(["NONE", "SORTED"][seed as usize / 2 % 2]) + r#"{name: "mark", type: INT}"#;
+        let site = things(&fields, "read: ANYONE").await;
+        let admin = site.admin();
+        save(&admin, "things", model.0.clone()).await;
+        for _ in 0..10 {
+            let filter = dice.filter(0);
+            let (expected, context) =
+                (model.list(&filter, &[("_id".into(), false)]).join(" "), format!("seed {seed}: {filter}"));
+            let variables = json!({"filter": filter, "order": {"_id": "ASC"}});
+            assert_eq!(
+                page_through(&admin, variables.clone(), ITEMS, false).await.join(" "),
+                expected,
+                "list, {context}"
+            );
+
+            admin.query_with(TOUCH, variables.clone()).await.data();
+            assert_eq!(super::found(&admin, "filter: {mark: {eq: 1}}").await, expected, "write, {context}");
+
+            admin.query_with(SHOW, variables.clone()).await.data();
+            assert_eq!(super::found(&site.visitor(), "").await, expected, "visible, {context}");
+
+            // Saving every item takes the marks off. The one that comes last ends the news.
+            let (mut socket, mut heard) = (admin.socket().await, Vec::new());
+            socket.subscribe_with(FOLLOW, json!({"filter": {"_or": [filter, {"_id": {"eq": "end"}}]}})).await;
+            socket.settle().await;
+            save(&admin, "things", model.0.clone()).await;
+            admin.insert("things", json!({"_id": "end"})).await;
+            while let id = socket.data().await["things_changes"]["itemId"].as_str().unwrap().to_owned()
+                && id != "end"
+            {
+                heard.push(id);
+            }
+            super::ask(&admin, r#"mutation { things_remove(id: "end") { _id } }"#).await;
+            assert_eq!(heard.iter().sorted().join(" "), expected, "subscription, {context}");
         }
     }
 }

@@ -99,3 +99,27 @@ async fn every_command_has_examples_and_is_completed() {
         assert!(completions.output().contains(&format!("allot,{command})")));
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn at_a_terminal_removing_a_site_asks_first() {
+    let site = TestApp::shared().await.site().await;
+    let at_terminal = async |flags: &str, typed: &str| {
+        let remove = format!("{} site remove {} {flags}", allot(&[]).get_program().display(), site.id);
+        let mut script = std::process::Command::new("sh");
+        script.args([
+            "-c",
+            r#"echo "$0" | script --quiet --return --command "$1" /dev/null"#,
+            typed,
+            &remove,
+        ]);
+        script.env("ALLOT_OPERATOR_URL", site.app.operator_url()).env("ALLOT_JWT_SECRET", crate::app::SECRET);
+        let asked = Outcome::of(&mut script).await.stdout.contains("[y/N]");
+        (asked, site.app.command(&["site", "show", &site.id]).await.success)
+    };
+
+    assert_eq!(at_terminal("", "").await, (true, true));
+    assert_eq!(at_terminal("", "y").await, (true, false));
+    site.app.site_from(json!({"id": site.id})).await;
+    assert_eq!(at_terminal("--yes", "n").await, (false, false));
+}

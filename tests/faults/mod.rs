@@ -1,15 +1,21 @@
 //! Servers and MongoDB come and go, and nothing that was acknowledged is lost or applied twice.
 
+#[cfg(target_os = "linux")]
+mod clocks;
+mod elections;
+mod injection;
 mod load;
+mod startup;
 
 use std::time::Duration;
 
 use allot_mongod::Mongod;
-use bson::doc;
+
 use serde_json::json;
 use tokio::net::TcpStream;
 use tokio::time::sleep;
 
+pub use self::elections::Members;
 use self::load::{DEFINITIONS, Failures, Load};
 use crate::app::{Link, Proxy, TestApp, eventually, unique};
 use crate::serving::Upload;
@@ -42,22 +48,6 @@ async fn a_server_that_is_still_waiting_for_mongodb_can_be_stopped() {
     app.stop().await;
 
     assert_eq!(app.logged("stopped").len(), 1);
-}
-
-#[tokio::test]
-async fn writes_ride_out_the_death_of_the_primary() {
-    let starting = futures::future::try_join_all([(); 3].map(|()| Mongod::temporary_member()));
-    let mut members = starting.await.unwrap();
-    let app = TestApp::start_on(&Mongod::join(&members, "allot").await.unwrap(), &FOLD_OFTEN).await;
-    let site = app.site_with(DEFINITIONS).await;
-    let load = Load::start(&[site.clone(), site.on(&app.another().await)]).await;
-
-    let hello = app.mongo().await.database("admin").run_command(doc! {"hello": 1}).await.unwrap();
-    let primary =
-        members.iter_mut().find(|member| hello.get_str("primary").unwrap() == member.address().to_string());
-    primary.unwrap().kill();
-
-    assert_eq!(load.check(&site).await.dropped, 0);
 }
 
 #[tokio::test]

@@ -35,7 +35,7 @@ fn write(path: &Path, bytes: &[u8]) {
     fs::write(path, encoder.finish().unwrap()).unwrap();
 }
 
-async fn open(dump: Dump) {
+async fn open(dump: Dump, format: i32) {
     let (mongod, database) = (Mongod::shared(), unique("test"));
     let uri = mongod.uri_for(&database);
     dump.load(&mongodb::Client::with_uri_str(&uri).await.unwrap(), &database).await;
@@ -43,14 +43,14 @@ async fn open(dump: Dump) {
 
     sample::check_catalog(&app).await;
     for id in sample::SITES {
-        sample::check(&app.site_named(id)).await;
+        sample::check(&app.site_named(id), format).await;
     }
 }
 
 #[tokio::test]
 async fn the_data_of_every_format_can_be_read_and_written() {
     for format in 1..=FORMAT_VERSION {
-        open(bson::deserialize_from_slice(&read(&kept(format, "bson"))).unwrap()).await;
+        open(bson::deserialize_from_slice(&read(&kept(format, "bson"))).unwrap(), format).await;
     }
 }
 
@@ -64,7 +64,7 @@ async fn a_backup_of_every_format_can_be_restored() {
         let answer = Answer::to(restore.body(read(&kept(format, "backup")))).await;
 
         assert_eq!(answer.status, 200, "{}", answer.text);
-        sample::check(&app.site_named(&id)).await;
+        sample::check(&app.site_named(&id), format).await;
     }
 }
 
@@ -88,7 +88,32 @@ async fn a_new_dump_holds_the_whole_sample() {
         write(&kept(FORMAT_VERSION, "bson"), &bson::serialize_to_vec(&dump).unwrap());
         write(&kept(FORMAT_VERSION, "backup"), &backup);
     }
-    open(dump).await;
+    open(dump, FORMAT_VERSION).await;
+}
+
+#[tokio::test]
+async fn the_format_waits_for_the_last_older_server() {
+    let (mongod, database) = (Mongod::shared(), unique("test"));
+    let client = mongodb::Client::with_uri_str(mongod.uri()).await.unwrap();
+    bson::deserialize_from_slice::<Dump>(&read(&kept(1, "bson"))).unwrap().load(&client, &database).await;
+    let catalog = |name| client.database(&format!("{database}_catalog")).collection::<Document>(name);
+    let format = async || {
+        catalog("meta").find_one(doc! {"_id": "format"}).await.unwrap().unwrap().get_i32("version").unwrap()
+    };
+    // The heartbeat of a server of format 1, which is not heard of again once this is deleted.
+    let older = doc! {"_id": bson::oid::ObjectId::new(), "at": bson::DateTime::MAX};
+    catalog("servers").insert_one(&older).await.unwrap();
+    let admin = TestApp::start_on(&mongod.uri_for(&database), &[]).await.site_named("dedicated").admin();
+    let write =
+        |directive| format!("mutation {directive} {{ albums_updateMany(all: true, set: {{stars: 2}}) }}");
+
+    assert_eq!(admin.query(&write("")).await.data()["albums_updateMany"], 3);
+    assert_eq!(admin.query(&write(r#"@atomic(key: "k")"#)).await.code(), "UNAVAILABLE");
+    assert_eq!(format().await, 1);
+
+    catalog("servers").delete_one(older).await.unwrap();
+    eventually("the format advances", async || format().await == 2).await;
+    admin.query(&write(r#"@atomic(key: "k")"#)).await.data();
 }
 
 #[tokio::test]

@@ -19,7 +19,14 @@ const DEFINITIONS: &str = r#"mutation {
         {name: "sequel", type: REFERENCE, references: "albums", reverse: "prequels"}
     ], permissions: {read: ANYONE, update: OWNER, visible: {draft: {ne: true}}}}) { name }
     updateCollection(name: "albums", changes: {changeFields: [{name: "heading", rename: "title"}]}) { name }
+    pages: createCollection(input: {name: "pages", fields: [{name: "n", type: INT}]}) { name }
     defineMetric(input: {name: "plays", segments: ["by", "on"], combinations: [["by", "on"]], usersBy: ["by"]}) { name }
+}"#;
+
+/// It leaves a cleared day, and an item that live alone has changed since both databases had it.
+const SINCE_FORMAT_2: &str = r#"mutation { clearMetric(name: "plays", from: "2024-03-09", to: "2024-03-09")
+    copyItems(from: LIVE, to: SANDBOX, collections: "pages") { copied }
+    pages_update(id: "home", set: {n: 2}) { n }
 }"#;
 
 /// An item's values, in the form in which they are both sent and returned.
@@ -59,6 +66,7 @@ pub async fn store(app: &TestApp) {
             let insert = "mutation($album: Albums_Input!) { albums_insert(item: $album) { _id } }";
             site.admin().query_with(insert, json!({"album": album})).await.data();
         }
+        site.admin().insert("pages", json!({"_id": "home", "n": 1})).await;
         site.sandbox().admin().insert("albums", json!({"_id": "blue", "title": "Rehearsal"})).await;
         let plays = [
             play("2024-03-01T08:10:00Z", "ann", "AT&T", "1.5"),
@@ -67,6 +75,8 @@ pub async fn store(app: &TestApp) {
         ];
         record(&site, json!(plays), None).await;
         record(&site.sandbox(), json!(plays[..1]), None).await;
+        record(&site, json!([play("2024-03-09T12:00:00Z", "bot", "junk", "9")]), Some("junk")).await;
+        site.admin().query(SINCE_FORMAT_2).await.data();
     }
     let relocate = r#"mutation { relocateSite(id: "dedicated", to: {storage: DEDICATED}) { id } }"#;
     let moved = app.operator().query(relocate).await.data()["relocateSite"].take();
@@ -108,7 +118,7 @@ pub async fn check_catalog(app: &TestApp) {
     app.site().await;
 }
 
-pub async fn check(site: &Site) {
+pub async fn check(site: &Site, format: i32) {
     let settings = "query($id: ID!) { site(id: $id) { timeZone limits { items } } }";
     assert_eq!(
         site.app.operator().query_with(settings, json!({"id": site.id})).await.data()["site"],
@@ -116,6 +126,20 @@ pub async fn check(site: &Site) {
     );
     check_items(site).await;
     check_metrics(site).await;
+    check_publishing(site, format).await;
+}
+
+async fn check_publishing(site: &Site, format: i32) {
+    let publish = async |collection: &str| {
+        let arguments =
+            format!(r#"from: SANDBOX, to: LIVE, collections: "{collection}", skipConflicts: true"#);
+        let publish = format!("mutation {{ copyItems({arguments}) {{ kept conflicts }} }}");
+        site.admin().query(&publish).await.data()["copyItems"].take()
+    };
+    assert_eq!(publish("albums").await, json!({"kept": 0, "conflicts": ["albums/blue"]}));
+    if format >= 2 {
+        assert_eq!(publish("pages").await, json!({"kept": 1, "conflicts": []}));
+    }
 }
 
 /// Old items must sort, clash and be found among those that this release writes.

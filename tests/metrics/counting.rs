@@ -106,3 +106,16 @@ async fn sites_and_databases_with_the_same_metric_and_ids_count_apart() {
     }
     assert_eq!(january_count(&shop2.sandbox().admin()).await, 0);
 }
+
+#[tokio::test]
+async fn a_null_in_where_is_refused_and_an_unset_variable_drops_its_condition() {
+    let admin = TestApp::shared().await.site().await.admin();
+    record(&admin, [on(1, json!({"segments": {"referrer": "a"}})), on(1, json!({}))]).await;
+    let ask = format!(
+        "query($r: String) {}",
+        question(&format!("{JANUARY}, where: {{referrer: $r}}"), "total { count }")
+    );
+
+    assert_eq!(admin.query_with(&ask, json!({"r": null})).await.code(), "BAD_INPUT");
+    assert_eq!(admin.query(&ask).await.data()["metric"]["total"]["count"], 2);
+}

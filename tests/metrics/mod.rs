@@ -1,6 +1,7 @@
 //! Recording events and asking about them.
 
 mod calendar;
+mod clearing;
 mod counting;
 mod crashes;
 mod definitions;

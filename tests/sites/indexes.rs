@@ -192,3 +192,46 @@ async fn a_site_enters_a_pool_only_with_the_indexes_that_it_could_have_made_ther
     assert!(five.message().contains("4 SORTED"), "{}", five.text);
     assert!(six.message().contains("orders.late"), "{}", six.text);
 }
+
+#[tokio::test]
+async fn an_import_or_an_update_that_would_break_a_unique_index_writes_nothing() {
+    let site = dedicated(&TestApp::start().await).await;
+    create_index(&site, &format!("{BY_STATUS}, unique: true")).await.data();
+    let status = |n| if n == 1_200 { "paid" } else { "open" };
+    let total = |n| if n == 1_200 { 100 } else { n };
+    crate::collections::fill(
+        &site.admin(),
+        "orders",
+        2_400,
+        |n| json!({"status": status(n), "total": total(n)}),
+    )
+    .await;
+    let rows = (0..2_400).map(|n| format!("sent,{}\n", n % 2_399)).join("");
+    let import = site
+        .admin()
+        .request(reqwest::Method::POST, "/collections/orders/import")
+        .body(format!("status,total\n{rows}"));
+
+    let updated =
+        site.admin().query(r#"mutation { orders_updateMany(all: true, set: {status: "lost"}) }"#).await;
+    let imported = Answer::to(import).await;
+
+    let groups = site.admin().query(r#"{ orders_aggregate(groupBy: "status") { count } }"#).await;
+    assert_eq!(groups.data()["orders_aggregate"], json!([{"count": 2_399}, {"count": 1}]));
+    assert_eq!([updated.code(), imported.code()], ["ALREADY_EXISTS", "BAD_INPUT"]);
+    let shift = site.admin().query("mutation { orders_updateMany(all: true, increment: {total: 1}) }").await;
+    assert_eq!(shift.data()["orders_updateMany"], 2_400);
+}
+
+#[tokio::test]
+async fn an_index_is_built_while_a_secondary_is_down() {
+    let mut set = crate::faults::Members::start().await;
+    let site = dedicated(&TestApp::start_on(&set.uri, &[]).await).await;
+    insert(&site, "total: 1").await.data();
+    let secondary = (set.primary().await + 1) % 3;
+    set.members[secondary].kill();
+
+    create_index(&site, BY_STATUS).await.data();
+
+    alter(&site, r#"changeFields: {name: "total", index: UNIQUE}"#).await.data();
+}

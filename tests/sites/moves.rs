@@ -175,3 +175,25 @@ async fn a_destination_that_makes_no_sense_is_refused() {
     assert_eq!(try_to_move(&app.site_named("nobody"), "storage: DEDICATED").await.code(), "SITE_NOT_FOUND");
     assert_eq!(operate(&site, r#"cancelRelocation(id: "none") { id }"#).await.code(), "NOT_FOUND");
 }
+
+#[tokio::test]
+async fn a_mutation_sees_its_own_writes_while_its_site_moves() {
+    let site = stocked(&TestApp::start().await, 5).await;
+    let (admin, is_moving) = (site.admin(), std::cell::Cell::new(true));
+    let twice = "mutation($i: ID!) {
+        a: products_insert(item: {_id: $i}) { _id } b: products_updateMany(filter: {_id: {eq: $i}}, set: {stock: 2})
+    }";
+    let write = async || {
+        while is_moving.get() {
+            assert_eq!(admin.query_with(twice, json!({"i": crate::app::unique("p")})).await.data()["b"], 1);
+        }
+    };
+    let moves = async {
+        for to in ["storage: DEDICATED", "storage: SHARED"].repeat(2) {
+            move_to(&site, to).await;
+        }
+        is_moving.set(false);
+    };
+
+    tokio::join!(futures::future::join_all((0..4).map(|_| write())), moves);
+}

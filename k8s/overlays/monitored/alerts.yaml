@@ -47,6 +47,18 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: This pool is nearing 50 GB. Move its largest sites with `allot site move`.
+        - alert: AllotJobFailed
+          expr: max(allot_failed_jobs{job="allot"}) > 0
+          for: 2m
+          labels: { severity: warning }
+          annotations:
+            summary: A job keeps failing, or was given up in the last hour. `failedJobs` in the operator API says why.
+        - alert: AllotClockOff
+          expr: abs(allot_clock_skew_seconds{job="allot"}) > 30
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: This server's clock is far from MongoDB's. At five minutes it stops being ready.
         - alert: AllotMoveStuck
           expr: max(allot_moves{job="allot"}) > 0
           for: 6h

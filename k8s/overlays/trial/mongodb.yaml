@@ -33,14 +33,18 @@ spec:
       containers:
         - name: mongod
           image: mongo:8.0
-          args: [--replSet=allot, --bind_ip_all, --wiredTigerCacheSizeGB=0.25]
+          # The cache must be twenty times --fold-bytes or more, and hold the largest transaction.
+          args: [--replSet=allot, --bind_ip_all, --wiredTigerCacheSizeGB=1]
+          env:
+            # The image sets 0, with which mongod refuses to start on recent kernels.
+            - { name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1 }
           ports:
             - { name: mongodb, containerPort: 27017 }
           readinessProbe:
             tcpSocket: { port: mongodb }
           resources:
-            requests: { cpu: 100m, memory: 512Mi }
-            limits: { memory: 1Gi }
+            requests: { cpu: 100m, memory: 1Gi }
+            limits: { memory: 2Gi }
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
@@ -53,7 +57,7 @@ spec:
         resources:
           requests: { storage: 5Gi }
 ---
-# Fails, and is run again, until all three members answer.
+# Fails, and is run again, until all three members answer and one is the primary.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -78,6 +82,10 @@ spec:
             - |
               const members = [0, 1, 2].map((_id) => ({ _id, host: `mongodb-${_id}.mongodb:27017` }));
               if (!db.hello().setName) rs.initiate({ _id: "allot", members });
+              const changeStreamOptions = { preAndPostImages: { expireAfterSeconds: 600 } };
+              const primary = db.hello().primary;
+              if (!primary) quit(1);
+              connect(`${primary}/admin`).runCommand({ setClusterParameter: { changeStreamOptions } });
           env:
             - { name: HOME, value: /tmp }
           securityContext:

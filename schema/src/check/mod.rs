@@ -1,6 +1,7 @@
 //! Turns query text into a document that is valid for one type system.
 
 mod extent;
+mod suggest;
 
 use allot_store::{Code, Limits, Result, refuse};
 use apollo_compiler::{
@@ -42,22 +43,26 @@ pub fn document(query: &str, types: &Types, limits: &Limits) -> Result<Document,
     if parser.recursion_reached() > nesting {
         return Err(vec![too_deep(limits).into()]);
     }
-    let syntax = parsed.map_err(|invalid| failures(Code::GraphqlParseFailed, &invalid.errors))?;
+    let syntax = parsed.map_err(|invalid| failures(Code::GraphqlParseFailed, &invalid.errors, types))?;
     extent::measure(&syntax, limits).map_err(|error| vec![error.into()])?;
     syntax
         .to_executable_validate(&types.schema)
-        .map_err(|invalid| failures(Code::GraphqlValidationFailed, &invalid.errors))
+        .map_err(|invalid| failures(Code::GraphqlValidationFailed, &invalid.errors, types))
 }
 
-fn failures(code: Code, diagnostics: &DiagnosticList) -> Vec<Failure> {
-    // A field whose selections are all unknown would also be reported as having none.
+fn failures(code: Code, diagnostics: &DiagnosticList, types: &Types) -> Vec<Failure> {
+    // An unknown field is left out of the document, and so is all that only it uses.
+    const ECHOES: [&str; 3] = ["MissingSubselection", "UnusedVariable", "UnusedFragment"];
     let has_unknown = diagnostics.iter().any(|it| it.error.unstable_error_name() == Some("UndefinedField"));
-    let causes = diagnostics
-        .iter()
-        .filter(|it| !has_unknown || it.error.unstable_error_name() != Some("MissingSubselection"));
+    let causes = diagnostics.iter().filter(|it| {
+        !has_unknown || it.error.unstable_error_name().is_none_or(|name| !ECHOES.contains(&name))
+    });
     let failures = causes.take(MOST_FAILURES).map(|diagnostic| {
         let error = diagnostic.unstable_to_json_compat();
-        let message: String = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
+        let mut message: String = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
+        if let Some(meant) = suggest::field(&message, &types.schema) {
+            message += &format!(" Did you mean \"{meant}\"?");
+        }
         let locations = error.locations.iter().map(|place| (place.line, place.column)).collect();
         Failure { locations, ..code.because(message).into() }
     });

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use allot_store::{Code, Limits, Result, refuse};
+use allot_store::{Limits, LongNumbers, Result, refuse};
 use apollo_compiler::{
     Name, Node,
     ast::{InputValueDefinition, Type, Value as Literal},
@@ -69,6 +69,11 @@ impl<'a> Literals<'a> {
         Ok(self.value(literal, Place::typed(Some(&ty!(Boolean!))))? == Some(Value::Bool(true)))
     }
 
+    pub fn text(&mut self, literal: &Literal) -> Result<Option<String>> {
+        let value = self.value(literal, Place::typed(Some(&ty!(String))))?;
+        Ok(value.as_ref().and_then(Value::as_str).map(str::to_owned))
+    }
+
     /// None for an unset variable.
     fn value(&mut self, literal: &Literal, place: Place<'_>) -> Result<Option<Value>> {
         let list = place.ty.filter(|ty| ty.is_list());
@@ -97,12 +102,27 @@ impl<'a> Literals<'a> {
         let mut object = Map::with_capacity(members.len());
         for (name, literal) in members {
             let field = input.and_then(|input| input.fields.get(name));
-            let value = self.value(literal, field.map_or(Place::typed(None), |field| Place::of(field)))?;
+            let place = field.map_or(Place::typed(None), |field| Place::of(field));
+            let value = match name.as_str() {
+                "visible" if field.is_some() => self.whole(literal, place)?,
+                _ => self.value(literal, place)?,
+            };
             if value.is_some_and(|value| object.insert(name.to_string(), value).is_some()) {
                 refuse!(GraphqlValidationFailed, "An object gives {name} twice.");
             }
         }
         Ok(object)
+    }
+
+    /// For a rule on who sees what, which would show more if a part of it were dropped.
+    fn whole(&mut self, literal: &Literal, place: Place<'_>) -> Result<Option<Value>> {
+        let earlier = self.unset.take();
+        let value = self.value(literal, place)?;
+        if let Some(variable) = self.unset.as_ref().filter(|_| value.is_some()) {
+            refuse!(BadInput, "visible uses ${variable}, which is not set. Only a read drops a condition.");
+        }
+        self.unset = self.unset.take().or(earlier);
+        Ok(value)
     }
 
     fn variable(&mut self, name: &Name, place: Place<'_>) -> Result<Option<Arc<Value>>> {
@@ -150,8 +170,11 @@ fn number(digits: &str, scalar: &str) -> Result<Value> {
     if matches!(scalar, "ID" | "BigInt" | "Decimal") {
         return Ok(digits.into());
     }
-    let number = digits.parse::<Number>();
-    number
-        .map(Value::Number)
-        .map_err(|_| Code::BadInput.because(format!("{digits:.40} is too large a number.")))
+    let Ok(number) = digits.parse::<Number>() else {
+        refuse!(BadInput, "{digits:.40} is too large a number.");
+    };
+    if scalar != "Float" {
+        LongNumbers::of(digits.as_bytes()).check(&number, false)?;
+    }
+    Ok(number.into())
 }

@@ -13,11 +13,12 @@ use apollo_compiler::{
     ast::{DirectiveList, OperationType},
     executable::{Field, Selection, SelectionSet},
 };
-use serde_json::{Map, Value};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 pub use self::arguments::Arguments;
 use self::literals::Literals;
-use crate::{check::Document, types::Types};
+use crate::{Request, check::Document, types::Types};
 
 /// A query with more root fields than this, or more text, is wide.
 const WIDE_FIELDS: usize = 16;
@@ -27,6 +28,8 @@ pub struct Operation {
     pub types: Arc<Types>,
     pub kind: OperationType,
     pub is_atomic: bool,
+    /// The key of `@atomic`, and a hash of the request that it was sent with.
+    pub key: Option<(String, [u8; 32])>,
     pub roots: Vec<Selected>,
     document: Arc<Document>,
     query_bytes: usize,
@@ -43,23 +46,30 @@ impl Operation {
     pub fn new(
         types: Arc<Types>,
         document: Arc<Document>,
-        query_bytes: usize,
-        name: Option<&str>,
-        variables: Map<String, Value>,
+        request: Request,
         limits: &Limits,
     ) -> Result<Self> {
+        let name = request.operation_name.as_deref();
         let operation = document.operations.get(name).map_err(|_| {
             Code::GraphqlValidationFailed.because(match name {
                 Some(name) => format!("The query has no operation named {}.", allot_store::quoted(name)),
                 None => "The query has several operations. Choose one with operationName.".into(),
             })
         })?;
-        let variables = variables::coerce(&types, operation, variables, limits)?;
+        let atomic = operation.directives.get("atomic");
+        let key = atomic.and_then(|atomic| atomic.specified_argument_by_name("key"));
+        let key = key.map(|key| (key, fingerprint(&request, operation.name.as_deref())));
+        let variables =
+            variables::coerce(&types, operation, request.variables, &request.long_numbers, limits)?;
         let mut tree =
             Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
         let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
-        let (kind, is_atomic) = (operation.operation_type, operation.directives.has("atomic"));
-        Ok(Self { types, kind, is_atomic, roots, document, query_bytes })
+        let key = match key {
+            Some((key, request)) => tree.literals.text(key)?.map(|key| (key, request)),
+            None => None,
+        };
+        let (kind, is_atomic) = (operation.operation_type, atomic.is_some());
+        Ok(Self { types, kind, is_atomic, key, roots, document, query_bytes: request.query.len() })
     }
 
     /// Whether it asks for many things at once.
@@ -72,6 +82,14 @@ impl Operation {
         let place = selected.field.location()?.line_column(&self.document.sources)?;
         Some((place.line, place.column))
     }
+}
+
+/// The order of an object's members makes no difference to it.
+fn fingerprint(request: &Request, operation: Option<&str>) -> [u8; 32] {
+    let mut whole = json!([&*request.query, operation, null]);
+    whole[2] = request.variables.clone().into();
+    whole.sort_all_objects();
+    Sha256::digest(whole.to_string()).into()
 }
 
 impl Selected {

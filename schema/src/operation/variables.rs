@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use allot_store::{Code, Error, Limits, Result, quoted, refuse};
+use allot_store::{Code, Error, Limits, LongNumbers, Result, quoted, refuse};
 use apollo_compiler::{
     Name,
     ast::{Type, VariableDefinition},
@@ -28,12 +28,13 @@ pub fn coerce<'a>(
     types: &Types,
     operation: &'a Operation,
     mut values: Map<String, Value>,
+    long_numbers: &LongNumbers,
     limits: &Limits,
 ) -> Result<Variables<'a>> {
     let variable = |definition: &'a apollo_compiler::Node<VariableDefinition>| {
         let VariableDefinition { name, ty, default_value, .. } = &**definition;
         let mut given = values.swap_remove(name.as_str());
-        let mut coercion = Coercion { types, limits, bytes: 0 };
+        let mut coercion = Coercion { types, limits, long_numbers, bytes: 0 };
         match &mut given {
             Some(value) => coercion.value(value, ty, 0).map_err(|fault| fault.of(name))?,
             None if ty.is_non_null() && default_value.is_none() => {
@@ -49,6 +50,7 @@ pub fn coerce<'a>(
 struct Coercion<'a> {
     types: &'a Types,
     limits: &'a Limits,
+    long_numbers: &'a LongNumbers,
     bytes: usize,
 }
 
@@ -78,10 +80,12 @@ impl Coercion<'_> {
             {
                 self.any(value, depth)
             }
-            (_, ExtendedType::Scalar(scalar)) => match fit(value, &scalar.name) {
-                true => self.any(value, depth),
-                false => Err(mismatch(value, ty)),
-            },
+            (_, ExtendedType::Scalar(scalar)) => {
+                if scalar.name != "Float" && !self.long_numbers.is_empty() {
+                    self.keeps_digits(value, scalar.name == "Decimal")?;
+                }
+                if fit(value, &scalar.name) { self.any(value, depth) } else { Err(mismatch(value, ty)) }
+            }
             _ => Err(mismatch(value, ty)),
         }
     }
@@ -103,6 +107,15 @@ impl Coercion<'_> {
         match self.types.required(&input.name).iter().find(|name| !members.contains_key(name.as_str())) {
             Some(missing) => Err(bad(format!("{missing} is required."))),
             None => Ok(()),
+        }
+    }
+
+    fn keeps_digits(&self, value: &Value, is_decimal: bool) -> Result<()> {
+        match value {
+            Value::Number(number) => self.long_numbers.check(number, is_decimal),
+            Value::Array(elements) => elements.iter().try_for_each(|it| self.keeps_digits(it, is_decimal)),
+            Value::Object(members) => members.values().try_for_each(|it| self.keeps_digits(it, is_decimal)),
+            _ => Ok(()),
         }
     }
 
@@ -128,7 +141,7 @@ impl Coercion<'_> {
     fn descend(&mut self, depth: usize) -> Result<(), Fault> {
         self.bytes += 2;
         if depth >= self.limits.max_depth {
-            return Err(Fault { error: crate::check::too_deep(self.limits), path: Vec::new() });
+            return Err(crate::check::too_deep(self.limits).into());
         }
         Ok(())
     }
@@ -170,8 +183,14 @@ impl Fault {
     }
 }
 
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self { error, path: Vec::new() }
+    }
+}
+
 fn bad(message: String) -> Fault {
-    Fault { error: Code::BadInput.because(message), path: Vec::new() }
+    Code::BadInput.because(message).into()
 }
 
 fn mismatch(value: &Value, ty: &Type) -> Fault {

@@ -1,6 +1,7 @@
 //! The operator API, as derived resolvers. A request is checked, and its token too, before it gets here.
 
 mod indexes;
+mod jobs;
 mod pools;
 mod relocation;
 mod site;
@@ -13,7 +14,7 @@ use async_graphql::{Context, EmptySubscription, MergedObject, Schema, Validation
 
 /// Reads which sites exist and where they lie.
 #[derive(Default, MergedObject)]
-pub struct Query(sites::SitesQuery, pools::PoolsQuery, relocation::RelocationQuery);
+pub struct Query(sites::SitesQuery, pools::PoolsQuery, relocation::RelocationQuery, jobs::JobsQuery);
 
 /// Creates, limits, moves and removes sites.
 #[derive(Default, MergedObject)]

@@ -3,7 +3,13 @@
 use allot_store::{Result, SiteRecord, sites::SiteLimitsChange};
 use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object, SimpleObject};
 
-use super::{indexes::Index, pools::Placement, relocation::Relocation, store};
+use super::{
+    indexes::Index,
+    jobs::{self, FailedJob},
+    pools::Placement,
+    relocation::Relocation,
+    store,
+};
 use crate::fixed::scalars::{Count, DateTime};
 
 pub struct Site(pub SiteRecord);
@@ -58,6 +64,11 @@ impl Site {
     async fn indexes(&self) -> Vec<Index> {
         let collections = self.0.definitions.collections.iter();
         collections.flat_map(|of| of.indexes.iter().map(|index| Index::of(of, index))).collect()
+    }
+
+    /// Its latest 50 jobs that are failing or were given up.
+    async fn failed_jobs(&self, context: &Context<'_>) -> Result<Vec<FailedJob>> {
+        jobs::failed(context, Some(&self.0.id), None).await
     }
 
     /// The move under way, if any.

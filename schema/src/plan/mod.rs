@@ -18,7 +18,10 @@ use allot_store::{
 };
 use serde_json::Value;
 
-pub use self::{change::ChangePlan, record::record};
+pub use self::{
+    change::ChangePlan,
+    record::{prepare_record, record},
+};
 use self::{item::ItemPlan, list::ListPlan};
 use crate::{operation::Selected, output::Answer, root::Verb};
 

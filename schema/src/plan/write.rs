@@ -46,12 +46,12 @@ async fn returning(items: &Items, plan: ItemPlan, item: Option<Item>, fetched: &
 
 pub async fn update_many(items: Items, root: &Selected) -> Result<Answer> {
     let (filter, patch) = (scope(&items, &root.arguments)?, patch(&items, &root.arguments)?);
-    let count = items.update_many(&filter, patch).await?;
+    let count = items.update_many(&filter, patch, at_most(&root.arguments)?).await?;
     Ok(Box::new(move |output| output.value(&count)))
 }
 
 pub async fn remove_many(items: Items, root: &Selected) -> Result<Answer> {
-    let count = items.remove_many(&scope(&items, &root.arguments)?).await?;
+    let count = items.remove_many(&scope(&items, &root.arguments)?, at_most(&root.arguments)?).await?;
     Ok(Box::new(move |output| output.value(&count)))
 }
 
@@ -92,6 +92,10 @@ fn rejections(outcomes: &[Result<Item>]) -> impl Iterator<Item = (usize, &Error)
 
 fn id(arguments: &Arguments) -> &str {
     arguments.text("id").unwrap_or_default()
+}
+
+fn at_most(arguments: &Arguments) -> Result<Option<i64>> {
+    Ok(arguments.whole("atMost")?.and_then(Value::as_i64))
 }
 
 fn patch(items: &Items, arguments: &Arguments) -> Result<Patch> {

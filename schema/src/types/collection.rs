@@ -88,7 +88,7 @@ impl Generator<'_> {
         let system = pattern.fields.values().filter(|_| with_system_fields);
         let own = fields.map(|field| {
             Node::new(InputValueDefinition {
-                description: Some(describe(field)),
+                description: Some(describe(field, self.definitions.shows(field, self.role))),
                 name: name(&field.name),
                 ty: type_of(field).into(),
                 default_value: None,
@@ -110,7 +110,7 @@ impl Generator<'_> {
     fn objects(&mut self, reverse_fields: Vec<FieldDefinition>) {
         let shown = self.collection.fields.iter().filter(|field| self.definitions.shows(field, self.role));
         let own = shown.map(|field| FieldDefinition {
-            description: Some(describe(field)),
+            description: Some(describe(field, true)),
             name: name(&field.name),
             arguments: Vec::new(),
             ty: output_type(field),

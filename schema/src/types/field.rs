@@ -50,10 +50,11 @@ fn one_or_many(field: &Field, one: Type) -> Type {
     if field.list { one.non_null().list() } else { one }
 }
 
-pub fn describe(field: &Field) -> Node<str> {
+/// A role may write a reference to a collection whose very name is hidden from it.
+pub fn describe(field: &Field, names_target: bool) -> Node<str> {
     let of = if field.kind == FieldType::String { " characters" } else { "" };
     let notes = [
-        field.references.as_ref().map(|target| format!("Refers to `{target}`.")),
+        field.references.as_ref().filter(|_| names_target).map(|target| format!("Refers to `{target}`.")),
         field.min.as_ref().map(|min| format!("At least {min}{of}.")),
         field.max.as_ref().map(|max| format!("At most {max}{of}.")),
         (field.index == IndexKind::Unique).then(|| "No two items have the same.".into()),

@@ -1,5 +1,6 @@
 //! `allot site`: the operator API, from a shell.
 
+use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -46,7 +47,12 @@ enum Action {
         place: Place,
     },
     /// Remove a site and erase all that it stored
-    Remove { id: String },
+    Remove {
+        id: String,
+        /// Do not ask first, as it otherwise does at a terminal
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Write a whole site to a file while it serves: definitions, both databases' items, and metrics
     Backup {
         id: String,
@@ -118,15 +124,27 @@ impl Site {
             Action::Restore { id, file, cluster } => {
                 backup::restore(&client, &id, &file, cluster.as_deref()).await
             }
-            Action::Remove { id } => {
-                let remove = "mutation($id: ID!) { removeSite(id: $id) }";
-                if client.graphql::<Option<bool>>(remove, json!({ "id": id })).await? != Some(true) {
-                    return Err(no_such_site(&id));
-                }
-                print(format_args!("Removed the site {id}."))
-            }
+            Action::Remove { id, yes } => remove(&client, &id, yes).await,
         }
     }
+}
+
+async fn remove(client: &Client, id: &str, yes: bool) -> Result<()> {
+    if !yes && stdin().is_terminal() {
+        let site: Option<Value> =
+            client.graphql("query($id: ID!) { site(id: $id) { id } }", json!({ "id": id })).await?;
+        site.ok_or_else(|| no_such_site(id))?;
+        eprint!("Remove the site {id} and erase all that it stores, for good? [y/N] ");
+        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
+        if !["y", "yes", id].iter().any(|yes| answer.trim().eq_ignore_ascii_case(yes)) {
+            bail!("{id} was not removed");
+        }
+    }
+    let remove = "mutation($id: ID!) { removeSite(id: $id) }";
+    if client.graphql::<Option<bool>>(remove, json!({ "id": id })).await? != Some(true) {
+        return Err(no_such_site(id));
+    }
+    print(format_args!("Removed the site {id}."))
 }
 
 async fn list(client: &Client, Place { cluster, pool }: Place) -> Result<()> {
@@ -168,6 +186,7 @@ async fn show(client: &Client, id: &str) -> Result<()> {
         usage { items bytes }
         indexes { name collection keys { field direction } unique }
         relocation { id to { storage cluster pool } state copied total }
+        failedJobs { kind state attempts error at }
     } }";
     let site: Option<Value> = client.graphql(SITE, json!({ "id": id })).await?;
     print(format_args!("{:#}", site.ok_or_else(|| no_such_site(id))?))

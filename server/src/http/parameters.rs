@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use allot_store::{Code, Json, Result};
+use allot_store::{Code, Json, LongNumbers, Result};
 use axum::body::{Body, HttpBody};
 use axum::extract::{Query, Request};
 use axum::http::header::CONTENT_TYPE;
@@ -24,6 +24,8 @@ pub struct Parameters {
     operation_name: Option<String>,
     variables: Option<Json>,
     extensions: Option<Json>,
+    #[serde(skip)]
+    pub long_numbers: LongNumbers,
 }
 
 impl Parameters {
@@ -43,7 +45,8 @@ impl Parameters {
             let error = Code::Timeout.because("The request's body took too long to arrive (max-stall-ms).");
             return Err(Refusal::from(error).with_status(StatusCode::REQUEST_TIMEOUT));
         };
-        parse(app, body?, memory).await
+        let (parameters, long_numbers) = parse(app, body?, memory).await?;
+        Ok(Self { long_numbers, ..parameters })
     }
 
     fn in_url(uri: &Uri) -> Result<Self, Refusal> {
@@ -64,6 +67,7 @@ impl Parameters {
         Ok(Self {
             query: texts.query,
             operation_name: texts.operation_name,
+            long_numbers: LongNumbers::of(texts.variables.as_deref().unwrap_or_default().as_bytes()),
             variables: json("variables", texts.variables)?,
             extensions: json("extensions", texts.extensions)?,
         })
@@ -82,12 +86,13 @@ impl Parameters {
             None => self.query.ok_or_else(|| malformed("The request has no `query`.".into()))?,
         };
         let operation_name = self.operation_name.filter(|name| !name.is_empty());
-        Ok(allot_schema::Request { query, operation_name, variables, queries_only: false })
+        let long_numbers = self.long_numbers;
+        Ok(allot_schema::Request { query, operation_name, variables, long_numbers, queries_only: false })
     }
 }
 
 /// Parses a client's JSON, once it is known to fit in memory: a value takes 36 times the bytes of `0,`.
-pub async fn parse<T>(app: &App, text: Bytes, memory: &mut Buffered<'_>) -> Result<T, Refusal>
+pub async fn parse<T>(app: &App, text: Bytes, memory: &mut Buffered<'_>) -> Result<(T, LongNumbers), Refusal>
 where
     T: DeserializeOwned + Send + 'static,
 {
@@ -97,7 +102,10 @@ where
     }
     memory.grow_to(2 * text.len() + values * size_of::<Value>())?;
     // Windows PowerShell starts the files that it writes with a byte order mark.
-    let parse = |text: Bytes| serde_json::from_slice(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text));
+    let parse = |text: Bytes| {
+        let parsed = serde_json::from_slice(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text));
+        parsed.map(|parsed| (parsed, LongNumbers::of(&text)))
+    };
     let parsed = match text.len() {
         ..LARGE_BYTES => parse(text),
         _ => tokio::task::spawn_blocking(move || parse(text)).await.map_err(allot_store::Error::from)?,

@@ -17,11 +17,10 @@ pub async fn live() -> &'static str {
     "ok\n"
 }
 
-pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
-    match (app.leaving.is_cancelled(), app.store.is_ready()) {
-        (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
-        (false, false) => (StatusCode::SERVICE_UNAVAILABLE, "waiting for MongoDB\n"),
-        (false, true) => (StatusCode::OK, "ok\n"),
+pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
+    match app.leaving.is_cancelled().then_some("stopping").or_else(|| app.store.why_not_ready()) {
+        Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
+        None => (StatusCode::OK, "ok\n".into()),
     }
 }
 

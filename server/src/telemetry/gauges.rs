@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use allot_store::{Code, Store};
+use allot_store::{Code, Store, clock};
 use axum::http::StatusCode;
 use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
@@ -97,8 +97,13 @@ impl Gauges {
     pub async fn render(&self, store: &Store, readings: Readings) -> Result<String, fmt::Error> {
         let mut now = Registry::with_prefix("allot");
         let mut gauge = |name, help, value: f64| now.register(name, help, ConstGauge::new(value));
-        gauge("ready", "1 if MongoDB is in reach", store.is_ready().into());
-        gauge("lease_held", "1 if writes can start without waiting", store.has_lease().into());
+        gauge(
+            "ready",
+            "1 if MongoDB is in reach, and its clock near",
+            store.why_not_ready().is_none().into(),
+        );
+        gauge("lease_held", "1 if requests can start without waiting", store.has_lease().into());
+        gauge("clock_skew_seconds", "How far this clock is ahead of MongoDB's", clock::skew().as_secs_f64());
         gauge("running_requests", "Sites' requests under way", readings.running as f64);
         gauge("unfolded_events", "Events that wait for this server's folds", store.unfolded_events() as f64);
         gauge("fold_lag_seconds", "How long they have waited", store.fold_lag().as_secs_f64());
@@ -136,6 +141,12 @@ async fn read_catalog(store: &Store, registry: &mut Registry) -> allot_store::Re
     registry.register("open_pools", "Pools that take new sites", ConstGauge::new(open as f64));
     let moves = store.relocations_under_way().await?;
     registry.register("moves", "Moves of sites that are under way", ConstGauge::new(moves as f64));
+    let failed = store.count_failed_jobs().await?;
+    registry.register(
+        "failed_jobs",
+        "Jobs that are failing, or were given up lately",
+        ConstGauge::new(failed as f64),
+    );
     Ok(())
 }
 

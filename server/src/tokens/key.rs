@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use allot_store::{Code, Error, Json};
+use allot_store::{Code, Error, Json, clock};
 use anyhow::{Context, Result, anyhow};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
 use serde_json::Value;
 
-use super::Settings;
+use super::{Settings, claims};
 
 /// How far a signer's clock may run ahead of ours, in seconds. Expiry gets no such grace.
-const CLOCK_SKEW: u64 = 60;
+const CLOCK_SKEW: i64 = 60;
 
 pub struct Key {
     /// What the key was published as, if it came from a JWKS.
@@ -75,8 +75,8 @@ impl Key {
 
     fn new(material: DecodingKey) -> Self {
         let mut demands = Validation::new_for_family(material.family());
-        demands.leeway = CLOCK_SKEW;
-        demands.validate_nbf = true;
+        // The library would go by this server's own clock.
+        demands.validate_exp = false;
         demands.validate_aud = false;
         Self { published: None, material, demands }
     }
@@ -91,10 +91,16 @@ impl Key {
     /// The token's claims, or None if this key did not sign it.
     pub fn open(&self, token: &str) -> Option<Result<Value, Error>> {
         let fault = match jsonwebtoken::decode(token, &self.material, &self.demands) {
-            Ok(jsonwebtoken::TokenData { claims: Json(claims), .. }) => return Some(Ok(claims)),
+            Ok(jsonwebtoken::TokenData { claims: Json(claims), .. }) => {
+                match claims.get("nbf").map(|_| claims::seconds(&claims, "nbf")) {
+                    Some(None) => "The token's nbf has the wrong type.".to_owned(),
+                    Some(Some(from)) if from > clock::now().as_second() + CLOCK_SKEW => {
+                        "The token's nbf is still in the future.".to_owned()
+                    }
+                    _ => return Some(Ok(claims)),
+                }
+            }
             Err(error) => match error.into_kind() {
-                ErrorKind::ExpiredSignature => return Some(Err(expired())),
-                ErrorKind::ImmatureSignature => "The token's nbf is still in the future.".to_owned(),
                 ErrorKind::InvalidIssuer => {
                     "The token's iss is not the issuer that the server trusts.".into()
                 }

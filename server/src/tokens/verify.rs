@@ -3,8 +3,8 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use allot_store::{Code, Result, refuse};
-use jiff::Timestamp;
+use allot_store::{Code, Result, clock, refuse};
+
 use jsonwebtoken::AlgorithmFamily;
 use moka::sync::Cache;
 
@@ -39,7 +39,7 @@ pub struct Verified {
 impl Verified {
     /// Fails once the token has expired, or its key has been withdrawn.
     pub fn check(&self) -> Result<()> {
-        if self.expires <= Timestamp::now().as_second() {
+        if self.expires <= clock::now().as_second() {
             return Err(expired());
         }
         if self.key.strong_count() == 0 {
@@ -49,7 +49,7 @@ impl Verified {
     }
 
     pub fn time_left(&self) -> Duration {
-        let now = Duration::try_from(Timestamp::now().as_duration()).unwrap_or_default();
+        let now = Duration::try_from(clock::now().as_duration()).unwrap_or_default();
         Duration::from_secs(self.expires.max(0).unsigned_abs()).saturating_sub(now)
     }
 }

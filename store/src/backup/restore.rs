@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use bson::DateTime;
+use bson::{DateTime, oid::ObjectId};
 use itertools::Itertools;
 use tokio::io::AsyncRead;
 
@@ -16,6 +16,7 @@ use crate::{
     definitions::Definitions,
     error::quoted,
     jobs::{Lock, Task},
+    ledger,
     metrics::MetricPrefix,
     refuse,
     sites::{NewSite, already_exists},
@@ -44,10 +45,14 @@ impl Store {
                 "The backup is in format {format}, and this release knows formats up to {FORMAT_VERSION}. Run a newer release."
             );
         }
+        if format > 1 {
+            self.catalog.require_upgraded("A backup of this format").await?;
+        }
         if jiff::tz::TimeZone::get(&time_zone).is_err() {
             refuse!(BadInput, "This release does not know the backup's time zone, {}.", quoted(&time_zone));
         }
-        (draft.time_zone, draft.user_key, draft.limits) = (time_zone, user_key, limits);
+        (draft.format, draft.time_zone, draft.user_key, draft.limits) =
+            (format.max(1), time_zone, user_key, limits);
         // Whoever has the lock next finds the deadline passed, and removes the site.
         draft.begin_forming(DateTime::from_millis(0));
         let lock = self.lock(&draft.id).await?;
@@ -71,10 +76,6 @@ async fn fill(
         lock.check()?;
         match frames.next().await? {
             Frame::Definitions(newer) => {
-                let untidy = definitions.collections.iter().filter(|old| {
-                    newer.collection_by_key(&old.key).is_some_and(|new| old.stores_more_than(new))
-                });
-                seen.untidy.extend(untidy.map(|collection| collection.key.clone()));
                 definitions = newer;
                 seen.collections
                     .extend(definitions.collections.iter().map(|collection| collection.key.clone()));
@@ -87,7 +88,10 @@ async fn fill(
                 };
                 let documents: Vec<_> = documents.iter().map(rekey).try_collect()?;
                 let ids = documents.iter().filter_map(|document| document.get_str("_id").ok());
-                seen.metrics.extend(ids.filter_map(|id| MetricPrefix::of_id(id)?.metric_key()));
+                match part {
+                    Part::Ledger => seen.bulks.extend(ids.filter_map(ledger::staged_for)),
+                    _ => seen.metrics.extend(ids.filter_map(|id| MetricPrefix::of_id(id)?.metric_key())),
+                }
                 target.put(&Chunk { part, stale, documents }).await?;
             }
             Frame::End {} => break frames.require_end().await?,
@@ -99,29 +103,31 @@ async fn fill(
             refuse!(Conflict, "The site was removed while it was being restored.");
         }
         (record.stage, record.definitions, record.jobs) = (Stage::Serving, definitions.clone(), Vec::new());
-        seen.purges(&definitions).for_each(|task| _ = record.owe(task));
+        seen.unfinished(&definitions).for_each(|task| _ = record.owe(task));
         record.schedule_expiry();
         Ok(record.clone())
     })
     .await
 }
 
-/// The keys that came up in a backup, some of which were removed while it was written.
+/// The keys that came up in a backup, some of which were being removed or written when it was made.
 #[derive(Default)]
 struct Seen {
     collections: BTreeSet<String>,
-    /// Collections that lost a field or an index.
-    untidy: BTreeSet<String>,
     metrics: BTreeSet<u32>,
+    bulks: BTreeSet<ObjectId>,
 }
 
 impl Seen {
-    fn purges(&self, kept: &Definitions) -> impl Iterator<Item = Task> {
-        let collections = self.collections.iter().filter(|key| kept.collection_by_key(key).is_none());
+    /// The jobs that the site may have had under way.
+    fn unfinished(&self, kept: &Definitions) -> impl Iterator<Item = Task> {
+        let collections =
+            self.collections.iter().cloned().map(|collection| match kept.collection_by_key(&collection) {
+                Some(_) => Task::TidyCollection { collection },
+                None => Task::PurgeCollection { collection },
+            });
         let metrics = self.metrics.iter().filter(|key| kept.metrics.iter().all(|metric| metric.key != **key));
-        let collections = collections.map(|key| Task::PurgeCollection { collection: key.clone() });
-        let untidy = self.untidy.iter().filter(|key| kept.collection_by_key(key).is_some());
-        let untidy = untidy.map(|key| Task::TidyCollection { collection: key.clone() });
-        collections.chain(untidy).chain(metrics.map(|key| Task::PurgeMetric { metric: *key }))
+        let bulks = self.bulks.iter().map(|bulk| Task::WriteBulk { bulk: *bulk, committed: false });
+        collections.chain(metrics.map(|key| Task::PurgeMetric { metric: *key })).chain(bulks)
     }
 }

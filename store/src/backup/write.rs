@@ -12,9 +12,10 @@ use super::{
     frames::{Chain, SIGNATURE},
 };
 use crate::{
-    Code, FORMAT_VERSION, Result, SiteRecord, Store,
+    Code, Result, SiteRecord, Store,
     definitions::Definitions,
     jobs::Lock,
+    refuse,
     transfer::{Chunk, Part, Sink, Source},
 };
 
@@ -32,10 +33,10 @@ impl Store {
         let lock = tokio::spawn(async move { store.lock(&id).await }).await??;
         let site = self.existing_site(&lock.site).await?;
         self.cluster(&site.placement.cluster)?.reach().await?;
-        let (output, mut written) = mpsc::channel(2);
+        let (format, (output, mut written)) = (self.catalog.format().await?, mpsc::channel(2));
         tokio::spawn(async move {
             let mut writer =
-                Writer { lock, output: output.clone(), chain: Chain::default(), definitions: None };
+                Writer { lock, format, output: output.clone(), chain: Chain::default(), definitions: None };
             let outcome = writer.write(site).await;
             drop(writer);
             if let Err(error) = outcome {
@@ -48,6 +49,8 @@ impl Store {
 
 struct Writer {
     lock: Lock,
+    /// The installation's, so that every server of it can restore the backup.
+    format: i32,
     output: mpsc::Sender<Result<Bytes>>,
     chain: Chain,
     /// As last written.
@@ -60,7 +63,7 @@ impl Writer {
         let SiteRecord { key, time_zone, user_key, limits, .. } = site;
         self.send(Bytes::from_static(SIGNATURE)).await?;
         self.frame(Frame::Site {
-            format: FORMAT_VERSION,
+            format: self.format,
             time_zone,
             user_key,
             dedicated: home.is_dedicated(),
@@ -100,6 +103,9 @@ impl Sink for Writer {
         self.lock.check()?;
         // Fails if the site was removed, since the job that removes it waits for this lock.
         self.lock.store.site(&self.lock.site).await?;
+        if part == Part::Ledger && self.format == 1 {
+            refuse!(Conflict, "The stored format was upgraded during the backup. Make it again.");
+        }
         let documents =
             documents.iter().map(|stored| Part::rekeyed(stored, Part::id(stored)?.into())).try_collect()?;
         self.frame(Frame::Chunk(Chunk { part, stale, documents })).await

@@ -41,12 +41,8 @@ impl Store {
 
     async fn fill(&self, id: &str) -> Result<Arc<Site>> {
         let work = self.catalog.register.open(id);
-        let stored = self
-            .catalog
-            .sites
-            .clone_with_type::<RawDocumentBuf>()
-            .find_one(doc! {"_id": id, "stage": null})
-            .await?;
+        let sites = self.catalog.sites.clone_with_type::<RawDocumentBuf>();
+        let stored = self.catalog.cluster.read(|| sites.find_one(doc! {"_id": id, "stage": null})).await?;
         Site::new(self, &stored.ok_or_else(|| no_such_site(id))?, work).map(Arc::new)
     }
 

@@ -7,10 +7,10 @@ use std::{
 
 use bson::{Document, doc, oid::ObjectId};
 use futures::TryStreamExt;
-use mongodb::change_stream::event::ChangeStreamEvent;
+use mongodb::{change_stream::event::ChangeStreamEvent, options::ReturnDocument};
 
-use super::{Catalog, publish::Notice};
-use crate::{Error, Result};
+use super::{Catalog, FORMAT_VERSION, publish::Notice};
+use crate::{Error, Result, clock};
 
 const HEARTBEAT: Duration = Duration::from_millis(400);
 
@@ -56,12 +56,29 @@ impl Catalog {
     }
 
     async fn beat(&self, identity: ObjectId, began: Instant) -> std::convert::Infallible {
+        let mut was_far = false;
         loop {
-            let beat =
-                doc! {"$set": {"sentMs": began.elapsed().as_millis() as i64}, "$currentDate": {"at": true}};
-            if let Err(error) = self.servers.update_one(doc! {"_id": identity}, beat).upsert(true).await {
-                tracing::warn!(%error, "a heartbeat failed");
+            let sent = Instant::now();
+            let beat = doc! {
+                "$set": {"sentMs": (sent - began).as_millis() as i64, "format": FORMAT_VERSION},
+                "$currentDate": {"at": true},
+            };
+            let beat = self.servers.find_one_and_update(doc! {"_id": identity}, beat).upsert(true);
+            match beat.return_document(ReturnDocument::After).await {
+                Ok(stored) => stored.iter().flat_map(|beat| beat.get_datetime("at")).for_each(|at| {
+                    clock::observe(sent, *at);
+                }),
+                Err(error) => tracing::warn!(%error, "a heartbeat failed"),
             }
+            let is_far = clock::skew().abs() > clock::MAX_SKEW;
+            if is_far && !was_far {
+                let seconds_ahead = clock::skew().as_secs();
+                tracing::error!(
+                    seconds_ahead,
+                    "this server's clock is far from MongoDB's, so it is not ready"
+                );
+            }
+            was_far = is_far;
             tokio::time::sleep(HEARTBEAT).await;
         }
     }

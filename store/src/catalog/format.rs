@@ -1,29 +1,31 @@
-//! The version of the stored format, and the steps from each version to the next.
+//! The version of the stored format, and how servers that are replaced one at a time reach the next.
+//!
+//! The installation stays in its format while an older server runs. After that, each site takes the new format
+//! when it first needs it, so nothing rewrites every site.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use bson::{Document, doc};
 use futures::future::BoxFuture;
 use mongodb::{IndexModel, options::IndexOptions};
 
-use super::Catalog;
-use crate::{Result, refuse};
+use super::{Catalog, lease::LEASE};
+use crate::{ELECTION_WAIT, Result, refuse};
 
 type Migration = for<'a> fn(&'a Catalog) -> BoxFuture<'a, Result<()>>;
 
 /// The step at index n takes the data from format n to n + 1; format 0 is an empty MongoDB. Several servers
-/// may run a step at once, and one may die in the middle of it.
-const MIGRATIONS: &[Migration] = &[|catalog| Box::pin(catalog.create())];
+/// may run a step at once, one may die in the middle of it, and older ones go on serving.
+const MIGRATIONS: &[Migration] =
+    &[|catalog| Box::pin(catalog.create()), |catalog| Box::pin(catalog.create_failures())];
 
-/// The format that this release writes.
+/// The newest format that this release writes.
 pub const FORMAT_VERSION: i32 = MIGRATIONS.len() as i32;
 
 impl Catalog {
-    /// Brings the stored format up to this release's, and refuses a newer one.
+    /// Makes what this release needs, and refuses a newer format.
     pub(crate) async fn migrate(&self) -> Result<()> {
-        let meta = self.database.collection::<Document>("meta");
-        let stored = meta.find_one(doc! {"_id": "format"}).await?;
-        let stored = stored.map_or(Ok(0), |format| format.get_i32("version"))?;
+        let stored = self.format().await?;
         if stored > FORMAT_VERSION {
             refuse!(
                 BadInput,
@@ -31,32 +33,105 @@ impl Catalog {
                  Run a newer release."
             );
         }
-        for (migration, reached) in MIGRATIONS.iter().zip(1..).filter(|(_, reached)| *reached > stored) {
+        for migration in &MIGRATIONS[stored.unsigned_abs() as usize..] {
             migration(self).await?;
-            meta.update_one(doc! {"_id": "format"}, doc! {"$max": {"version": reached}}).upsert(true).await?;
+        }
+        if stored < FORMAT_VERSION && !self.has_older_server(LEASE + ELECTION_WAIT).await? {
+            self.advance_format().await?;
         }
         Ok(())
     }
 
-    async fn create(&self) -> Result<()> {
-        let index = |keys, options| IndexModel::builder().keys(keys).options(options).build();
-        let expiring = || IndexOptions::builder().expire_after(Duration::from_secs(600)).build();
-        self.servers.create_index(index(doc! {"at": 1}, expiring())).await?;
-        self.notices.create_index(index(doc! {"at": 1}, expiring())).await?;
-        for rare in ["jobs.due", "stage"] {
-            self.sites
-                .create_index(index(doc! {rare: 1}, IndexOptions::builder().sparse(true).build()))
-                .await?;
+    /// Ends once the installation is in this release's format.
+    pub(crate) async fn await_older_servers(&self) {
+        let step = async || {
+            // An older server that was cut off together with this one gets time to come back.
+            let epoch = self.lease.wait(ELECTION_WAIT).await?;
+            tokio::time::sleep(LEASE).await;
+            if !self.has_older_server(LEASE).await? && self.lease.held() == Some(epoch) {
+                self.advance_format().await?;
+            }
+            Result::<()>::Ok(())
+        };
+        while self.format.load(Relaxed) < FORMAT_VERSION {
+            if let Err(error) = step().await {
+                tracing::warn!(%error, "could not look for servers of an older release");
+            }
         }
-        let (relocations, month) =
-            (self.database.collection::<Document>("relocations"), Duration::from_hours(30 * 24));
-        relocations
-            .create_index(index(doc! {"ended": 1}, IndexOptions::builder().expire_after(month).build()))
-            .await?;
-        relocations.create_index(index(doc! {"site": 1}, IndexOptions::default())).await?;
-        for place in ["placement.cluster", "placement.pool"] {
-            self.sites.create_index(index(doc! {place: 1, "_id": 1}, IndexOptions::default())).await?;
+    }
+
+    /// The newest format that every server reads.
+    pub(crate) async fn format(&self) -> Result<i32> {
+        if self.format.load(Relaxed) < FORMAT_VERSION {
+            let meta = self.meta();
+            let stored = self.cluster.read(|| meta.find_one(doc! {"_id": "format"})).await?;
+            self.format.fetch_max(stored.map_or(Ok(0), |format| format.get_i32("version"))?, Relaxed);
+        }
+        Ok(self.format.load(Relaxed))
+    }
+
+    /// Whether no older server is left.
+    pub(crate) async fn is_upgraded(&self) -> Result<bool> {
+        Ok(self.format().await? >= FORMAT_VERSION)
+    }
+
+    /// Refuses a `feature` that an older server would mishandle, while one runs.
+    pub(crate) async fn require_upgraded(&self, feature: &str) -> Result<()> {
+        if !self.is_upgraded().await? {
+            refuse!(
+                Unavailable,
+                "{feature} needs every server to run this release, and an older one still runs. Nothing was done. \
+                 Try again once the upgrade has ended."
+            );
         }
         Ok(())
     }
+
+    async fn has_older_server(&self, heard_within: Duration) -> Result<bool> {
+        let is_recent = doc! {"$lte": [{"$subtract": ["$$NOW", "$at"]}, heard_within.as_millis() as i64]};
+        let older = doc! {"format": {"$not": {"$gte": FORMAT_VERSION}}, "$expr": is_recent};
+        Ok(self.servers.find_one(older).await?.is_some())
+    }
+
+    async fn advance_format(&self) -> Result<()> {
+        let advance = doc! {"$max": {"version": FORMAT_VERSION}};
+        self.meta().update_one(doc! {"_id": "format"}, advance).upsert(true).await?;
+        self.format.fetch_max(FORMAT_VERSION, Relaxed);
+        tracing::info!(format = FORMAT_VERSION, "advanced the stored format");
+        Ok(())
+    }
+
+    fn meta(&self) -> mongodb::Collection<Document> {
+        self.database.collection("meta")
+    }
+
+    /// Reports expire a month after the date in the field `since`.
+    async fn create_reports(&self, name: &str, since: &str) -> Result<()> {
+        let expiring = IndexOptions::builder().expire_after(Duration::from_hours(30 * 24)).build();
+        let indexes =
+            vec![index(doc! {since: 1}, expiring), index(doc! {"site": 1}, IndexOptions::default())];
+        Ok(self.cluster.shelf("catalog".into(), name.into()).build_indexes(indexes).await?)
+    }
+
+    async fn create_failures(&self) -> Result<()> {
+        self.create_reports("failures", "at").await
+    }
+
+    async fn create(&self) -> Result<()> {
+        let shelf = |name: &str| self.cluster.shelf("catalog".into(), name.into());
+        for name in [self.servers.name(), self.notices.name()] {
+            let expiring = IndexOptions::builder().expire_after(Duration::from_secs(600)).build();
+            shelf(name).build_indexes(vec![index(doc! {"at": 1}, expiring)]).await?;
+        }
+        let rare = ["jobs.due", "stage"]
+            .map(|key| index(doc! {key: 1}, IndexOptions::builder().sparse(true).build()));
+        let places = ["placement.cluster", "placement.pool"]
+            .map(|place| index(doc! {place: 1, "_id": 1}, IndexOptions::default()));
+        shelf(self.sites.name()).build_indexes([rare, places].concat()).await?;
+        self.create_reports("relocations", "ended").await
+    }
+}
+
+fn index(keys: Document, options: IndexOptions) -> IndexModel {
+    IndexModel::builder().keys(keys).options(options).build()
 }

@@ -8,7 +8,10 @@ mod publish;
 mod record;
 mod work;
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::{
+    Arc,
+    atomic::{AtomicI32, AtomicU64},
+};
 
 use bson::{Document, oid::ObjectId};
 use mongodb::Collection;
@@ -16,7 +19,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::{
     cache::no_such_site,
-    lease::{Epoch, Lease},
+    lease::{Epoch, LEASE, Lease},
     publish::Published,
     record::{Gate, Stage},
     work::{Awaited, Work},
@@ -25,6 +28,8 @@ pub use self::{format::FORMAT_VERSION, record::SiteRecord};
 use crate::{Result, cluster::Cluster};
 
 pub(crate) struct Catalog {
+    /// The default cluster.
+    pub cluster: Arc<Cluster>,
     pub database: mongodb::Database,
     pub sites: Collection<SiteRecord>,
     pub lease: Lease,
@@ -35,21 +40,25 @@ pub(crate) struct Catalog {
     /// This server's id in `servers`.
     identity: Mutex<ObjectId>,
     register: Arc<work::Register>,
+    /// The stored format that all servers were last known to read.
+    format: AtomicI32,
     cache: cache::SiteCache,
     hits: AtomicU64,
     misses: AtomicU64,
 }
 
 impl Catalog {
-    pub fn new(cluster: &Cluster) -> Result<Self> {
+    pub fn new(cluster: Arc<Cluster>) -> Result<Self> {
         let database = cluster.database("catalog");
         let private = cluster.private_client()?.database(database.name());
         Ok(Self {
             sites: database.collection("sites"),
             servers: private.collection("servers"),
             notices: private.collection("notices"),
+            cluster,
             database,
             private,
+            format: AtomicI32::default(),
             lease: Lease::default(),
             identity: Mutex::new(ObjectId::new()),
             register: Arc::default(),

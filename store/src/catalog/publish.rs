@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Awaited, Catalog, SiteRecord, lease::LEASE, no_such_site};
-use crate::{ELECTION_WAIT, Result, refuse};
+use crate::{ELECTION_WAIT, Result, clock, refuse};
 
 /// Half of what MongoDB allows a document, so that the rest of a site's record always has room to change.
 const MAX_DEFINITIONS_BYTES: usize = 8 << 20;
@@ -32,14 +32,14 @@ struct Peer {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Published {
-    /// Some server's lease had lapsed. It acknowledges no write made under the old record, but it may read
-    /// by that record, and such a write may land, for [`ELECTION_WAIT`] more.
+    /// Some server's lease had lapsed. It starts nothing new, and acknowledges no write made under the old record.
+    /// But its reads and writes that were under way may go on for [`ELECTION_WAIT`] more.
     pub excused: bool,
 }
 
 impl Catalog {
     pub async fn record(&self, id: &str) -> Result<SiteRecord> {
-        self.sites.find_one(doc! {"_id": id}).await?.ok_or_else(|| no_such_site(id))
+        self.cluster.read(|| self.sites.find_one(doc! {"_id": id})).await?.ok_or_else(|| no_such_site(id))
     }
 
     /// Commits a change to a site's record. `change` runs again if another change came first.
@@ -61,7 +61,7 @@ impl Catalog {
     pub async fn replace(&self, mut record: SiteRecord) -> Result<bool> {
         let unchanged = doc! {"_id": &record.id, "key": &record.key, "version": record.version};
         record.version += 1;
-        let stored = bson::serialize_to_raw_document_buf(&record)?;
+        let stored = record.stored()?;
         if stored.get_document("definitions")?.as_bytes().len() > MAX_DEFINITIONS_BYTES {
             refuse!(
                 LimitExceeded,
@@ -95,7 +95,7 @@ impl Catalog {
         if silent.is_empty() {
             return Ok(Published { excused });
         }
-        let (id, at) = (ObjectId::new(), Some(bson::DateTime::now()));
+        let (id, at) = (ObjectId::new(), Some(clock::date()));
         self.notices
             .insert_one(Notice { id, site: site.to_owned(), awaited, acknowledged: vec![], at })
             .await?;

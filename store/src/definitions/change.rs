@@ -99,7 +99,7 @@ impl Definitions {
             true => error.at("A field that `visible` uses can be removed only together with a new `visible`"),
             false => error,
         })?;
-        Ok(next)
+        next.check_room_beside(current).and(Ok(next))
     }
 
     /// Adds the collection, or puts it in the place of its former self.
@@ -229,6 +229,12 @@ impl Collection {
                 new.required && !old.required || has_higher_min || has_lower_max || has_new_copies
             }
         })
+    }
+
+    /// Whether it has a unique slot that `old` does not use.
+    pub(crate) fn takes_unique_slot_beside(&self, old: &Self) -> bool {
+        let mut unique = self.fields.iter().filter(|field| matches!(field.slot, Some(Slot::Unique(_))));
+        unique.any(|new| old.fields.iter().all(|old| old.slot != new.slot))
     }
 
     /// Whether items written under this definition may hold values or copies that `new` has no use for.

@@ -3,14 +3,16 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Collection, Field, FieldType, rules::MAX_DEDICATED_INDEXES};
+use super::{Collection, Field, FieldKey, FieldType, IndexKind, rules::MAX_DEDICATED_INDEXES};
 use crate::{
     Result, Role,
-    items::{Column, Direction},
+    items::{Column, Direction, index},
     refuse,
 };
 
 const MAX_KEYS: usize = 16;
+/// MongoDB allows a collection 64 indexes, and every collection has three.
+const MAX_INDEXES_DURING_CHANGE: usize = 61;
 /// Each is stored under its own name.
 const SYSTEM_FIELDS: [&str; 3] = ["_createdDate", "_updatedDate", "_owner"];
 
@@ -62,10 +64,22 @@ impl Collection {
         index.keys.iter().map(move |(path, direction)| (name(path), *direction))
     }
 
-    /// The names of an index's keys, unless one of them is private.
-    pub(crate) fn public_keys_of(&self, index: &CustomIndex) -> Option<String> {
-        let mut fields = index.keys.iter().filter_map(|(path, _)| self.field_at(path));
-        fields.all(|field| !field.private).then(|| self.keys_of(index).map(|(name, _)| name).join(", "))
+    /// The names of the fields in one of MongoDB's indexes, a slot's or a custom one, and whether each is private.
+    pub(crate) fn fields_of_index<'a>(&'a self, physical: &'a str) -> impl Iterator<Item = (&'a str, bool)> {
+        let in_slot =
+            self.enforced_fields().find(|field| field.slot.is_some_and(|slot| slot.to_string() == physical));
+        let custom = self.indexes.iter().find(|custom| index::custom_name(physical) == Some(&custom.name));
+        let keys = custom.into_iter().flat_map(|custom| &custom.keys).map(|(path, _)| {
+            self.field_at(path).map_or((path.as_str(), false), |field| (&field.name, field.private))
+        });
+        in_slot.map(|field| (field.name.as_str(), field.private)).into_iter().chain(keys)
+    }
+
+    pub(crate) fn is_in_unique_index(&self, key: FieldKey) -> bool {
+        let mut custom = self.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.keys);
+        self.field_by_key(key).is_some_and(|field| {
+            field.index == IndexKind::Unique || custom.any(|(path, _)| *path == Column::of(field).path())
+        })
     }
 
     pub(super) fn has_keys_of(&self, index: &CustomIndex) -> bool {
@@ -78,6 +92,20 @@ impl Collection {
             refuse!(
                 LimitExceeded,
                 "MongoDB leaves room for {MAX_DEDICATED_INDEXES} indexed fields and custom indexes in {}.",
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses a change for which MongoDB could not hold the new indexes beside those that serve meanwhile.
+    pub(super) fn check_room_beside(&self, current: &Self) -> Result<()> {
+        let slots = self.fields.iter().chain(&current.fields).filter_map(|field| field.slot).unique().count();
+        if slots + current.indexes.iter().map(CustomIndex::size).sum::<usize>() > MAX_INDEXES_DURING_CHANGE {
+            refuse!(
+                LimitExceeded,
+                "MongoDB has no room to build these indexes of {} beside those that they replace. Change fewer \
+                 fields at a time, or drop the old indexes first.",
                 self.name
             );
         }

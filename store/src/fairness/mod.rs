@@ -11,7 +11,7 @@ mod turns;
 use std::{sync::Arc, time::Duration};
 
 use moka::policy::EvictionPolicy;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::turns::Turn;
 pub(crate) use self::{pace::Pace, turns::Priority};
@@ -75,6 +75,7 @@ pub(crate) struct Meter {
     turns: Arc<turns::Turns>,
     wide_turns: Arc<turns::Turns>,
     cores: Arc<Semaphore>,
+    large_writes: Arc<Semaphore>,
 }
 
 impl Fairness {
@@ -146,6 +147,11 @@ impl Visit {
         Ok(tokio::task::spawn_blocking(work).await?)
     }
 
+    /// Waits until this server runs no other large `_updateMany` or `_removeMany` for the site.
+    pub(crate) async fn large_write(&self) -> OwnedSemaphorePermit {
+        self.meter().large_writes.clone().acquire_owned().await.expect("the semaphore is never closed")
+    }
+
     pub(crate) fn shares(&self) -> &shares::Shares {
         &self.meter().shares
     }
@@ -174,6 +180,7 @@ impl Store {
                 turns: turns(),
                 wide_turns: turns(),
                 cores: Arc::new(Semaphore::new(*half_the_cores)),
+                large_writes: Arc::new(Semaphore::new(1)),
             })
         };
         site.meter.get_or_init(|| meters.get_with_by_ref(&site.key, new))

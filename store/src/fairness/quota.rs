@@ -7,7 +7,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{Result, Site, Store, Visit, refuse, sites::Usage};
+use crate::{
+    Result, Site, Store, Visit, refuse,
+    sites::{Growth, Usage},
+};
 
 /// A measurement this old is renewed in the background.
 const STALE: Duration = Duration::from_secs(4);
@@ -32,18 +35,21 @@ struct Reading {
 }
 
 impl Visit {
-    pub(crate) fn has_quota(&self) -> bool {
-        let (limits, defaults) = (self.site().limits, &self.store().fairness.settings);
-        limits.items.or(defaults.max_site_items).or(limits.bytes).or(defaults.max_site_bytes).is_some()
-    }
-
     /// Refuses a write that would take the site past a quota. Removals need not ask.
-    pub async fn require_room(&self, more: Usage) -> Result<()> {
+    pub(crate) async fn require_room(&self, more: Usage) -> Result<()> {
         self.store().require_room(self.site(), more).await
     }
 }
 
 impl Store {
+    /// Refuses writes whose result would take the site past a quota.
+    pub(crate) async fn require_room_for(self: &Arc<Self>, site: &Arc<Site>, growth: Growth) -> Result<()> {
+        match growth.net() {
+            Some(more) => self.require_room(site, more).await,
+            None => Ok(()),
+        }
+    }
+
     pub(crate) async fn require_room(self: &Arc<Self>, site: &Arc<Site>, more: Usage) -> Result<()> {
         let (limits, defaults) = (site.limits, &self.fairness.settings);
         let most_items = limits.items.or(defaults.max_site_items).filter(|_| more.items > 0);

@@ -12,6 +12,7 @@ use crate::{
     definitions::Collection,
     jobs::{Lock, Task},
     quoted,
+    sites::prune_indexes,
 };
 
 impl SiteRecord {
@@ -20,10 +21,18 @@ impl SiteRecord {
         if old.stores_more_than(&new) {
             self.owe(Task::TidyCollection { collection: new.key.clone() });
         }
-        if old.indexes != new.indexes {
+        let is_dedicated = self.placement.pool.is_none();
+        if is_dedicated && (old.indexes != new.indexes || old.stores_more_than(&new)) {
             self.owe(Task::PruneIndexes { collection: new.key.clone() });
         }
         self.definitions.put(new)
+    }
+
+    /// Goes back to the definition that callers still see, if a change to it is under way.
+    pub(crate) fn undo_change(&mut self, key: &str) {
+        if let Ok(current) = self.collection_by_key(key) {
+            self.show(Collection { next: None, ..(*current).clone() }, &current);
+        }
     }
 
     pub(crate) fn collection_by_key(&self, key: &str) -> Result<Arc<Collection>> {
@@ -35,6 +44,11 @@ impl SiteRecord {
 /// Takes a collection to its next definition, or back to its present one if an item cannot follow.
 pub(crate) async fn alter(lock: &Lock, key: &str) -> Result<Arc<Collection>> {
     let published = lock.publish(Awaited::Everything).await?;
+    let site = lock.current_site().await?;
+    if site.home.is_dedicated() {
+        // Indexes that an earlier change left would take the room of the new ones.
+        prune_indexes(lock, key).await?;
+    }
     let fitted = match fit_items(lock, key, Refit::Strict).await {
         Err(error) if error.code.is_fault() => return Err(error),
         fitted => fitted,
@@ -69,7 +83,7 @@ enum Refit {
 }
 
 async fn fit_items(lock: &Lock, key: &str, refit: Refit) -> Result<()> {
-    let site = lock.store.site(&lock.site).await?;
+    let site = lock.current_site().await?;
     site.home.prepare_collection(&*site.collection_by_key(key)?).await?;
     for database in [Database::Live, Database::Sandbox] {
         let mut after = None;
@@ -104,7 +118,10 @@ fn refitted(partition: &Partition, item: &Item, refit: Refit) -> Result<Verdict>
     if draft.clone().stamped(partition.prefix(), collection, item.stamp())?.stored() == item.stored() {
         return Ok(Verdict::Leave);
     }
-    draft.into_item(partition.prefix(), collection, limits).map(Verdict::Put)
+    match refit {
+        Refit::Strict => draft.into_item(partition.prefix(), collection, limits).map(Verdict::Put),
+        Refit::Copies => draft.stamped(partition.prefix(), collection, rand::random()).map(Verdict::Put),
+    }
 }
 
 fn misfit(error: Error, id: &str, database: Database) -> Error {

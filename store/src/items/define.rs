@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Items, alter};
+use super::{alter, tidy};
 use crate::{
     Result, SiteRecord, Visit,
     definitions::{Collection, CollectionChanges, NewCollection, Room},
@@ -11,35 +11,32 @@ use crate::{
 };
 
 impl Visit {
-    /// The items of a collection as it would be, for checking input before anything is stored.
-    pub fn preview_collection(&self, input: &NewCollection) -> Result<Items> {
-        self.require_admin("create collections")?;
-        let collection = self.site().definitions.clone().create_collection(input, self.room(self.site()))?;
-        Ok(Items { visit: self.clone(), collection, transaction: None })
-    }
-
-    /// As [`Self::preview_collection`], for changes to one that exists.
-    pub fn preview_changes(&self, name: &str, changes: &CollectionChanges) -> Result<Items> {
-        self.require_admin("change collections")?;
-        let (definitions, room) = (&self.site().definitions, self.room(self.site()));
-        let collection = definitions.changed_collection(definitions.collection(name)?, changes, room)?.into();
-        Ok(Items { visit: self.clone(), collection, transaction: None })
-    }
-
     pub async fn create_collection(&self, input: NewCollection) -> Result<Arc<Collection>> {
-        let preview = self.preview_collection(&input)?.collection;
-        self.site().home.prepare_collection(&preview).await?;
-        let visit = self.clone();
-        let create = move |record: &mut SiteRecord| {
-            let room = visit.room(record);
-            let collection = record.definitions.create_collection(&input, room)?;
-            let is_prepared = record.placement == visit.site().placement && collection.key == preview.key;
-            if !is_prepared && record.placement.pool.is_none() {
-                record.owe(Task::TidyCollection { collection: collection.key.clone() });
-            }
-            Ok(collection)
-        };
-        self.redefine(create).await
+        let (planned, visit) = (self.plan_collection(&input)?, self.clone());
+        self.site().home.prepare_collection(&planned).await?;
+        self.redefine(move |record| visit.add_collection(record, &input, &planned)).await
+    }
+
+    /// The collection as it would be.
+    pub(super) fn plan_collection(&self, input: &NewCollection) -> Result<Arc<Collection>> {
+        self.require_admin("create collections")?;
+        self.site().definitions.clone().create_collection(input, self.room(self.site()))
+    }
+
+    /// `prepared` is what this visit has made physical collections for.
+    pub(super) fn add_collection(
+        &self,
+        record: &mut SiteRecord,
+        input: &NewCollection,
+        prepared: &Collection,
+    ) -> Result<Arc<Collection>> {
+        let room = self.room(record);
+        let collection = record.definitions.create_collection(input, room)?;
+        let is_prepared = record.placement == self.site().placement && collection.key == prepared.key;
+        if !is_prepared && record.placement.pool.is_none() {
+            record.owe(Task::TidyCollection { collection: collection.key.clone() });
+        }
+        Ok(collection)
     }
 
     pub async fn remove_collection(&self, name: String) -> Result<()> {
@@ -83,24 +80,34 @@ impl Visit {
             return self.redefine(at_once).await;
         }
         self.as_job(|lock| async move {
+            let site = lock.record().await?;
+            let (next, current) = plan(&site)?;
+            let untidy = site.owes(&Task::TidyCollection { collection: current.key.clone() });
+            if untidy && next.takes_unique_slot_beside(&current) {
+                // The slot may still hold another field's values, which would clash with this one's.
+                tidy(&lock, &current.key).await?;
+            }
             let begin = |record: &mut SiteRecord| {
                 let (next, current) = plan(record)?;
-                let key = current.key.clone();
-                let last_field = next.last_field;
+                let (key, last_field, revision) = (current.key.clone(), next.last_field, next.revision);
                 record.definitions.put(Collection {
                     last_field,
                     next: Some(Box::new(next)),
                     ..(*current).clone()
                 });
-                Ok((record.owe(Task::AlterCollection { collection: key.clone() }), key))
+                Ok((record.owe(Task::AlterCollection { collection: key.clone() }), key, revision))
             };
-            let (job, key) = lock.amend(begin).await?;
-            lock.finish(job, alter(&lock, &key)).await
+            let (job, key, revision) = lock.amend(begin).await?;
+            let changed = lock.finish(job, || alter(&lock, &key)).await?;
+            if changed.revision < revision {
+                refuse!(Unavailable, "The change was interrupted, and was undone. Try again.");
+            }
+            Ok(changed)
         })
         .await
     }
 
-    fn room<'a>(&'a self, record: &SiteRecord) -> Room<'a> {
+    pub(super) fn room<'a>(&'a self, record: &SiteRecord) -> Room<'a> {
         Room { limits: self.limits(), is_shared: record.placement.pool.is_some() }
     }
 }

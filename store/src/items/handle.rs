@@ -19,12 +19,14 @@ pub struct Items {
     pub(crate) visit: Visit,
     pub(crate) collection: Arc<Collection>,
     pub(crate) transaction: Option<Transaction>,
+    /// Whether MongoDB gives each command a request's time limit.
+    pub(crate) is_timed: bool,
 }
 
 impl Visit {
     pub fn items(&self, collection: &str) -> Result<Items> {
         let collection = self.site().definitions.collection(collection)?.clone();
-        Ok(Items { visit: self.clone(), collection, transaction: None })
+        Ok(Items { visit: self.clone(), collection, transaction: None, is_timed: true })
     }
 }
 
@@ -36,7 +38,11 @@ impl Items {
 
     /// Another collection's items, for the same caller and in the same transaction.
     pub fn related(&self, collection: &str) -> Result<Self> {
-        Ok(Self { transaction: self.transaction.clone(), ..self.visit.items(collection)? })
+        Ok(Self { collection: self.visit.site().definitions.collection(collection)?.clone(), ..self.clone() })
+    }
+
+    pub(crate) fn untimed(&self) -> Self {
+        Self { is_timed: false, ..self.clone() }
     }
 
     pub fn is_in_transaction(&self) -> bool {
@@ -105,14 +111,16 @@ impl Items {
 
     /// Where to read.
     pub(crate) fn partition(&self) -> Partition {
-        self.partition_at(self.transaction.as_ref().map_or(self.visit.site(), Transaction::site).clone())
+        self.partition_at(
+            self.transaction.as_ref().map_or_else(|| self.visit.placed(), |within| within.site().clone()),
+        )
     }
 
     fn partition_at(&self, site: Arc<Site>) -> Partition {
         let (store, database) = (self.visit.store().clone(), self.visit.caller().database);
         Partition {
             transaction: self.transaction.clone(),
-            time_limit: Some(self.limits().request_time()),
+            time_limit: self.is_timed.then(|| self.limits().request_time()),
             priority: self.visit.priority(),
             ..Partition::new(store, site, database, self.collection.clone())
         }

@@ -49,6 +49,38 @@ pub(crate) fn custom_name(physical: &str) -> Option<&str> {
     physical.starts_with("by_").then(|| physical.trim_end_matches(UNIQUE_SUFFIX))
 }
 
+/// Whether one of MongoDB's indexes is that of a slot or a custom index which the collection does not have.
+pub(crate) fn is_unused(physical: &str, collection: &Collection) -> bool {
+    let is_slot = physical.strip_prefix(['s', 'u']).is_some_and(|number| number.parse::<u16>().is_ok());
+    let mut slots = collection.enforced_fields().filter_map(|field| field.slot);
+    match custom_name(physical) {
+        Some(custom) => collection.indexes.iter().all(|index| index.name != custom),
+        None => is_slot && slots.all(|slot| slot.to_string() != physical),
+    }
+}
+
+/// An index that keeps items from agreeing in some of their values.
+pub(crate) struct Unique {
+    pub name: String,
+    /// Where the values are in a stored item.
+    pub paths: Vec<String>,
+}
+
+/// Those that are built.
+pub(crate) fn unique_ones(collection: &Collection) -> Vec<Unique> {
+    let slots = collection
+        .fields
+        .iter()
+        .filter_map(|field| field.slot)
+        .filter(|slot| matches!(slot, Slot::Unique(_)));
+    let slots = slots.map(|slot| Unique { name: slot.to_string(), paths: vec![slot.to_string()] });
+    let custom = collection.indexes.iter().filter(|custom| custom.unique).map(|custom| Unique {
+        name: format!("{}{UNIQUE_SUFFIX}", custom.name),
+        paths: custom.keys.iter().map(|(path, _)| path.clone()).collect(),
+    });
+    slots.chain(custom).collect()
+}
+
 fn with_slots(slots: impl Iterator<Item = Slot>) -> Vec<IndexModel> {
     let mut indexes = vec![
         index(BY_AGE, doc! {"_createdDate": 1, "_id._id": 1}, false),

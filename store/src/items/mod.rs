@@ -1,9 +1,9 @@
 //! Items: how they are stored, found and changed. Start at [`Items`].
 
 mod alter;
+mod bulk;
 mod changes;
 mod column;
-mod copy;
 mod define;
 mod handle;
 pub(crate) mod index;
@@ -12,6 +12,7 @@ mod partition;
 mod prefix;
 mod purge;
 mod query;
+mod receipt;
 mod transaction;
 mod value;
 mod viewer;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 
 pub(crate) use self::{
     alter::{alter, tidy},
-    copy::Copy,
+    bulk::{Copy, purge_staged, write_staged},
     partition::Partition,
     prefix::Prefix,
     purge::purge,
@@ -30,15 +31,16 @@ pub(crate) use self::{
     write::{Draft, Verdict},
 };
 pub use self::{
+    bulk::{Copied, CopyMode, CopyRequest, Import, OnConflict},
     changes::{Change, ChangeKind, Feed, Write},
     column::Column,
-    copy::{Copied, CopyMode},
     handle::Items,
     item::{Item, Row},
     query::{
         Aggregation, Direction, Figure, Filter, Group, Matching, Measure, Order, Page, Paging, Purpose,
         Window,
     },
+    receipt::Receipt,
     transaction::Transaction,
     value::Cell,
     write::{Patch, PatchInput, Taken},

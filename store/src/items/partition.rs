@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bson::{Bson, Document, doc};
+use bson::{Bson, Document, RawDocument, doc};
 use foldhash::HashMap;
 use futures::{Stream, TryStreamExt};
 use mongodb::{
@@ -11,7 +11,7 @@ use mongodb::{
     raw_batch_cursor::RawBatch,
 };
 
-use super::{Item, Prefix, Transaction, index};
+use super::{Item, Prefix, Transaction, index, query};
 use crate::{
     Database, Result, Site, Store,
     definitions::Collection,
@@ -50,7 +50,9 @@ macro_rules! read {
         match &$partition.transaction {
             None => {
                 // MongoDB works on when a caller gives up, so the turn must outlast the caller.
-                let (batches, _turn) = tokio::spawn(async move { ($command.batch().await, turn) }).await?;
+                let cluster = $partition.site.home.cluster.clone();
+                let read = async move { (cluster.read(|| $command.batch()).await, turn) };
+                let (batches, _turn) = tokio::spawn(read).await?;
                 hand_out(batches?, $each).await?;
             }
             Some(transaction) => {
@@ -92,6 +94,18 @@ impl Partition {
         }
     }
 
+    /// The collection of this key, as it is defined and lies for a transaction.
+    pub fn within(
+        store: &Arc<Store>,
+        transaction: Transaction,
+        database: Database,
+        key: &str,
+    ) -> Result<Self> {
+        let site = transaction.site().clone();
+        let collection = site.collection_by_key(key)?;
+        Ok(Self { transaction: Some(transaction), ..Self::new(store.clone(), site, database, collection) })
+    }
+
     pub fn prefix(&self) -> Prefix<'_> {
         Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
     }
@@ -122,9 +136,9 @@ impl Partition {
         options.hint = Some(Hint::Name(index));
         options.max_time = self.time_limit;
         // One more than the limit, so that the first reply also closes the cursor.
-        options.batch_size =
-            Some(options.limit.and_then(|limit| u32::try_from(limit + 1).ok()).unwrap_or(100_000));
-        read!(self, turn, |shelf| shelf.find(filter).with_options(options), each);
+        let whole = options.limit.and_then(|limit| u32::try_from(limit + 1).ok());
+        options.batch_size.get_or_insert(whole.unwrap_or(100_000));
+        read!(self, turn, |shelf| shelf.find(filter.clone()).with_options(options.clone()), each);
         Ok(())
     }
 
@@ -139,9 +153,9 @@ impl Partition {
         read!(
             self,
             self.turn().await,
-            |shelf| match index {
-                Some(index) => shelf.aggregate(pipeline).hint(Hint::Name(index)),
-                None => shelf.database().aggregate(pipeline),
+            |shelf| match index.clone() {
+                Some(index) => shelf.aggregate(pipeline.clone()).hint(Hint::Name(index)),
+                None => shelf.database().aggregate(pipeline.clone()),
             }
             .batch_size(100_000)
             .optional(time_limit, |command, limit| command.max_time(limit)),
@@ -155,17 +169,34 @@ impl Partition {
         ids: impl IntoIterator<Item = &'a str>,
         each: Each<'_>,
     ) -> Result<()> {
+        self.find_among(ids, Document::new(), each).await
+    }
+
+    /// Those of the items that match a filter in MongoDB's language.
+    pub async fn matching_among<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a str>,
+        filter: &RawDocument,
+    ) -> Result<Vec<Item>> {
+        let mut items = Vec::new();
+        let mut keep = |item| {
+            items.push(item);
+            Ok(true)
+        };
+        self.find_among(ids, filter.try_into()?, &mut keep).await.and(Ok(items))
+    }
+
+    async fn find_among<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a str>,
+        filter: Document,
+        each: Each<'_>,
+    ) -> Result<()> {
         let keys = Vec::from_iter(ids.into_iter().map(|id| Bson::from(self.prefix().key(id))));
         // An id may take 2,000 bytes, and a command 16 MB.
-        for keys in keys.chunks(5000) {
-            self.find_in(
-                None,
-                doc! {"_id": {"$in": keys}},
-                index::BY_KEY.into(),
-                FindOptions::default(),
-                each,
-            )
-            .await?;
+        for keys in keys.chunks(if filter.is_empty() { 5000 } else { BATCH_ITEMS }) {
+            let filter = query::all([doc! {"_id": {"$in": keys}}, filter.clone()]);
+            self.find_in(None, filter, index::BY_KEY.into(), FindOptions::default(), each).await?;
         }
         Ok(())
     }

@@ -5,25 +5,20 @@ use crate::{
     Database, Result,
     catalog::Awaited,
     jobs::{Lock, Task},
-    placement::Home,
+    ledger::Section,
 };
 
 pub(crate) async fn purge(lock: &Lock, collection: &str) -> Result<()> {
     let published = lock.publish(Awaited::Everything).await?;
-    let site = lock.store.site(&lock.site).await?;
-    erase(&site.home, &site.key, collection).await?;
-    lock.repeat_if_excused(published, Task::PurgeCollection { collection: collection.to_owned() }).await
-}
-
-/// Erases a collection's items from both databases.
-pub(crate) async fn erase(home: &Home, site: &str, collection: &str) -> Result<()> {
+    let site = lock.current_site().await?;
     for database in Database::BOTH {
-        let shelf = home.items(database, collection);
-        if home.is_dedicated() {
+        let shelf = site.home.items(database, collection);
+        if site.home.is_dedicated() {
             (*shelf).drop().await?;
         } else {
-            shelf.delete_many(Prefix { site, database, collection }.range()).await?;
+            lock.delete_all(&shelf, Prefix { site: &site.key, database, collection }.range()).await?;
         }
     }
-    Ok(())
+    lock.delete_all(&site.home.ledger, Section::Baselines(collection).after(&site.key, None)).await?;
+    lock.repeat_if_excused(published, Task::PurgeCollection { collection: collection.to_owned() }).await
 }

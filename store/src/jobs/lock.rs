@@ -1,48 +1,76 @@
-//! The right to run one site's jobs.
+//! The right to run one of a site's queues of jobs.
 
 use std::{sync::Arc, time::Duration};
 
-use bson::{Document, doc, oid::ObjectId};
-use mongodb::Collection;
+use bson::{Bson, Document, doc, oid::ObjectId};
+use futures::TryStreamExt;
+use mongodb::{Collection, options::Hint};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Queue;
 use crate::{
-    Result, SiteRecord, Store,
-    catalog::{Awaited, Gate, Published},
+    Result, Site, SiteRecord, Store,
+    catalog::{Awaited, Gate, Published, no_such_site},
     error::mongo_code,
     refuse,
+    shelf::Shelf,
     site::Permit,
+    sites::id_of,
 };
 
 /// A lock that has not been renewed for this long may be taken over.
 const TERM: Duration = Duration::from_secs(5);
+const IDS_PER_DELETE: usize = 1_000;
 
 /// Renewed in the background, and released when dropped.
 pub(crate) struct Lock {
     pub store: Arc<Store>,
     /// The site's id.
     pub site: String,
-    /// Names this holder, and no other that ever holds the lock.
-    pub holder: ObjectId,
+    pub(super) queue: Queue,
+    /// The site's key. A site's removal holds the lock on changes, so only the others can outlive their site.
+    key: Option<String>,
+    /// Matches the lock's document while it is this holder's.
+    mine: Document,
     lost: CancellationToken,
     _release: DropGuard,
 }
 
 impl Lock {
-    pub async fn try_take(store: &Arc<Store>, site: &str) -> Result<Option<Self>> {
-        let (locks, holder) = (locks(store), ObjectId::new());
+    /// Waits for as long as another holds it. For the queue of changes, the site's id will do for its key.
+    pub async fn take(store: &Arc<Store>, site_key: &str, queue: Queue) -> Result<Self> {
+        loop {
+            // A task of its own, so that a lock which is taken just as its caller gives up is released.
+            let (store, site_key) = (store.clone(), site_key.to_owned());
+            if let Some(lock) =
+                tokio::spawn(async move { Self::try_take(&store, &site_key, queue).await }).await??
+            {
+                return Ok(lock);
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+    }
+
+    pub async fn try_take(store: &Arc<Store>, site_key: &str, queue: Queue) -> Result<Option<Self>> {
+        let (locks, holder, site) = (locks(store), ObjectId::new(), id_of(site_key));
+        let name = match queue {
+            Queue::Changes => site.to_owned(),
+            Queue::Cleanup => format!("{site_key}@cleanup"),
+            Queue::Bulk(bulk) => format!("{site_key}@{bulk}"),
+        };
+        let mine = doc! {"_id": &name, "holder": holder};
         let lapsed = doc! {"$gt": [{"$subtract": ["$$NOW", "$at"]}, TERM.as_millis() as i64]};
         let take = doc! {"$set": {"holder": holder}, "$currentDate": {"at": true}};
         let taken_over =
-            locks.update_one(doc! {"_id": site, "$expr": lapsed}, take.clone()).await?.matched_count == 1;
+            locks.update_one(doc! {"_id": name, "$expr": lapsed}, take.clone()).await?.matched_count == 1;
         if !taken_over {
-            match locks.update_one(doc! {"_id": site, "holder": holder}, take).upsert(true).await {
+            match locks.update_one(mine.clone(), take).upsert(true).await {
                 Err(error) if mongo_code::of(&error) == Some(mongo_code::DUPLICATE_KEY) => return Ok(None),
                 taken => _ = taken?,
             }
         }
         let (lost, release) = (CancellationToken::new(), CancellationToken::new());
-        tokio::spawn(keep(locks, doc! {"_id": site, "holder": holder}, lost.clone(), release.clone()));
+        tokio::spawn(keep(locks, mine.clone(), lost.clone(), release.clone()));
         if taken_over {
             // The former holder may be paused just before a change to the record. This makes that change fail.
             store.catalog.sites.update_one(doc! {"_id": site}, doc! {"$inc": {"version": 1_i64}}).await?;
@@ -50,7 +78,9 @@ impl Lock {
         Ok(Some(Self {
             store: store.clone(),
             site: site.to_owned(),
-            holder,
+            queue,
+            key: (queue != Queue::Changes).then(|| site_key.to_owned()),
+            mine,
             lost,
             _release: release.drop_guard(),
         }))
@@ -66,16 +96,45 @@ impl Lock {
 
     /// Like [`Self::check`], but asks the catalog.
     pub async fn confirm(&self) -> Result<()> {
-        if locks(&self.store).find_one(doc! {"_id": &self.site, "holder": self.holder}).await?.is_none() {
+        if locks(&self.store).find_one(self.mine.clone()).await?.is_none() {
             self.lost.cancel();
         }
         self.check()
     }
 
+    /// The site's record, read anew.
+    pub async fn record(&self) -> Result<SiteRecord> {
+        let record = self.store.catalog.record(&self.site).await?;
+        self.require_same_site(&record).and(Ok(record))
+    }
+
+    /// The site as this server has it, for the next batch of a job.
+    pub async fn current_site(&self) -> Result<Arc<Site>> {
+        self.check()?;
+        let site = self.store.site(&self.site).await?;
+        self.require_same_site(&site).and_then(|()| self.make_way(&site)).and(Ok(site))
+    }
+
+    /// Interrupts clean-up while a move waits for its lock. It goes on wherever the site then lies.
+    pub(super) fn make_way(&self, site: &SiteRecord) -> Result<()> {
+        if self.queue == Queue::Cleanup && site.current_move().is_some() {
+            refuse!(Unavailable, "Clean-up makes way for a move.");
+        }
+        Ok(())
+    }
+
+    fn require_same_site(&self, site: &SiteRecord) -> Result<()> {
+        if self.key.as_ref().is_some_and(|key| *key != site.key) {
+            Err(no_such_site(&self.site))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Commits a change to the site's record, which a replaced worker cannot do.
     pub async fn amend<T>(&self, mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send) -> Result<T> {
         loop {
-            let mut record = self.store.catalog.record(&self.site).await?;
+            let mut record = self.record().await?;
             self.confirm().await?;
             let outcome = change(&mut record)?;
             if self.store.catalog.replace(record).await? {
@@ -90,9 +149,29 @@ impl Lock {
 
     /// A permit for one batch of writes, with the site as it is now.
     pub async fn permit(&self) -> Result<Permit> {
-        self.check()?;
-        let site = self.store.site(&self.site).await?;
-        self.store.permit(&site.key, Gate::NoFolds).await
+        self.store.permit(&self.current_site().await?.key, Gate::NoFolds).await
+    }
+
+    /// Deletes the documents in a range of ids, in their order and a batch at a time.
+    pub async fn delete_all(&self, shelf: &Shelf, range: Document) -> Result<()> {
+        let query = shelf.find(range).projection(doc! {"_id": 1}).hint(Hint::Keys(doc! {"_id": 1}));
+        let mut batches = query.batch_size(IDS_PER_DELETE as u32).await?.try_chunks(IDS_PER_DELETE);
+        while let Some(batch) = batches.try_next().await.map_err(|failed| failed.1)? {
+            self.current_site().await?;
+            let keys = batch.iter().filter_map(|found| Bson::try_from(found.get("_id").ok()??).ok());
+            shelf.delete_many(doc! {"_id": {"$in": Vec::from_iter(keys)}}).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// The locks of servers that died in a queue which then had nothing more to do.
+    pub(crate) async fn forget_locks(&self, site_key: &str) -> Result<()> {
+        locks(self)
+            .delete_many(doc! {"_id": {"$gt": format!("{site_key}@"), "$lt": format!("{site_key}A")}})
+            .await?;
+        Ok(())
     }
 }
 

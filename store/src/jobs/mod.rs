@@ -1,36 +1,34 @@
 //! Work that outlives a request, and the server that began it.
 //!
-//! A job lies in its site's record, stored in one write with the change that calls for it. Whoever holds the
-//! site's [`Lock`] runs its jobs in order. Each step of a job can run twice.
+//! A job lies in its site's record, stored in one write with the change that calls for it. It belongs to a
+//! [`Queue`], and whoever holds that queue's [`Lock`] runs its jobs in order. Each step of a job can run twice.
 
+mod failures;
 mod lock;
+mod run;
+mod sweep;
 
-use std::{sync::Arc, time::Duration};
-
-use bson::{DateTime, Document, doc, oid::ObjectId};
-use futures::TryStreamExt;
+use bson::{DateTime, oid::ObjectId};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
-pub(crate) use self::lock::Lock;
+pub use self::failures::{FailedJob, FailedJobState, JobKind};
+pub(crate) use self::{failures::Failure, lock::Lock, sweep::Sweepers};
 use crate::{
-    Code, ELECTION_WAIT, Result, SiteRecord, Store,
-    catalog::Published,
-    items, metrics, refuse,
+    ELECTION_WAIT, Placement, Result, SiteRecord,
+    catalog::{Published, Stage},
+    clock, items, metrics,
     relocation::{Move, Vacancy},
     sites::{Removal, prune_indexes},
 };
-
-/// How often a server looks for jobs that nobody is running.
-const SWEEP: Duration = Duration::from_secs(1);
-/// How many sites' jobs a server runs in the background at once.
-const WORKERS: usize = 8;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Job {
     pub id: ObjectId,
     pub due: DateTime,
     pub task: Task,
+    /// How many attempts have met a fault. A server's death is not counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    faults: Option<i32>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -44,11 +42,20 @@ pub(crate) enum Task {
     TidyCollection {
         collection: String,
     },
-    /// Drops the custom indexes that a collection's definition does not have.
+    /// Drops the indexes that a collection's definition does not have.
     PruneIndexes {
         collection: String,
     },
     CopyItems(items::Copy),
+    /// Applies the steps that are staged for a bulk write. One that was never committed is dropped.
+    WriteBulk {
+        bulk: ObjectId,
+        committed: bool,
+    },
+    /// Erases what was staged for a bulk write that has ended.
+    PurgeBulk {
+        bulk: ObjectId,
+    },
     /// Erases the items of a removed collection.
     PurgeCollection {
         collection: String,
@@ -57,6 +64,7 @@ pub(crate) enum Task {
     PurgeMetric {
         metric: u32,
     },
+    ClearMetric(metrics::Clearing),
     /// Erases the months that the metrics no longer keep.
     ExpireMonths,
     Move(Move),
@@ -70,9 +78,14 @@ impl Task {
             Self::AlterCollection { collection } => items::alter(lock, collection).await.map(drop),
             Self::TidyCollection { collection } => items::tidy(lock, collection).await,
             Self::PruneIndexes { collection } => prune_indexes(lock, collection).await,
-            Self::CopyItems(copy) => copy.run(lock).await.map(drop),
+            Self::CopyItems(copy) => copy.resume(lock).await,
+            Self::WriteBulk { bulk, committed } => {
+                items::write_staged(lock, *bulk, *committed, &|_| {}).await.map(drop)
+            }
+            Self::PurgeBulk { bulk } => items::purge_staged(lock, *bulk).await,
             Self::PurgeCollection { collection } => items::purge(lock, collection).await,
             Self::PurgeMetric { metric } => metrics::purge::metric(lock, *metric).await,
+            Self::ClearMetric(clearing) => clearing.run(lock).await,
             Self::ExpireMonths => metrics::purge::expired_months(lock).await,
             Self::Move(planned) => planned.run(lock).await,
             Self::Vacate(vacancy) => vacancy.run(lock).await,
@@ -81,115 +94,95 @@ impl Task {
     }
 }
 
+/// Jobs that run one after another. A site's queues run side by side.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub(crate) enum Queue {
+    /// Definition changes, copies, moves and the site's removal. A backup holds its lock too.
+    Changes,
+    /// Erases what nobody can see any more. A move holds its lock too, and clean-up makes way for that.
+    Cleanup,
+    /// One bulk write.
+    Bulk(ObjectId),
+}
+
+/// What decides which of a site's jobs can run.
+#[derive(Deserialize)]
+struct Agenda {
+    key: String,
+    placement: Placement,
+    #[serde(default)]
+    stage: Stage,
+    jobs: Vec<Job>,
+}
+
+impl Agenda {
+    /// Until the installation `is_upgraded` there is one queue, since an older server knows no other.
+    fn due(&self, is_upgraded: bool) -> impl Iterator<Item = (Queue, &Job)> {
+        let is_moving = self.jobs.iter().any(|job| matches!(job.task, Task::Move(_)));
+        let due = self.jobs.iter().filter(|job| job.due <= clock::date());
+        let queued =
+            due.map(move |job| (if is_upgraded { self.queue(&job.task) } else { Queue::Changes }, job));
+        queued.filter(move |(queue, job)| match queue {
+            Queue::Changes => true,
+            _ if self.stage != Stage::Serving => false,
+            Queue::Cleanup => !is_moving || matches!(job.task, Task::Vacate(_)),
+            Queue::Bulk(_) => true,
+        })
+    }
+
+    fn queue(&self, task: &Task) -> Queue {
+        match task {
+            Task::WriteBulk { bulk, .. } => Queue::Bulk(*bulk),
+            // Dropping a physical collection is quick, and must not happen under a backup that reads it.
+            Task::PurgeCollection { .. } if self.placement.pool.is_none() => Queue::Changes,
+            Task::TidyCollection { .. }
+            | Task::PurgeBulk { .. }
+            | Task::PurgeCollection { .. }
+            | Task::PurgeMetric { .. }
+            | Task::ExpireMonths
+            | Task::Vacate(_) => Queue::Cleanup,
+            Task::AlterCollection { .. }
+            | Task::PruneIndexes { .. }
+            | Task::CopyItems(_)
+            | Task::ClearMetric(_)
+            | Task::Move(_)
+            | Task::Remove(_) => Queue::Changes,
+        }
+    }
+}
+
 impl SiteRecord {
     /// Adds a job that is due at once.
     pub(crate) fn owe(&mut self, task: Task) -> ObjectId {
-        // The epoch, so that no server's clock can hold it back.
         self.owe_from(DateTime::from_millis(0), task)
     }
 
     /// Adds a job for when the servers that a publisher excused can no longer be at work, if it excused any.
     pub(crate) fn owe_after(&mut self, published: Published, task: Task) {
         if published.excused {
-            self.owe_from(DateTime::now().saturating_add_duration(ELECTION_WAIT), task);
+            self.owe_from(clock::date_in(ELECTION_WAIT), task);
         }
     }
 
     pub(crate) fn owe_from(&mut self, due: DateTime, task: Task) -> ObjectId {
         let id = ObjectId::new();
-        self.jobs.push(Job { id, due, task });
+        self.jobs.push(Job { id, due, task, faults: None });
         id
     }
 
-    pub(crate) fn settle(&mut self, job: ObjectId) {
-        self.jobs.retain(|owed| owed.id != job);
-    }
-}
-
-impl Store {
-    /// Takes a site's lock for a job that a caller waits for, and first runs the jobs before it.
-    pub(crate) async fn lock(self: &Arc<Self>, site: &str) -> Result<Lock> {
-        let began = tokio::time::Instant::now();
-        while began.elapsed() < ELECTION_WAIT {
-            if let Some(lock) = Lock::try_take(self, site).await? {
-                lock.run_due_jobs().await?;
-                return Ok(lock);
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-        refuse!(
-            Conflict,
-            "The site is busy with another change, copy or move. Try again when that has ended."
-        )
+    pub(crate) fn owes(&self, task: &Task) -> bool {
+        self.jobs.iter().any(|job| job.task == *task)
     }
 
-    /// Runs for as long as the server does.
-    pub(crate) async fn sweep_jobs(self: &Arc<Self>) {
-        let workers = Arc::new(Semaphore::new(WORKERS));
-        loop {
-            _ = tokio::time::timeout(SWEEP, self.jobs_due.notified()).await;
-            if let Err(error) = self.start_due_jobs(&workers).await {
-                tracing::warn!(%error, "could not look for jobs");
-            }
+    /// Strikes a job off, however it has ended.
+    fn settle(&mut self, job: ObjectId) {
+        let ended = self.jobs.extract_if(.., |owed| owed.id == job).next();
+        if let Some(Job { task: Task::WriteBulk { bulk, .. }, .. }) = ended {
+            self.owe(Task::PurgeBulk { bulk });
         }
     }
 
-    async fn start_due_jobs(self: &Arc<Self>, workers: &Arc<Semaphore>) -> Result<()> {
-        let sites = self.catalog.sites.clone_with_type::<Document>();
-        let mut due =
-            sites.find(doc! {"jobs.due": {"$lte": DateTime::now()}}).projection(doc! {"_id": 1}).await?;
-        while let Some(site) = due.try_next().await?
-            && let Ok(worker) = workers.clone().acquire_owned().await
-        {
-            let Some(lock) = Lock::try_take(self, site.get_str("_id")?).await? else { continue };
-            tokio::spawn(async move {
-                if let Err(error) = lock.run_due_jobs().await {
-                    tracing::warn!(site = lock.site, %error, "a job failed, and will be tried again");
-                }
-                drop(worker);
-            });
-        }
-        Ok(())
-    }
-}
-
-impl Lock {
-    /// A job that is refused for good is dropped. One that meets a fault stays, to be tried again.
-    pub async fn run_due_jobs(&self) -> Result<()> {
-        loop {
-            let jobs = match self.store.catalog.record(&self.site).await {
-                Err(error) if error.code == Code::SiteNotFound => return Ok(()),
-                record => record?.jobs,
-            };
-            let Some(job) = jobs.into_iter().find(|job| job.due <= DateTime::now()) else { return Ok(()) };
-            match self.finish(job.id, Box::pin(job.task.run(self))).await {
-                Err(error) if error.code.is_fault() => return Err(error),
-                Err(error) => tracing::info!(site = self.site, %error, "a job was refused"),
-                Ok(()) => {}
-            }
-        }
-    }
-
-    /// Owes a task once more, for later, if a server that was not waited for could undo its work.
-    pub async fn repeat_if_excused(&self, published: Published, task: Task) -> Result<()> {
-        let again = |record: &mut SiteRecord| {
-            record.owe_after(published, task.clone());
-            Ok(())
-        };
-        if published.excused { self.amend(again).await } else { Ok(()) }
-    }
-
-    /// Runs a job's work, then strikes the job off unless a fault cut the work short.
-    pub async fn finish<T>(&self, job: ObjectId, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let outcome = work.await;
-        if !outcome.as_ref().is_err_and(|error| error.code.is_fault()) {
-            let settle = |record: &mut SiteRecord| {
-                record.settle(job);
-                Ok(())
-            };
-            let settled = self.amend(settle).await;
-            settled.or_else(|error| if error.code == Code::SiteNotFound { Ok(()) } else { Err(error) })?;
-        }
-        outcome
+    fn into_agenda(self) -> Agenda {
+        Agenda { key: self.key, placement: self.placement, stage: self.stage, jobs: self.jobs }
     }
 }

@@ -68,6 +68,10 @@ impl Days {
         Self(self.0 & other.0)
     }
 
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     pub fn iter(mut self) -> impl Iterator<Item = Day> {
         std::iter::from_fn(move || {
             let day = (!self.is_empty()).then(|| self.0.trailing_zeros() as Day)?;
@@ -98,7 +102,16 @@ pub struct Moment {
     pub hour: u8,
 }
 
+/// A date as a number that sorts as dates do: 20260315.
+pub fn ordinal(date: Date) -> i32 {
+    i32::from(date.year()) * 10_000 + i32::from(date.month()) * 100 + i32::from(date.day())
+}
+
 impl Moment {
+    pub fn ordinal(self) -> i32 {
+        ordinal(self.month.date(self.day))
+    }
+
     pub fn of(time: Timestamp, zone: &TimeZone) -> Result<Self> {
         let mut date = zone.to_datetime(time).date();
         // Clocks set back just after midnight show yesterday again, but a day that has begun goes on.
@@ -120,11 +133,11 @@ pub fn start_of(date: Date, zone: &TimeZone) -> Result<Timestamp> {
 }
 
 pub fn today(zone: &TimeZone) -> Date {
-    zone.to_datetime(Timestamp::now()).date()
+    zone.to_datetime(crate::clock::now()).date()
 }
 
 /// One or more whole days, both ends included.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct DayRange {
     from: Date,
     to: Date,
@@ -161,6 +174,11 @@ impl DayRange {
 
     pub fn days(self) -> i32 {
         (self.to.duration_since(self.from).as_hours() / 24) as i32 + 1
+    }
+
+    /// Its ends, as [`ordinal`] numbers them.
+    pub(super) fn ordinals(self) -> [i32; 2] {
+        [self.from, self.to].map(ordinal)
     }
 
     /// As many days, ending the day before this range.

@@ -1,13 +1,13 @@
-//! Packs a call's events into inbox documents. Nothing here does I/O.
+//! Packs a call's events into parcels. Nothing here does I/O.
 
 use std::collections::{BTreeMap, HashMap};
 
 use bson::RawDocumentBuf;
+use itertools::Itertools;
 
 use super::{
     event::Rules,
-    fold::Load,
-    inbox::{self, ParcelKey},
+    inbox::{self, Note, ParcelKey},
     input::NewEvent,
     layout::{MetricPrefix, Parcel},
 };
@@ -16,20 +16,23 @@ use crate::{Code, Error, Rejection, Result, Visit, quoted};
 /// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
 const STRETCH_BYTES: usize = 2 << 20;
 
-/// Inbox documents, and beside each what it adds to the backlog.
-#[derive(Default)]
+/// A parcel on its way to the inbox.
 pub struct Delivery {
-    pub documents: Vec<RawDocumentBuf>,
-    pub loads: Vec<(MetricPrefix, Load)>,
-    /// By the position of their documents.
-    pub batches: HashMap<usize, BatchPart>,
-    pub rejected: Vec<Rejection>,
+    pub metric: MetricPrefix,
+    pub id: String,
+    pub parcel: Parcel,
+    /// Where in the call its events are.
+    indexes: Vec<usize>,
+    /// Whether it is of a batch that had events rejected, and so must say what it holds.
+    is_partial: bool,
 }
 
-/// The id of a parcel that a `batchId` names, and where in the call its events are.
-pub struct BatchPart {
-    pub id: String,
-    pub indexes: Vec<usize>,
+/// How a call's events fared.
+#[derive(Debug, Default)]
+pub struct Recorded {
+    pub recorded: usize,
+    pub duplicates: usize,
+    pub rejected: Vec<Rejection>,
 }
 
 impl Visit {
@@ -38,9 +41,9 @@ impl Visit {
         events: Vec<Result<NewEvent<'a>>>,
         batch_id: Option<&str>,
         mut refusals: HashMap<usize, Error>,
-    ) -> Result<Delivery> {
+    ) -> (Vec<Delivery>, Recorded) {
         let (rules, metrics) = (Rules::of(self), &self.site().definitions.metrics);
-        let mut delivery = Delivery::default();
+        let (mut deliveries, mut rejected) = (Vec::new(), Vec::new());
         let (mut targets, mut stretches) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         let mut bytes = 0;
         let resolve = |event: NewEvent<'a>| {
@@ -54,7 +57,7 @@ impl Visit {
             let (metric, id, event) = match refusals.remove(&index).map_or(event, Err).and_then(resolve) {
                 Ok(resolved) => resolved,
                 Err(error) => {
-                    delivery.rejected.push(Rejection { index, error });
+                    rejected.push(Rejection { index, error });
                     continue;
                 }
             };
@@ -62,13 +65,13 @@ impl Visit {
                 .entry(metric.key)
                 .or_insert_with(|| (self.metric_prefix(metric), metric.segment_sets()));
             match id {
-                Some(id) => {
-                    delivery.add(
-                        prefix,
-                        ParcelKey::Event(id),
-                        Parcel { sets: sets.clone(), events: vec![event] },
-                    )?;
-                }
+                Some(id) => deliveries.push(Delivery {
+                    metric: prefix.clone(),
+                    id: ParcelKey::Event(id).id(prefix),
+                    parcel: Parcel { sets: sets.clone(), events: vec![event] },
+                    indexes: vec![index],
+                    is_partial: false,
+                }),
                 None => {
                     stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push((index, event))
                 }
@@ -77,39 +80,52 @@ impl Visit {
         for ((metric, stretch), events) in stretches {
             let (prefix, sets) = &targets[&metric];
             let (indexes, events) = events.into_iter().unzip();
-            let parcel = Parcel { sets: sets.clone(), events };
-            match batch_id {
-                Some(id) => delivery.add_batch(prefix, ParcelKey::Batch(id, stretch), parcel, indexes)?,
-                None => delivery.add(prefix, ParcelKey::None, parcel)?,
-            }
+            deliveries.push(Delivery {
+                metric: prefix.clone(),
+                id: batch_id.map_or(ParcelKey::None, |id| ParcelKey::Batch(id, stretch)).id(prefix),
+                parcel: Parcel { sets: sets.clone(), events },
+                indexes,
+                is_partial: batch_id.is_some() && !rejected.is_empty(),
+            });
         }
-        Ok(delivery)
+        (deliveries, Recorded { rejected, ..Recorded::default() })
     }
 }
 
 impl Delivery {
-    fn add(&mut self, metric: &MetricPrefix, key: ParcelKey<'_>, parcel: Parcel) -> Result<()> {
-        self.documents.push(inbox::document(metric, key, &parcel)?);
-        self.loads.push((metric.clone(), Load::of(&parcel)));
-        Ok(())
-    }
-
-    /// Comes after all of the call's rejections. If there are none, the parcel need not say what it holds.
-    fn add_batch(
-        &mut self,
-        metric: &MetricPrefix,
-        key: ParcelKey<'_>,
-        parcel: Parcel,
-        indexes: Vec<usize>,
-    ) -> Result<()> {
-        let position = self.documents.len();
-        self.add(metric, key, parcel)?;
-        let document = &mut self.documents[position];
-        if !self.rejected.is_empty() {
-            inbox::note_accepted(document, &indexes);
+    pub fn document(&self) -> Result<RawDocumentBuf> {
+        let mut document = inbox::document(&self.id, &self.parcel)?;
+        if self.is_partial {
+            inbox::note_accepted(&mut document, &self.indexes);
         }
-        self.batches.insert(position, BatchPart { id: document.get_str("_id")?.to_owned(), indexes });
-        Ok(())
+        Ok(document)
+    }
+}
+
+impl Recorded {
+    /// Counts a parcel whose id was taken. Its events of days that were cleared since are returned, to be delivered
+    /// under an id for each day.
+    pub(super) fn repeat(&mut self, delivery: Delivery, note: &Note) -> Vec<Delivery> {
+        let Delivery { metric, id, parcel: Parcel { sets, events }, indexes, is_partial } = delivery;
+        let mut cleared = BTreeMap::<_, Vec<_>>::new();
+        for (index, event) in indexes.into_iter().zip(events) {
+            if note.is_cleared(event.moment.ordinal()) {
+                cleared.entry(event.moment.ordinal()).or_default().push((index, event));
+            } else if note.had(index) {
+                self.duplicates += 1;
+            } else {
+                let error = Code::Conflict.because(
+                    "This batchId was already recorded without this event. Send it under a new batchId.",
+                );
+                self.rejected.push(Rejection { index, error });
+            }
+        }
+        let of_day = |(day, events): (i32, Vec<_>)| {
+            let (indexes, events) = events.into_iter().unzip();
+            let parcel = Parcel { sets: sets.clone(), events };
+            Delivery { metric: metric.clone(), id: format!("{id}.{day}"), parcel, indexes, is_partial }
+        };
+        cleared.into_iter().map(of_day).collect_vec()
     }
 }
 

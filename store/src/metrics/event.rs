@@ -26,7 +26,7 @@ impl<'a> Rules<'a> {
         let users = UserHasher::new(&site.user_key.bytes);
         Self {
             role,
-            now: Timestamp::now(),
+            now: crate::clock::now(),
             today: today(&site.zone),
             zone: &site.zone,
             limits: visit.limits(),

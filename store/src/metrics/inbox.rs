@@ -3,21 +3,26 @@
 use std::{collections::HashMap, time::Duration};
 
 use bson::{
-    Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc, spec::BinarySubtype,
+    Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, raw::cstr, rawdoc,
+    spec::BinarySubtype,
 };
 use futures::TryStreamExt;
 use itertools::Itertools;
 use mongodb::{
-    IndexModel,
+    ClientSession, IndexModel,
     options::{Hint, IndexOptions},
 };
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::layout::{MetricPrefix, Parcel, within};
+use super::{
+    calendar::DayRange,
+    layout::{MetricPrefix, Parcel, within},
+};
 use crate::{
     Error, Result,
     batch::Batch,
+    clock,
     error::{mongo_code, refused_inserts, refused_write},
     shelf::Shelf,
 };
@@ -66,38 +71,104 @@ pub fn pending(metrics: &[MetricPrefix]) -> Document {
     doc! { "$or": metrics.iter().map(of_metric).collect_vec() }
 }
 
-pub fn document(metric: &MetricPrefix, key: ParcelKey<'_>, parcel: &Parcel) -> Result<RawDocumentBuf> {
-    let digest = |text: &str| hex::encode(&Sha256::digest(text)[..16]);
-    let id = match key {
-        ParcelKey::Event(id) => format!("{metric}e{}", digest(id)),
-        ParcelKey::Batch(id, stretch) => format!("{metric}b{}.{stretch}", digest(id)),
-        ParcelKey::Remainder => format!("{metric}a{}", uuid::Uuid::now_v7().simple()),
-        ParcelKey::None => format!("{metric}n{}", uuid::Uuid::now_v7().simple()),
-    };
+impl ParcelKey<'_> {
+    pub fn id(self, metric: &MetricPrefix) -> String {
+        let digest = |text: &str| hex::encode(&Sha256::digest(text)[..16]);
+        match self {
+            Self::Event(id) => format!("{metric}e{}", digest(id)),
+            Self::Batch(id, stretch) => format!("{metric}b{}.{stretch}", digest(id)),
+            Self::Remainder => format!("{metric}a{}", uuid::Uuid::now_v7().simple()),
+            Self::None => format!("{metric}n{}", uuid::Uuid::now_v7().simple()),
+        }
+    }
+}
+
+pub fn document(id: &str, parcel: &Parcel) -> Result<RawDocumentBuf> {
     let bytes = &postcard::to_stdvec(parcel)?;
-    let mut document = rawdoc! { "_id": id, "pending": bson::DateTime::now() };
-    document.append(bson::raw::cstr!("parcel"), RawBinaryRef { subtype: BinarySubtype::Generic, bytes });
+    let mut document = rawdoc! { "_id": id, "pending": clock::date() };
+    document.append(cstr!("parcel"), RawBinaryRef { subtype: BinarySubtype::Generic, bytes });
+    let days = parcel.events.iter().map(|event| event.moment.ordinal());
+    if let Some((first, last)) = days.minmax().into_option().filter(|_| is_keyed(id)) {
+        document.append(cstr!("first"), first);
+        document.append(cstr!("last"), last);
+    }
     Ok(document)
 }
 
-/// Notes which of a call's events are in a batch's parcel. The note outlives the fold.
+/// Notes which of a call's events are in a batch's parcel.
 pub fn note_accepted(document: &mut RawDocumentBuf, indexes: &[usize]) {
     let indexes: RawArrayBuf = indexes.iter().map(|index| *index as i32).collect();
-    document.append(bson::raw::cstr!("accepted"), indexes);
+    document.append(cstr!("accepted"), indexes);
 }
 
-/// The notes of those of some parcels that have one, by id.
-pub async fn accepted(inbox: &Shelf, ids: Vec<&str>) -> Result<HashMap<String, Vec<usize>>> {
-    #[derive(Deserialize)]
-    struct Note {
-        #[serde(rename = "_id")]
-        id: String,
-        accepted: Vec<usize>,
+/// What outlives the fold of a parcel with a key.
+#[derive(Default, Deserialize)]
+pub struct Note {
+    #[serde(rename = "_id")]
+    id: String,
+    /// None if it had all of its call's events.
+    accepted: Option<Vec<usize>>,
+    #[serde(default)]
+    cleared: Vec<[i32; 2]>,
+}
+
+impl Note {
+    pub fn had(&self, index: usize) -> bool {
+        self.accepted.as_ref().is_none_or(|accepted| accepted.binary_search(&index).is_ok())
     }
-    let noted = doc! { "_id": { "$in": ids }, "accepted": { "$exists": true } };
+
+    pub fn is_cleared(&self, day: i32) -> bool {
+        self.cleared.iter().any(|days| covers(*days, day))
+    }
+}
+
+/// The notes of those of some parcels that are stored, by id.
+pub async fn notes(
+    inbox: &Shelf,
+    ids: &[&str],
+    session: &mut ClientSession,
+) -> Result<HashMap<String, Note>> {
     let notes = inbox.clone_with_type::<Note>();
-    let notes = notes.find(noted).projection(doc! { "accepted": 1 }).await?;
-    Ok(notes.map_ok(|note| (note.id, note.accepted)).try_collect().await?)
+    let query = notes.find(doc! { "_id": { "$in": ids } }).projection(doc! { "accepted": 1, "cleared": 1 });
+    let mut notes = query.batch_size(i32::MAX as u32).session(&mut *session).await?;
+    Ok(notes.stream(session).map_ok(|note| (note.id.clone(), note)).try_collect().await?)
+}
+
+pub fn covers([first, last]: [i32; 2], day: i32) -> bool {
+    (first..=last).contains(&day)
+}
+
+/// Matches the ids that are of no use once some days are cleared. One with a mark stays, for the sake of the
+/// parcels that were recorded under it since.
+pub fn forgettable(days: DayRange) -> Document {
+    let [first, last] = days.ordinals();
+    doc! { "first": { "$gte": first }, "last": { "$lte": last }, "cleared": { "$exists": false } }
+}
+
+/// As [`forgettable`], for a parcel whose waiting events are all cleared.
+pub fn can_forget(stored: &RawDocument, days: DayRange) -> bool {
+    let is_within = |end| stored.get_i32(end).is_ok_and(|day| covers(days.ordinals(), day));
+    !stored.get_str("_id").is_ok_and(is_keyed)
+        || is_within("first") && is_within("last") && stored.get_array("cleared").is_err()
+}
+
+/// Matches the ids that may have had events on some days. One of format 1 does not say which it had.
+pub fn touching(days: DayRange) -> Document {
+    let [first, last] = days.ordinals();
+    doc! { "first": { "$not": { "$gt": last } }, "last": { "$not": { "$lt": first } } }
+}
+
+/// As [`touching`], for one parcel.
+pub fn touches(stored: &RawDocument, days: DayRange) -> bool {
+    let ([first, last], end) = (days.ordinals(), |name| stored.get_i32(name).ok());
+    stored.get_str("_id").is_ok_and(is_keyed)
+        && end("first").is_none_or(|day| day <= last)
+        && end("last").is_none_or(|day| day >= first)
+}
+
+/// The update that lets a parcel's events of some days be recorded again.
+pub fn mark_cleared(days: DayRange) -> Document {
+    doc! { "$addToSet": { "cleared": days.ordinals().to_vec() } }
 }
 
 pub fn parcel(document: &RawDocument) -> Result<Parcel> {

@@ -5,6 +5,7 @@
 mod allowance;
 mod cache;
 mod calendar;
+mod clear;
 mod define;
 mod delivery;
 mod event;
@@ -23,9 +24,9 @@ use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 pub use self::{
     calendar::DayRange,
+    delivery::Recorded,
     input::read_segments,
     layout::{MetricPrefix, MonthKey, Splits},
-    record::Recorded,
     report::{
         Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, Conditions, CountUsers, Interval, Measures,
         Question, Report, Row, Source,
@@ -35,6 +36,7 @@ pub use self::{
 };
 pub(crate) use self::{
     calendar::Month,
+    clear::Clearing,
     layout::{SegmentSet, SetKey},
 };
 use crate::{Store, Visit, batch::Batcher, definitions::MetricDefinition};

@@ -28,12 +28,12 @@ impl SiteRecord {
 
 pub(crate) async fn metric(lock: &Lock, metric: u32) -> Result<()> {
     let published = lock.publish(Awaited::Everything).await?;
-    let site = lock.store.site(&lock.site).await?;
+    let site = lock.current_site().await?;
     for database in Database::BOTH {
         let ids = doc! { "_id": within(MetricPrefix::new(&site.key, database, metric).ids("")) };
         // The inbox first, so that no fold can follow the purge of the splits.
-        site.home.inbox.delete_many(ids.clone()).await?;
-        site.home.splits.delete_many(ids).await?;
+        lock.delete_all(&site.home.inbox, ids.clone()).await?;
+        lock.delete_all(&site.home.splits, ids).await?;
     }
     lock.repeat_if_excused(published, Task::PurgeMetric { metric }).await
 }
@@ -42,12 +42,12 @@ pub(crate) async fn metric(lock: &Lock, metric: u32) -> Result<()> {
 pub(crate) async fn expired_months(lock: &Lock) -> Result<()> {
     // Waiting for every server also makes sure that this one has the newest `keepMonths`.
     lock.publish(Awaited::Everything).await?;
-    let site = lock.store.site(&lock.site).await?;
+    let site = lock.current_site().await?;
     let today = today(&site.zone);
     for (metric, database) in site.definitions.metrics.iter().cartesian_product(Database::BOTH).collect_vec()
     {
         if let Some(oldest) = metric.oldest_kept(today) {
-            lock.check()?;
+            lock.current_site().await?;
             erase_before(&site, &MetricPrefix::new(&site.key, database, metric.key), oldest).await?;
         }
     }

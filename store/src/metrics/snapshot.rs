@@ -78,10 +78,6 @@ impl Snapshot {
     pub async fn outlines(&self, metrics: &[MetricPrefix]) -> Result<HashMap<MetricPrefix, Arc<Outline>>> {
         let site = self.visit.site();
         let State { session, outlines: known } = &mut *self.state.lock().await;
-        let session = match session {
-            Some(session) => session,
-            None => session.insert(site.home.inbox.client().start_session().snapshot(true).await?),
-        };
         let heads =
             metrics.iter().map(|metric| doc! { "_id": within(MonthKey::heads(metric)) }).collect_vec();
         let pipeline = [
@@ -91,17 +87,22 @@ impl Snapshot {
                 "pipeline": [{ "$match": { "$or": heads } }, { "$project": { "born": 1, "version": 1 } }],
             } },
         ];
-        let mut cursor = site
-            .home
-            .inbox
-            .aggregate(pipeline)
-            .with_type::<RawDocumentBuf>()
-            .read_concern(ReadConcern::snapshot())
-            .hint(inbox::pending_index())
-            .batch_size(i32::MAX as u32)
-            .max_time(self.visit.limits().request_time())
-            .session(&mut *session)
-            .await?;
+        let query = || {
+            let query = site.home.inbox.aggregate(pipeline.clone()).with_type::<RawDocumentBuf>();
+            let query = query.read_concern(ReadConcern::snapshot()).hint(inbox::pending_index());
+            query.batch_size(i32::MAX as u32).max_time(self.visit.limits().request_time())
+        };
+        let begin = || async {
+            let mut session = site.home.cluster.client.start_session().snapshot(true).await?;
+            query().session(&mut session).await.map(|cursor| (cursor, session))
+        };
+        let (mut cursor, session) = match session {
+            Some(session) => (query().session(&mut *session).await?, session),
+            None => {
+                let (cursor, begun) = site.home.cluster.read(begin).await?;
+                (cursor, session.insert(begun))
+            }
+        };
         let mut outlines: HashMap<_, _> =
             metrics.iter().map(|metric| (metric.clone(), Outline::default())).collect();
         while cursor.advance(session).await? {

@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use bson::{DateTime, doc};
+use bson::doc;
 
 use super::{Move, RelocationState, Vacancy};
 use crate::{
     ELECTION_WAIT, Error, Result, SiteRecord,
     catalog::{Awaited, Gate},
+    clock,
     definitions::Definitions,
-    jobs::{Lock, Task},
+    jobs::{FailedJobState, Failure, JobKind, Lock, Queue, Task},
     refuse,
     transfer::{Chunk, Part, Sink, Source, Target},
 };
@@ -24,7 +25,10 @@ const REPORT_PERIOD: Duration = Duration::from_millis(200);
 impl Move {
     /// A worker that takes over before the switch copies from the start.
     pub(crate) async fn run(&self, lock: &Lock) -> Result<()> {
-        let site = lock.store.catalog.record(&lock.site).await?;
+        let site = lock.record().await?;
+        let cleanup = Lock::take(&lock.store, &site.key, Queue::Cleanup).await?;
+        // An earlier move's copy is erased first, if its cluster is up.
+        _ = cleanup.run_due_jobs().await;
         let mut held = None;
         if site.placement != self.to {
             match self.travel(lock, &site).await {
@@ -116,10 +120,7 @@ impl Move {
             self.require_owed(record)?;
             record.jobs.retain(|job| !matches!(job.task, Task::Move(_)));
             match excused {
-                true => record.owe_from(
-                    DateTime::now().saturating_add_duration(ELECTION_WAIT),
-                    Task::Vacate(left.clone()),
-                ),
+                true => record.owe_from(clock::date_in(ELECTION_WAIT), Task::Vacate(left.clone())),
                 false => record.owe(Task::Vacate(left.clone())),
             };
             Ok(())
@@ -147,7 +148,17 @@ impl Move {
             .await?;
         if has_given_up {
             lock.store.report_end(self.relocation, RelocationState::Failed).await?;
-            tracing::warn!(site = lock.site, %error, "gave up moving a site");
+
+            let (job, state) = (self.relocation, FailedJobState::Undone);
+            let failure = Failure {
+                job,
+                site: &lock.site,
+                kind: JobKind::Move,
+                attempts: failures,
+                state,
+                error: &error,
+            };
+            lock.store.report_failed_job(failure).await;
             return Ok(());
         }
         refuse!(Unavailable, "{error}")

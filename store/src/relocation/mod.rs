@@ -9,7 +9,7 @@ mod vacate;
 
 use std::sync::Arc;
 
-use bson::{DateTime, oid::ObjectId};
+use bson::oid::ObjectId;
 use serde::{Deserialize, Serialize};
 
 pub use self::report::{Relocation, RelocationState};
@@ -81,7 +81,7 @@ impl Store {
                 store.count_into(&planned.to, -1).await?;
                 store.withdraw_report(relocation.id).await?;
             }
-            store.jobs_due.notify_one();
+            store.sweepers.wake();
             owed.and(Ok(relocation))
         };
         self.tasks.spawn(start).await?
@@ -89,7 +89,8 @@ impl Store {
 
     fn owe_move(&self, record: &mut SiteRecord, planned: &Move) -> Result<()> {
         let is_read_still = |job: &Job| {
-            matches!(&job.task, Task::Vacate(left) if left.place == planned.to) && job.due > DateTime::now()
+            matches!(&job.task, Task::Vacate(left) if left.place == planned.to)
+                && job.due > crate::clock::date()
         };
         if record.current_move().is_some()
             || record.placement != planned.from
@@ -150,7 +151,7 @@ impl Store {
             };
             store.amend_site(&relocation.site, cancel).await?;
             store.report_end(relocation.id, RelocationState::Cancelled).await?;
-            store.jobs_due.notify_one();
+            store.sweepers.wake();
             store.relocation(&relocation.id.to_hex()).await
         };
         self.tasks.spawn(cancel).await?

@@ -78,7 +78,7 @@ impl Store {
     }
 
     pub(super) async fn report_end(&self, id: ObjectId, state: RelocationState) -> Result<()> {
-        let mut fields = doc! {"state": bson::serialize_to_bson(&state)?, "ended": DateTime::now()};
+        let mut fields = doc! {"state": bson::serialize_to_bson(&state)?, "ended": crate::clock::date()};
         if state != RelocationState::Failed {
             fields.insert("error", bson::Bson::Null);
         }

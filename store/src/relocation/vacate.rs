@@ -1,18 +1,14 @@
 //! The job that ends a move, by erasing the site from the place where it does not lie.
 
-use std::time::Duration;
-
-use bson::{DateTime, oid::ObjectId};
+use bson::oid::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::RelocationState;
 use crate::{
     Placement, Result, SiteRecord,
-    jobs::{Lock, Task},
+    jobs::Lock,
     transfer::{Fence, erase},
 };
-
-const RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Vacancy {
@@ -24,13 +20,7 @@ pub(crate) struct Vacancy {
 
 impl Vacancy {
     pub(crate) async fn run(&self, lock: &Lock) -> Result<()> {
-        let site = lock.store.catalog.record(&lock.site).await?;
-        if let Err(error) = self.erase(lock, &site).await {
-            // A job that stayed due would hold up the site's others for as long as that cluster is down.
-            tracing::warn!(site = lock.site, %error, "could not erase a copy, and will try again");
-            let due = DateTime::now().saturating_add_duration(RETRY);
-            return lock.amend(|record| Ok(record.owe_from(due, Task::Vacate(self.clone())))).await.map(drop);
-        }
+        self.erase(lock, &lock.record().await?).await?;
         lock.store.count_into(&self.place, -1).await?;
         lock.store.report_end(self.relocation, self.outcome).await
     }

@@ -2,12 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-
 use super::SiteLimitsChange;
 use crate::{
     Result, SiteRecord, Store,
     catalog::{Awaited, Stage, no_such_site},
+    clock,
 };
 
 impl Store {
@@ -27,6 +26,8 @@ impl Store {
 
     /// Refuses every token that was issued before the call, and none that is issued after it returns.
     pub async fn revoke_tokens(self: &Arc<Self>, id: &str) -> Result<SiteRecord> {
+        // Until its first heartbeat, a server may not have read MongoDB's clock.
+        self.catalog.lease.wait(crate::ELECTION_WAIT).await?;
         let from = next_second();
         let revoke = move |record: &mut SiteRecord| {
             record.tokens_from = record.tokens_from.max(Some(from));
@@ -65,12 +66,12 @@ impl Store {
 
 /// An `iat` counts whole seconds, so only the start of one can part earlier tokens from later ones.
 pub(super) fn next_second() -> i64 {
-    Timestamp::now().as_second() + 1
+    clock::now().as_second() + 1
 }
 
 /// Waits, for a second at most, until tokens that are issued have this `iat`.
 pub(super) async fn reach_second(second: i64) {
-    let remaining = (second * 1000 - Timestamp::now().as_millisecond()).clamp(0, 1000);
+    let remaining = (second * 1000 - clock::now().as_millisecond()).clamp(0, 1000);
     if remaining > 0 {
         tokio::time::sleep(Duration::from_millis(remaining.unsigned_abs())).await;
     }

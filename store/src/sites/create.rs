@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bson::{Binary, DateTime, spec::BinarySubtype};
+use bson::{Binary, spec::BinarySubtype};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
@@ -10,6 +10,7 @@ use super::{SiteLimits, SiteLimitsChange};
 use crate::{
     Error, Placement, Result, SiteRecord, Store,
     catalog::{Gate, Stage},
+    clock,
     cluster::Cluster,
     definitions::Definitions,
     quoted, refuse,
@@ -56,18 +57,19 @@ impl Store {
                 Err(error) => fail(&mut drafts, &indexes, &error),
             }
         }
+        self.assign_keys(&mut drafts).await?;
+        self.assign_pools(&mut drafts).await;
         for (template, indexes) in &templates {
             indexes
                 .iter()
                 .for_each(|index| drafts[*index].iter_mut().for_each(|draft| template.apply_to(draft)));
         }
-        self.assign_keys(&mut drafts).await?;
-        self.assign_pools(&mut drafts).await;
         self.insert_records(&mut drafts).await?;
+        let forming = drafts.iter().flatten().filter(|site| site.stage == Stage::Forming);
+        let _kept = self.keep_forming(forming.map(|site| site.key.clone()).collect());
         for (template, indexes) in templates {
             let stored = indexes.iter().flat_map(|index| &drafts[*index]).collect_vec();
             if let Err(error) = self.furnish(&template, &stored).await {
-                self.abandon_forming(stored.iter().map(|site| site.id.as_str()).collect()).await?;
                 fail(&mut drafts, &indexes, &error);
             }
         }
@@ -110,7 +112,8 @@ impl Store {
             id: id.clone(),
             key: id.clone(),
             version: 1,
-            created_at: DateTime::now(),
+            format: 1,
+            created_at: clock::date(),
             time_zone,
             user_key: Binary { subtype: BinarySubtype::Generic, bytes: rand::random::<[u8; 32]>().into() },
             placement: Placement { cluster: cluster.to_owned(), pool: None },

@@ -29,7 +29,7 @@ impl SiteFilter {
 
 impl Store {
     pub async fn find_site(&self, id: &str) -> Result<Option<SiteRecord>> {
-        Ok(self.catalog.sites.find_one(doc! {"_id": id, "stage": null}).await?)
+        self.catalog.cluster.read(|| self.catalog.sites.find_one(doc! {"_id": id, "stage": null})).await
     }
 
     pub(crate) async fn existing_site(&self, id: &str) -> Result<SiteRecord> {
@@ -42,7 +42,8 @@ impl Store {
         let mut query = filter.query();
         query.insert("_id", doc! {"$gt": after.unwrap_or_default()});
         query.insert("stage", bson::Bson::Null);
-        let found = self.catalog.sites.find(query).sort(doc! {"_id": 1}).limit(first as i64 + 1).await?;
+        let find = || self.catalog.sites.find(query.clone()).sort(doc! {"_id": 1}).limit(first as i64 + 1);
+        let found = self.catalog.cluster.read(find).await?;
         let mut sites: Vec<_> = found.try_collect().await?;
         let has_more = sites.len() > first;
         sites.truncate(first);
@@ -53,7 +54,8 @@ impl Store {
     pub async fn count_sites(&self, filter: &SiteFilter) -> Result<u64> {
         let (sites, mut hidden) = (&self.catalog.sites, filter.query());
         hidden.insert("stage", doc! {"$exists": true});
-        let hidden = sites.count_documents(hidden).hint(Hint::Keys(doc! {"stage": 1})).await?;
+        let count_hidden = || sites.count_documents(hidden.clone()).hint(Hint::Keys(doc! {"stage": 1}));
+        let hidden = self.catalog.cluster.read(count_hidden).await?;
         let mut all = filter.query();
         all.insert("_id", doc! {"$gt": ""});
         Ok(sites.count_documents(all).await?.saturating_sub(hidden))

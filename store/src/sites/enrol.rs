@@ -1,14 +1,15 @@
 //! Gives checked drafts of sites their keys and pools, and stores them. A draft that fails becomes its error.
 
+use std::time::{Duration, Instant};
+
 use bson::{Document, doc};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use itertools::Itertools;
-use jiff::Timestamp;
 
-use super::access::reach_second;
+use super::{access::reach_second, remove::FORMING_TERM};
 use crate::{
-    Code, Error, Result, SiteRecord, Store,
+    Code, Error, Result, SiteRecord, Store, clock,
     error::{mongo_code, refused_inserts},
     quoted,
 };
@@ -34,10 +35,18 @@ impl Store {
         }
     }
 
+    /// An id whose site is being created or removed is soon either taken or free, so this waits for that.
     async fn refuse_taken_ids(&self, drafts: &mut [Result<SiteRecord>]) -> Result<()> {
-        let sites = self.catalog.sites.clone_with_type::<Document>();
-        let found = sites.find(doc! {"_id": {"$in": ids(drafts)}}).projection(doc! {"_id": 1}).await?;
-        let found: Vec<_> = found.try_collect().await?;
+        let (sites, began) = (self.catalog.sites.clone_with_type::<Document>(), Instant::now());
+        let wanted = doc! {"_id": {"$in": ids(drafts)}};
+        let found = loop {
+            let find = || sites.find(wanted.clone()).projection(doc! {"stage": 1});
+            let found: Vec<_> = self.catalog.cluster.read(find).await?.try_collect().await?;
+            if began.elapsed() > 3 * FORMING_TERM || found.iter().all(|site| !site.contains_key("stage")) {
+                break found;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        };
         let mut taken: HashSet<_> =
             found.iter().map(|site| site.get_str("_id").map(String::from)).try_collect()?;
         for draft in drafts {
@@ -56,8 +65,7 @@ impl Store {
             if let Some(predecessors) = predecessors {
                 reach_second(predecessors.tokens_from.unwrap_or(0)).await;
                 record.key = predecessors.next_key(&record.id);
-                record.tokens_from =
-                    predecessors.tokens_from.map(|from| from.max(Timestamp::now().as_second()));
+                record.tokens_from = predecessors.tokens_from.map(|from| from.max(clock::now().as_second()));
             }
         }
         Ok(())
@@ -68,8 +76,10 @@ impl Store {
         if sent.is_empty() {
             return Ok(());
         }
-        let records = sent.iter().flat_map(|draft| draft.as_ref()).collect_vec();
-        for refusal in refused_inserts(self.catalog.sites.insert_many(records).ordered(false).await)? {
+        let records: Vec<_> =
+            sent.iter().flat_map(|draft| draft.as_ref()).map(SiteRecord::stored).try_collect()?;
+        let sites = self.catalog.sites.clone_with_type::<bson::RawDocumentBuf>();
+        for refusal in refused_inserts(sites.insert_many(records).ordered(false).await)? {
             let Ok(record) = &sent[refusal.index] else { continue };
             self.count_into(&record.placement, -1).await?;
             *sent[refusal.index] = Err(match refusal.code {

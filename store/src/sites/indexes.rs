@@ -1,4 +1,4 @@
-//! Builds and drops a dedicated site's custom indexes.
+//! Builds a dedicated site's custom indexes, and drops the indexes that it no longer needs.
 //!
 //! An index is built first and defined second, and dropped in the reverse order, so no query names one that
 //! is missing. Whatever a dying server leaves in between, [`prune_indexes`] drops.
@@ -36,7 +36,7 @@ impl Store {
             };
             let (job, site) = lock.amend(begin).await?;
             let built = build(&lock, &site, &key, &index).await;
-            lock.finish(job, prune_indexes(&lock, &key)).await?;
+            lock.finish(job, || prune_indexes(&lock, &key)).await?;
             Ok((built?, index))
         };
         self.tasks.spawn(create).await?
@@ -56,7 +56,7 @@ impl Store {
                 Ok((record.owe(Task::PruneIndexes { collection: key.clone() }), removed > 0))
             };
             let (job, existed) = lock.amend(remove).await?;
-            lock.finish(job, prune_indexes(&lock, &key)).await.and(Ok(existed))
+            lock.finish(job, || prune_indexes(&lock, &key)).await.and(Ok(existed))
         };
         self.tasks.spawn(remove).await?
     }
@@ -83,7 +83,7 @@ async fn build(lock: &Lock, site: &SiteRecord, key: &str, index: &CustomIndex) -
             )),
             _ => Error::from(error),
         };
-        home.items(database, key).create_indexes(index::of_custom(index)).await.map_err(refused)?;
+        home.items(database, key).build_indexes(index::of_custom(index)).await.map_err(refused)?;
     }
     let define = |record: &mut SiteRecord| {
         let collection = record.with_index(key, index)?;
@@ -92,9 +92,9 @@ async fn build(lock: &Lock, site: &SiteRecord, key: &str, index: &CustomIndex) -
     lock.amend(define).await
 }
 
-/// Drops the custom indexes that a collection has in MongoDB, but not in its definition.
+/// Drops the slots' and the custom indexes that a collection has in MongoDB, but not in its definition.
 pub(crate) async fn prune_indexes(lock: &Lock, key: &str) -> Result<()> {
-    let site = lock.store.catalog.record(&lock.site).await?;
+    let site = lock.record().await?;
     lock.publish(Awaited::Everything).await?;
     let (home, collection) = (lock.store.home(&site.placement, &site.key)?, site.collection_by_key(key)?);
     for database in Database::BOTH.into_iter().filter(|_| home.is_dedicated()) {
@@ -105,11 +105,8 @@ pub(crate) async fn prune_indexes(lock: &Lock, key: &str) -> Result<()> {
         };
         // Had the lock been lost, the list might hold a successor's new index.
         lock.confirm().await?;
-        for name in names {
-            let custom = index::custom_name(&name);
-            if custom.is_some_and(|custom| collection.indexes.iter().all(|index| index.name != custom)) {
-                shelf.drop_index(name).await?;
-            }
+        for name in names.into_iter().filter(|name| index::is_unused(name, &collection)) {
+            shelf.drop_index(name).await?;
         }
     }
     Ok(())

@@ -24,7 +24,7 @@ impl Store {
 
     async fn measure_pool(&self, pool: &Pool, home: &Home) -> Result<()> {
         let mut bytes = 0;
-        for shelf in home.pooled_items().into_iter().chain([&home.splits, &home.inbox]) {
+        for shelf in home.pooled_items().into_iter().chain([&home.splits, &home.inbox, &home.ledger]) {
             let size = shelf.size().await?;
             bytes += (size.bytes + size.index_bytes).cast_signed();
         }

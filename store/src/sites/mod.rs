@@ -21,4 +21,6 @@ pub use self::{
     pools::{Pool, PoolSettings},
     usage::Usage,
 };
-pub(crate) use self::{enrol::already_exists, indexes::prune_indexes, remove::Removal, succession::id_of};
+pub(crate) use self::{
+    enrol::already_exists, indexes::prune_indexes, remove::Removal, succession::id_of, usage::Growth,
+};

@@ -5,11 +5,12 @@
 use std::{sync::Arc, time::Duration};
 
 use bson::{DateTime, doc, oid::ObjectId};
-use mongodb::Collection;
+use mongodb::{Collection, options::ReturnDocument};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ELECTION_WAIT, Placement, Result, Store,
+    ELECTION_WAIT, FailedJobState, JobKind, Placement, Result, Store, clock,
+    jobs::Failure,
     transfer::{Fence, erase},
 };
 
@@ -24,11 +25,20 @@ pub(super) struct Remains {
     pub place: Placement,
     /// When any server may erase them.
     due: DateTime,
+    /// How often a server has taken them up again.
+    #[serde(default)]
+    retries: i32,
 }
 
 impl Remains {
     pub fn new(site_key: &str, place: &Placement) -> Self {
-        Self { id: ObjectId::new(), site: site_key.to_owned(), place: place.clone(), due: later() }
+        Self {
+            id: ObjectId::new(),
+            site: site_key.to_owned(),
+            place: place.clone(),
+            due: later(),
+            retries: 0,
+        }
     }
 }
 
@@ -36,8 +46,9 @@ impl Store {
     /// Runs for as long as the server does.
     pub(crate) async fn sweep_remains(self: Arc<Self>) {
         loop {
-            let (due, claim) = (doc! {"due": {"$lte": DateTime::now()}}, doc! {"$set": {"due": later()}});
-            match self.remains().find_one_and_update(due, claim).await {
+            let claim = doc! {"$set": {"due": later()}, "$inc": {"retries": 1}};
+            let (remains, due) = (self.remains(), doc! {"due": {"$lte": clock::date()}});
+            match remains.find_one_and_update(due, claim).return_document(ReturnDocument::After).await {
                 Ok(Some(remains)) => self.erase_remains(&remains, true).await,
                 Ok(None) | Err(_) => tokio::time::sleep(SWEEP).await,
             }
@@ -55,9 +66,10 @@ impl Store {
             }
             Result::<()>::Ok(())
         };
-        if let Err(error) = erase.await {
-            tracing::warn!(site = remains.site, %error, "could not erase a removed site, and will try again");
-        }
+        let Err(error) = &erase.await else { return self.withdraw_failure(remains.id).await };
+        let (site, attempts) = (super::id_of(&remains.site), remains.retries + 1);
+        let (kind, state) = (JobKind::RemoveSite, FailedJobState::Retrying);
+        self.report_failed_job(Failure { job: remains.id, site, kind, attempts, state, error }).await;
     }
 
     pub(super) fn remains(&self) -> Collection<Remains> {
@@ -66,5 +78,5 @@ impl Store {
 }
 
 fn later() -> DateTime {
-    DateTime::now().saturating_add_duration(ELECTION_WAIT)
+    clock::date_in(ELECTION_WAIT)
 }

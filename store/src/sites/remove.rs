@@ -2,19 +2,24 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bson::{DateTime, doc};
+use bson::{DateTime, Document, doc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{access::next_second, remains::Remains};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{access::next_second, id_of, remains::Remains};
 use crate::{
     Code, Placement, Result, SiteRecord, Store,
     catalog::{Awaited, Gate, Stage},
+    clock,
     jobs::{Lock, Task},
 };
 
 /// How long a caller waits for the erasure, which goes on after that.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// A site that is being filled from a template is removed if its creator has been silent for this long.
+pub(super) const FORMING_TERM: Duration = Duration::from_secs(6);
 
 /// The job that retires a site's record.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -62,6 +67,8 @@ impl Removal {
         store.remains().insert_many(&remains).await?;
         store.remember_removal(&site, self.tokens_from).await?;
         store.forget_relocations(&site.id).await?;
+        store.forget_failures(&site.id).await?;
+        store.forget_locks(&site.key).await?;
         store.catalog.forget_notices(&site.id).await?;
         store.catalog.sites.delete_one(doc! {"_id": &site.id, "key": &site.key}).await?;
 
@@ -103,14 +110,26 @@ impl Store {
         self.tasks.spawn(remove).await?
     }
 
-    /// Moves up the deadline of sites that could not be filled, so that their ids are soon free again.
-    pub(super) async fn abandon_forming(&self, ids: Vec<&str>) -> Result<()> {
-        let forming = doc! {"_id": {"$in": ids}, "stage": {"$exists": true}, "jobs.task.kind": "remove"};
-        self.catalog
-            .sites
-            .update_many(forming, doc! {"$set": {"jobs.$.due": DateTime::from_millis(0)}})
-            .await?;
-        self.jobs_due.notify_one();
-        Ok(())
+    /// Puts off the removal of sites that are being filled, until the result is dropped or this server dies.
+    pub(super) fn keep_forming(&self, keys: Vec<String>) -> DropGuard {
+        let (sites, stop) = (
+            self.catalog.private.collection::<Document>(self.catalog.sites.name()),
+            CancellationToken::new(),
+        );
+        let ids = keys.iter().map(|key| id_of(key)).collect_vec();
+        let forming =
+            doc! {"_id": {"$in": ids}, "key": {"$in": &keys}, "stage": "forming", "jobs.task.kind": "remove"};
+        let stopped = stop.clone();
+        tokio::spawn(async move {
+            while !keys.is_empty()
+                && tokio::time::timeout(FORMING_TERM / 8, stopped.cancelled()).await.is_err()
+            {
+                let put_off = doc! {"$set": {"jobs.$.due": clock::date_in(FORMING_TERM)}};
+                if let Err(error) = sites.update_many(forming.clone(), put_off).await {
+                    tracing::warn!(%error, "could not keep sites that are being created");
+                }
+            }
+        });
+        stop.drop_guard()
     }
 }

@@ -31,7 +31,8 @@ impl Store {
     /// For each id, the removed sites that had it, if any.
     pub(super) async fn predecessors(&self, ids: &[&str]) -> Result<Vec<Option<Predecessors>>> {
         let digests = ids.iter().map(|id| digest(id)).collect_vec();
-        let found = self.removed_sites().find(doc! {"_id": {"$in": &digests}}).await?;
+        let removed = self.removed_sites();
+        let found = self.catalog.cluster.read(|| removed.find(doc! {"_id": {"$in": &digests}})).await?;
         let found: HashMap<_, _> = found.map_ok(|found| (found.digest.clone(), found)).try_collect().await?;
         Ok(digests.iter().map(|digest| found.get(digest).cloned()).collect())
     }

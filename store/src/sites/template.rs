@@ -2,20 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bson::{DateTime, RawDocumentBuf, doc};
+use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::options::ReadConcern;
 
+use super::remove::FORMING_TERM;
 use crate::{
     Code, Database, Result, Site, SiteRecord, Store,
     catalog::Stage,
+    clock,
     definitions::{Collection, Definitions},
+    jobs::Task,
     quoted, refuse,
     transfer::Part,
 };
 
-/// Also for how long MongoDB keeps the snapshot that the items are read from.
-const FORMING_TIME: Duration = Duration::from_secs(300);
 /// Bounds the memory that copies take on their way.
 const INSERT_BYTES: usize = 8 << 20;
 
@@ -70,7 +71,7 @@ impl Store {
             return Ok(());
         }
         let source = &template.site;
-        let mut snapshot = source.home.cluster.client.start_session().snapshot(true).await?;
+        let mut snapshot = source.home.cluster.snapshot(&source.home.inbox).await?;
         for part in template.filled.iter().map(|collection| live_items(collection)).collect_vec() {
             let shelf = part.shelf(&source.home);
             let query = shelf.find(part.range(&source.key)).read_concern(ReadConcern::snapshot());
@@ -129,11 +130,14 @@ impl Template {
         draft.definitions = self.definitions.clone();
         // A site with no events has none to expire yet, and many such sites are made at once.
         draft.schedule_expiry();
-        let tomorrow = DateTime::now().saturating_add_duration(Duration::from_hours(24));
+        let tomorrow = clock::date_in(Duration::from_hours(24));
         draft.jobs.iter_mut().for_each(|job| job.due = tomorrow);
         if !self.filled.is_empty() {
-            draft.begin_forming(DateTime::now().saturating_add_duration(FORMING_TIME));
+            draft.begin_forming(clock::date_in(FORMING_TERM));
         }
+        let tidyings =
+            self.filled.iter().map(|filled| Task::TidyCollection { collection: filled.key.clone() });
+        tidyings.filter(|task| self.site.owes(task)).for_each(|task| _ = draft.owe(task));
     }
 }
 

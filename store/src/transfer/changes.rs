@@ -14,7 +14,7 @@ pub(super) type Changed = BTreeMap<Part, BTreeSet<String>>;
 
 pub(super) struct Changes {
     stream: ChangeStream<Event>,
-    inbox: Shelf,
+    home: Home,
     /// Holds one document, whose only use is that writing it makes an event.
     marker: Shelf,
 }
@@ -37,7 +37,7 @@ enum Key {
         #[serde(rename = "_id")]
         id: String,
     },
-    Metric(String),
+    Fixed(String),
     Marker(IgnoredAny),
 }
 
@@ -45,7 +45,10 @@ impl Changes {
     pub async fn follow(home: &Home, site: &str) -> Result<Self> {
         let marker = home.cluster.shelf("shared".into(), "marker".into());
         let shelves = match home.pooled_items() {
-            Some(items) => doc! {"$in": [items.name(), home.splits.name(), home.inbox.name()]},
+            Some(items) => {
+                let fixed = Part::FIXED.iter().map(|part| part.shelf(home).name().to_owned());
+                doc! {"$in": Vec::from_iter(fixed.chain([items.name().to_owned()]))}
+            }
             None => doc! {"$regex": format!("^{site}@")},
         };
         let of_site = [
@@ -59,7 +62,7 @@ impl Changes {
         let marks = doc! {"$ifNull": ["$updateDescription.updatedFields.marks", "$fullDocument.marks"]};
         let kept = doc! {"marks": marks, "shelf": "$ns.coll", "key": "$documentKey._id"};
         let stream = home.cluster.client.watch().pipeline([doc! {"$match": wanted}, doc! {"$project": kept}]);
-        Ok(Self { stream: stream.await?.with_type(), inbox: home.inbox.clone(), marker })
+        Ok(Self { stream: stream.await?.with_type(), home: home.clone(), marker })
     }
 
     /// What was written between the last call and this one; or the first `most` of those writes. Also their number.
@@ -76,8 +79,10 @@ impl Changes {
                 Key::Marker(_) if marks >= Some(now) => break,
                 Key::Marker(_) => continue,
                 Key::Item { database, collection, id } => (Part::Items { database, collection }, id),
-                Key::Metric(key) => {
-                    let part = if shelf == self.inbox.name() { Part::Inbox } else { Part::Splits };
+                Key::Fixed(key) => {
+                    let part = Part::FIXED.into_iter().find(|part| part.shelf(&self.home).name() == shelf);
+                    let part =
+                        part.ok_or_else(|| Error::internal(format!("{shelf} is no part of a site")))?;
                     (part, key.split_once('@').unwrap_or_default().1.to_owned())
                 }
             };

@@ -12,13 +12,10 @@ const IDS_PER_DELETE: i64 = 1_000;
 /// It can run twice. A site that still exists may come back to the place, so erasing it takes a fence.
 pub(crate) async fn erase(home: &Home, site: &str, mut fence: Option<&mut Fence>) -> Result<()> {
     let Some(items) = home.pooled_items() else { return drop_shelves(home, site, fence).await };
-    // The inbox before the splits, so that no fold can follow their deletion.
-    let metrics = Part::Inbox.range(site);
-    for (shelf, range) in
-        [(items, Part::all_items(site)), (&home.inbox, metrics.clone()), (&home.splits, metrics)]
-    {
+    let fixed = Part::FIXED.map(|part| (part.shelf(home), part.range(site)));
+    for (shelf, range) in [(items.clone(), Part::all_items(site))].into_iter().chain(fixed) {
         match fence.as_deref_mut() {
-            Some(fence) => delete_in_batches(shelf, range, fence).await?,
+            Some(fence) => delete_in_batches(&shelf, range, fence).await?,
             None => _ = shelf.delete_many(range).await?,
         }
     }

@@ -14,6 +14,7 @@ pub(crate) enum Part {
     Items { database: Database, collection: String },
     Splits,
     Inbox,
+    Ledger,
 }
 
 /// Some of a part: first `stale` is deleted, then `documents` are inserted, in order.
@@ -26,16 +27,20 @@ pub(crate) struct Chunk {
 }
 
 impl Part {
+    /// The parts that every site has, whose ids are strings. The inbox comes before the splits, so that no fold
+    /// can follow their erasure.
+    pub const FIXED: [Self; 3] = [Self::Inbox, Self::Splits, Self::Ledger];
+
     pub fn all(definitions: &Definitions) -> Vec<Self> {
         let collections = definitions.collections.iter().cartesian_product(Database::BOTH);
         let items = collections.map(|(of, database)| Self::Items { database, collection: of.key.clone() });
-        items.chain([Self::Splits, Self::Inbox]).collect()
+        items.chain(Self::FIXED).collect()
     }
 
     pub fn is_in(&self, definitions: &Definitions) -> bool {
         match self {
             Self::Items { collection, .. } => definitions.collection_by_key(collection).is_some(),
-            Self::Splits | Self::Inbox => true,
+            Self::Splits | Self::Inbox | Self::Ledger => true,
         }
     }
 
@@ -44,6 +49,7 @@ impl Part {
             Self::Items { database, collection } => home.items(*database, collection),
             Self::Splits => home.splits.clone(),
             Self::Inbox => home.inbox.clone(),
+            Self::Ledger => home.ledger.clone(),
         }
     }
 
@@ -96,7 +102,7 @@ impl Part {
     fn prefix<'a>(&'a self, site: &'a str) -> Option<Prefix<'a>> {
         match self {
             Self::Items { database, collection } => Some(Prefix { site, database: *database, collection }),
-            Self::Splits | Self::Inbox => None,
+            Self::Splits | Self::Inbox | Self::Ledger => None,
         }
     }
 }

@@ -73,15 +73,8 @@ impl Source {
 
     /// Brings the sink to the site's state at one instant, which follows every write acknowledged so far.
     pub async fn finish(mut self, sink: &mut impl Sink) -> Result<()> {
-        let mut snapshot = self.home.cluster.client.start_session().snapshot(true).await?;
+        let mut snapshot = self.home.cluster.snapshot(&self.home.inbox).await?;
         self.concern = ReadConcern::snapshot();
-        // The first read fixes the instant.
-        self.home
-            .inbox
-            .find_one(doc! {"_id": ""})
-            .read_concern(self.concern.clone())
-            .session(&mut snapshot)
-            .await?;
         self.round(usize::MAX, &mut snapshot, sink).await?;
         Ok(())
     }

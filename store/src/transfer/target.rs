@@ -26,9 +26,7 @@ impl Target {
         let home = lock.store.home(placement, site)?;
         let mut fence = Fence::raise(lock, &home.cluster).await?;
         erase(&home, site, Some(&mut fence)).await?;
-        if home.is_dedicated() {
-            home.prepare().await?;
-        }
+        home.prepare().await?;
         Ok(Self { home, site: site.to_owned(), fence, prepared: Vec::new() })
     }
 

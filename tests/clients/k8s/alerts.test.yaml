@@ -22,6 +22,8 @@ tests:
       - { series: 'allot_fold_lag_seconds{job="allot"}', values: 4x60 90x400 }
       - { series: 'allot_pool_bytes{job="allot", cluster="default", pool="p1"}', values: 2e10x60 4.6e10x400 }
       - { series: 'allot_moves{job="allot"}', values: 0x60 1x400 }
+      - { series: 'allot_failed_jobs{job="allot"}', values: 0x60 1x400 }
+      - { series: 'allot_clock_skew_seconds{job="allot"}', values: 2x60 -45x400 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 59m, exp_samples: [] }
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -33,4 +35,6 @@ tests:
           - { labels: '{alertname="AllotSlowRequests"}', value: 1 }
           - { labels: '{alertname="AllotFoldsBehind"}', value: 1 }
           - { labels: '{alertname="AllotPoolTooLarge"}', value: 1 }
+          - { labels: '{alertname="AllotJobFailed"}', value: 1 }
+          - { labels: '{alertname="AllotClockOff"}', value: 1 }
           - { labels: '{alertname="AllotMoveStuck"}', value: 1 }

@@ -49,16 +49,23 @@ export async function startCluster(): Promise<Kubectl> {
   ];
   await launch("kube-apiserver", apiFlags, () => kubectl("get", "--raw=/readyz"));
 
-  // Stand-ins for the Prometheus Operator's definitions. They take any fields.
-  for (const kind of ["PodMonitor", "PrometheusRule"]) {
-    const [group, plural] = ["monitoring.coreos.com", `${kind.toLowerCase()}s`];
+  // Stand-ins for the definitions of the Prometheus Operator and the Gateway API. They take any fields.
+  for (const [group, kind] of [
+    ["monitoring.coreos.com", "PodMonitor"],
+    ["monitoring.coreos.com", "PrometheusRule"],
+    ["gateway.networking.k8s.io", "HTTPRoute"],
+  ] as const) {
+    const plural = `${kind.toLowerCase()}s`;
     const schema = {
       openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true },
     };
     const definition = {
       apiVersion: "apiextensions.k8s.io/v1",
       kind: "CustomResourceDefinition",
-      metadata: { name: `${plural}.${group}` },
+      metadata: {
+        name: `${plural}.${group}`,
+        annotations: { "api-approved.kubernetes.io": "unapproved, a stand-in" },
+      },
       spec: {
         group,
         scope: "Namespaced",

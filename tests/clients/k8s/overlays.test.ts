@@ -92,6 +92,30 @@ for (const overlay of readdirSync(OVERLAYS)) {
   });
 }
 
+test("a pod requests all the disk that its uploads may take", async () => {
+  for (const overlay of ["production", "trial"]) {
+    await apply(overlay);
+
+    const pod = await get<{
+      containers: { resources: { requests: Record<string, string> } }[];
+      volumes: { emptyDir: { sizeLimit: string } }[];
+    }>("deployment/allot", ".spec.template.spec");
+
+    const requested = pod.containers[0]?.resources.requests["ephemeral-storage"];
+    assert.ok(requested);
+    assert.equal(requested, pod.volumes[0]?.emptyDir.sizeLimit);
+  }
+});
+
+test("the route leads to the site's Service alone", async () => {
+  await apply("production");
+
+  const backends = await get("httproute/allot", ".spec.rules[*].backendRefs");
+
+  const { port } = await get<{ port: number }>("service/allot", ".spec.ports[0]");
+  assert.deepEqual(backends, [{ name: "allot", port }]);
+});
+
 test("the namespace objects to a pod that is not restricted", async () => {
   await apply("production");
 

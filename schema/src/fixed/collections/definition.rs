@@ -26,9 +26,10 @@ impl Collection {
         self.0.label.as_deref()
     }
 
-    /// Its fields. Only admins are shown the private ones.
+    /// Its fields, but for private ones and references to what the caller may not read.
     async fn fields(&self, context: &Context<'_>) -> Vec<Field> {
-        self.0.fields_for(visit(context).caller().role).map(Field::from).collect()
+        let (definitions, role) = (&visit(context).site().definitions, visit(context).caller().role);
+        self.0.fields.iter().filter(|field| definitions.shows(field, role)).map(Field::from).collect()
     }
 
     /// Who may do what with its items.

@@ -3,7 +3,10 @@
 mod definition;
 mod input;
 
-use allot_store::{Result, items};
+use allot_store::{
+    Code, Result,
+    items::{self, CopyRequest, OnConflict},
+};
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
 use self::{
@@ -73,7 +76,9 @@ impl CollectionMutation {
         Some(visit(context).remove_collection(name).await.map(|()| true))
     }
 
-    /// Copies items between the site's two databases: this is how a site publishes.
+    /// Copies items between the site's two databases: this is how a site publishes. It is checked whole, and then
+    /// goes on to its end. It never undoes what was written in `to` since the two were last alike.
+    #[expect(clippy::too_many_arguments, reason = "each is an argument of the field")]
     async fn copy_items(
         &self,
         context: &Context<'_>,
@@ -82,9 +87,32 @@ impl CollectionMutation {
         #[graphql(desc = "The names of the collections to copy.")] collections: Vec<String>,
         #[graphql(desc = "What becomes of items that only `to` has.", default_with = "CopyMode::Merge")]
         mode: CopyMode,
+        #[graphql(desc = "Lets `from` win everywhere, over whatever was written in `to`.", default)]
+        overwrite: bool,
+        #[graphql(
+            desc = "Leaves out the items in conflict. Otherwise one is CONFLICT, and nothing is copied.",
+            default
+        )]
+        skip_conflicts: bool,
+        #[graphql(desc = "Tells what the copy would do, and changes nothing.", default)] dry_run: bool,
     ) -> Option<Result<CopyResult>> {
-        let copied = visit(context).copy_items(from.into(), to.into(), &collections, mode.into()).await;
-        Some(copied.map(|done| CopyResult { copied: Count(done.copied), removed: Count(done.removed) }))
+        let on_conflict = match (overwrite, skip_conflicts) {
+            (false, false) => OnConflict::Refuse,
+            (false, true) => OnConflict::Skip,
+            (true, false) => OnConflict::Overwrite,
+            (true, true) => {
+                return Some(Err(Code::BadInput.because("Give overwrite or skipConflicts, not both.")));
+            }
+        };
+        let request = CopyRequest {
+            from: from.into(),
+            to: to.into(),
+            collections,
+            mode: mode.into(),
+            on_conflict,
+            dry_run,
+        };
+        Some(visit(context).copy_items(request).await.map(CopyResult::from))
     }
 }
 
@@ -92,7 +120,7 @@ impl CollectionMutation {
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
 #[graphql(remote = "items::CopyMode")]
 enum CopyMode {
-    /// Keeps them: it only adds and overwrites.
+    /// Keeps them: it only adds and changes.
     Merge,
     /// Removes them.
     Replace,
@@ -105,4 +133,15 @@ struct CopyResult {
     copied: Count,
     /// How many items it removed.
     removed: Count,
+    /// How many items were changed or removed in the target alone, and stay so.
+    kept: Count,
+    /// The first 1,000 items in conflict, each as "posts/ID": changed in both databases, added in the target and so not
+    /// for REPLACE to remove, or different with no record of having been alike.
+    conflicts: Vec<String>,
+}
+
+impl From<items::Copied> for CopyResult {
+    fn from(items::Copied { copied, removed, kept, conflicts, .. }: items::Copied) -> Self {
+        Self { copied: Count(copied), removed: Count(removed), kept: Count(kept), conflicts }
+    }
 }

@@ -82,4 +82,16 @@ impl MetricMutation {
     ) -> Option<Result<bool>> {
         Some(visit(context).remove_metric(name).await)
     }
+
+    /// Erases a metric's figures for these days, in the caller's database, and frees the names that only they used.
+    /// What was cleared can be recorded again, under the same ids. False if there is no such metric.
+    async fn clear_metric(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The metric's name.")] name: String,
+        #[graphql(desc = "The first day, in the site's time zone.")] from: Date,
+        #[graphql(desc = "The last day, included.")] to: Date,
+    ) -> Option<Result<bool>> {
+        Some(visit(context).clear_metric(&name, from.0, to.0).await)
+    }
 }

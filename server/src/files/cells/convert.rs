@@ -1,7 +1,7 @@
 //! Turns a cell into a value of the API.
 
-use allot_store::Json;
 use allot_store::definitions::FieldType;
+use allot_store::{Json, LongNumbers};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
@@ -49,7 +49,7 @@ impl Reading {
             FieldType::Boolean => "true or false",
             FieldType::Date => "a date, such as 2026-03-15",
             FieldType::DateTime => "a time, such as 2026-03-15 14:10",
-            FieldType::Json => "valid JSON",
+            FieldType::Json => "valid JSON, with quotes around any number too long for a float",
             FieldType::Reference => "an id",
         };
         if self.shape.list { format!("a list in which each element is {one}") } else { one.to_owned() }
@@ -96,5 +96,6 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn json(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().map(|Json(value)| value)
+    let Json(value) = serde_json::from_str(text).ok()?;
+    (!LongNumbers::of(text.as_bytes()).loses_digits()).then_some(value)
 }

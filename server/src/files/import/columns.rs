@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use allot_store::Result;
-use allot_store::definitions::{Collection, Field, FieldType, IndexKind, NewField};
+use allot_store::definitions::{Collection, Field, FieldType, NewField};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
@@ -28,7 +28,6 @@ pub struct Target {
     pub label: Option<String>,
     pub reading: Reading,
     pub standing: Standing,
-    pub unique: bool,
 }
 
 impl Target {
@@ -79,15 +78,8 @@ impl Columns<'_> {
                 if id == Some(column) { Some(("_id", FieldType::Reference)) } else { system }
             {
                 let reading = self.survey.reading(column, of.into(), self.zone)?;
-                let (unique, standing) = (name == "_id", Standing::System);
-                targets.push(Target {
-                    column,
-                    name: name.to_owned(),
-                    label: None,
-                    reading,
-                    standing,
-                    unique,
-                });
+                let standing = Standing::System;
+                targets.push(Target { column, name: name.to_owned(), label: None, reading, standing });
             } else if !heading.text.is_empty() || self.survey.filled(column) > 0 {
                 ordinary.push(column);
             }
@@ -115,19 +107,11 @@ impl Columns<'_> {
                 field.name
             )));
         }
-        let (reading, unique) =
-            (self.survey.reading(column, shape, self.zone)?, field.index == IndexKind::Unique);
+        let reading = self.survey.reading(column, shape, self.zone)?;
         if declared.is_none() {
             self.notes.extend(self.survey.code_note(column, &reading));
         }
-        Ok(Target {
-            column,
-            name: field.name,
-            label: field.label,
-            reading,
-            standing: Standing::Existing,
-            unique,
-        })
+        Ok(Target { column, name: field.name, label: field.label, reading, standing: Standing::Existing })
     }
 
     /// A collection that exists gains a field only on request: a mistyped header must not empty the right one.
@@ -155,7 +139,6 @@ impl Columns<'_> {
                 .filter(|label| !label.is_empty() && label != name),
             reading: survey.reading(column, declared.unwrap_or(inferred), self.zone)?,
             standing: Standing::New(survey.field_option(column, "string")),
-            unique: false,
         }))
     }
 

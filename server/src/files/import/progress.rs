@@ -50,6 +50,11 @@ impl Tracker {
         self.bytes.set_position(0);
     }
 
+    /// For a stage that does not read the file.
+    pub(super) fn reach(&self, share: f64) {
+        self.bytes.set_position((self.total as f64 * share) as u64);
+    }
+
     pub fn progress(&self) -> Progress {
         let stage = self.stage.lock();
         Progress { stage: *stage, done: self.bytes.position().min(self.total), total: self.total }

@@ -1,4 +1,4 @@
-//! Finds an id or a unique value that two of a file's rows share.
+//! Finds an id that two of a file's rows share.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -11,13 +11,12 @@ use super::plan::{Batch, Plan};
 use crate::files::quoted;
 
 impl Plan {
-    /// Like [`Self::batches`], and then refuses an id or a unique value that two rows share.
+    /// Like [`Self::batches`], and then refuses an id that two rows share.
     pub fn check(&self, size: usize, mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
-        // Eight bytes a value are all that is kept. The few equal hashes are looked into by another reading.
+        // Eight bytes an id are all that is kept. The few equal hashes are looked into by another reading.
         let (hasher, mut hashes) = (RandomState::new(), Hashes::default());
         self.batches(size, |batch| {
-            let values = batch.items.iter().flat_map(|item| self.unique_values(item));
-            values.for_each(|value| hashes.add(hasher.hash_one(value)));
+            batch.items.iter().filter_map(id_of).for_each(|id| hashes.add(hasher.hash_one(id)));
             take(batch)
         })?;
         let suspects = hashes.into_repeated();
@@ -27,26 +26,25 @@ impl Plan {
         let mut seen = HashMap::new();
         let read = self.table.read(|row, _| {
             let item = self.item(row)?;
-            for (name, value) in self.unique_values(&item).filter(|it| suspects.contains(&hasher.hash_one(it))) {
-                if let Some(first) = seen.insert((name, value.clone()), row.number) {
-                    let shown = value.as_str().map_or_else(|| value.to_string(), quoted);
-                    let advice = match name {
-                        "_id" => "Name another column with --id COLUMN, or use --id none to give each row a new id.",
-                        _ => "The field is UNIQUE.",
-                    };
-                    let fault = format!("{shown} is in both row {first} and row {}. {advice}", row.number);
-                    return Err(Code::BadInput.because(fault).at(format_args!("{}.{name}", self.collection)));
-                }
+            if let Some(id) = id_of(&item).filter(|id| suspects.contains(&hasher.hash_one(id)))
+                && let Some(first) = seen.insert(id.to_owned(), row.number)
+            {
+                let fault = format!(
+                    "{} is in both row {first} and row {}. Name another column with --id COLUMN, or use --id none \
+                     to give each row a new id.",
+                    quoted(id),
+                    row.number
+                );
+                return Err(Code::BadInput.because(fault).at(format_args!("{}._id", self.collection)));
             }
             Ok(())
         });
         read.map(drop)
     }
+}
 
-    fn unique_values<'s, 'v>(&'s self, item: &'v Value) -> impl Iterator<Item = (&'s str, &'v Value)> {
-        let unique = self.targets.iter().filter(|target| target.unique);
-        unique.map(|target| (target.name.as_str(), &item[&target.name])).filter(|(_, value)| !value.is_null())
-    }
+fn id_of(item: &Value) -> Option<&str> {
+    item["_id"].as_str()
 }
 
 /// Finds some of the hashes that come twice, in memory that grows only with the different ones.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use allot_schema::Response;
-use allot_store::{Caller, Code, Error};
+use allot_store::{Caller, Code, Error, LongNumbers};
 use bytes::Bytes;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll, Stream, StreamExt};
 use serde::Deserialize;
@@ -50,7 +50,7 @@ async fn greet(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
             wire.ping().await?;
             continue;
         };
-        let Incoming { kind, payload, .. } = parse(app, text).await?;
+        let (Incoming { kind, payload, .. }, _) = parse(app, text).await?;
         match kind {
             Kind::ConnectionInit => {
                 let mut members = payload.0.as_object().into_iter().flatten();
@@ -67,7 +67,7 @@ async fn greet(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
     }
 }
 
-async fn parse(app: &App, text: Bytes) -> Result<Incoming, Error> {
+async fn parse(app: &App, text: Bytes) -> Result<(Incoming, LongNumbers), Error> {
     parameters::parse(app, text, &mut app.room.buffer()).await.map_err(|refusal| refusal.error)
 }
 
@@ -122,9 +122,9 @@ impl Session<'_> {
     }
 
     async fn obey(&mut self, text: Bytes) -> Result<(), Close> {
-        let Incoming { kind, id, payload } = parse(self.app, text).await?;
+        let (Incoming { kind, id, payload }, long_numbers) = parse(self.app, text).await?;
         match (kind, id.filter(|id| id.len() <= MAX_ID_BYTES)) {
-            (Kind::Subscribe, Some(id)) => self.begin(id.into(), payload.0).await,
+            (Kind::Subscribe, Some(id)) => self.begin(id.into(), payload.0, long_numbers).await,
             (Kind::Complete, Some(id)) => {
                 self.end(&id);
                 Ok(())
@@ -141,13 +141,14 @@ impl Session<'_> {
         }
     }
 
-    async fn begin(&mut self, id: Arc<str>, payload: Value) -> Result<(), Close> {
+    async fn begin(&mut self, id: Arc<str>, payload: Value, long_numbers: LongNumbers) -> Result<(), Close> {
         if self.open.contains_key(&id) {
             return Err(Close::new(Close::DUPLICATE_ID, format!("Subscriber for {id} already exists")));
         }
-        let parameters = Parameters::deserialize(payload).map_err(|cause| {
+        let mut parameters = Parameters::deserialize(payload).map_err(|cause| {
             Close::new(Close::BAD_REQUEST, format!("The payload is not a request: {cause}."))
         })?;
+        parameters.long_numbers = long_numbers;
         let results = match self.admit(parameters) {
             Ok((request, place)) => Box::pin(self.app.api.subscribe(&self.caller, request, place)).await,
             Err(error) => return self.deliver(&id, Some(error.into())).await,

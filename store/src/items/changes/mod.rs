@@ -84,10 +84,8 @@ impl Items {
         if revision(&write.before) == revision(&write.after) {
             return Ok(None);
         }
-        let (before, after) = (
-            self.listed(&write.before, filter, true).await?,
-            self.listed(&write.after, filter, false).await?,
-        );
+        let (before, after) =
+            (self.listed(&write.before, filter).await?, self.listed(&write.after, filter).await?);
         let change = |kind, item: &Item| Change { kind, item: item.clone() };
         Ok(match (before, after) {
             (None, None) => None,
@@ -98,12 +96,7 @@ impl Items {
     }
 
     /// The item, if the caller's list would show it.
-    async fn listed<'a>(
-        &self,
-        item: &'a Option<Item>,
-        filter: &Filter,
-        is_past: bool,
-    ) -> Result<Option<&'a Item>> {
+    async fn listed<'a>(&self, item: &'a Option<Item>, filter: &Filter) -> Result<Option<&'a Item>> {
         let Some(item) = item else { return Ok(None) };
         let row = item.row();
         if !self.readable()?.matches(&row) {
@@ -112,7 +105,7 @@ impl Items {
         let mut condition = filter.0.clone();
         for reference in condition.references() {
             if let Condition::Refers(column, target, on_id) = std::mem::take(reference) {
-                let ids = self.related(&target)?.referred(row.cell(&column), &on_id, is_past).await?;
+                let ids = self.related(&target)?.referred(row.cell(&column), &on_id).await?;
                 *reference = Condition::Test(column, Test::In(ids.into()));
             }
         }
@@ -120,18 +113,9 @@ impl Items {
     }
 
     /// The ids in a reference that pass a test on `_id`, and name an item that the caller can read.
-    async fn referred(
-        &self,
-        reference: Option<Cell<'_>>,
-        on_id: &Condition,
-        is_past: bool,
-    ) -> Result<Vec<Bson>> {
+    async fn referred(&self, reference: Option<Cell<'_>>, on_id: &Condition) -> Result<Vec<Bson>> {
         let passes = |id: &&str| on_id.matches(&Item::new(bson::rawdoc! {"_id": {"_id": *id}}).row());
         let ids = Vec::from_iter(reference.into_iter().flat_map(Cell::ids).filter(passes));
-        // A parent is often removed just before its children, which were listed until then.
-        if is_past && self.readable()?.is_everything() {
-            return Ok(ids.into_iter().map(Bson::from).collect());
-        }
         Ok(self.get(&ids).await?.iter().map(|item| item.id().into()).collect())
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     Code, Error, Result,
     cluster::Cluster,
     items::{Item, Partition},
+    limits::MAX_STORED_ITEM_BYTES,
 };
 
 /// How far a subscriber may fall behind. The writes are shared, so this is no cost for each subscriber.
@@ -119,8 +120,14 @@ impl Stream {
             "operationType": {"$in": ["insert", "replace", "delete"]},
             "documentKey._id.site": {"$exists": true},
         };
-        let watch =
-            cluster.client.watch().pipeline([doc! {"$match": item_writes}]).start_at_operation_time(since);
+        // An event past MongoDB's 16 MB would end the stream for all sites. This ends only its own subscribers.
+        let sizes = ["$fullDocument", "$fullDocumentBeforeChange"]
+            .map(|image| doc! {"$ifNull": [{"$bsonSize": image}, 0]});
+        let is_too_large = doc! {"$gt": [{"$add": sizes.as_slice()}, 2 * MAX_STORED_ITEM_BYTES as i64]};
+        let before =
+            doc! {"fullDocumentBeforeChange": {"$cond": [is_too_large, null, "$fullDocumentBeforeChange"]}};
+        let pipeline = [doc! {"$match": item_writes}, doc! {"$set": before}];
+        let watch = cluster.client.watch().pipeline(pipeline).start_at_operation_time(since);
         let watch = watch
             .full_document(FullDocumentType::WhenAvailable)
             .full_document_before_change(FullDocumentBeforeChangeType::WhenAvailable);

@@ -1,6 +1,6 @@
 //! Groups of items, and measures of each group.
 
-use bson::{Bson, Document, RawDocumentBuf, bson, doc};
+use bson::{Bson, Document, RawBsonRef, RawDocumentBuf, bson, doc};
 use serde_json::{Map, Value};
 
 use super::{
@@ -9,7 +9,7 @@ use super::{
     page::whole,
 };
 use crate::{
-    Code, Error, Result,
+    Code, Decimal, Error, Result,
     definitions::{FieldKey, FieldType},
     items::{Cell, Column, Item, Items, column::Place, value},
     limits::{natural, page_size},
@@ -19,6 +19,8 @@ use crate::{
 /// MongoDB sorts by at most 32 keys, and the group's own key is always the last.
 const MAX_KEYS: usize = 16;
 const MAX_FIGURES: usize = 200;
+/// More than any decimal has zeros before its point. MongoDB gives no sum of zeros fewer places than none.
+const SHIFT: i64 = 400;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Measure {
@@ -144,6 +146,12 @@ impl Aggregation {
         let stored = group.0.get(format!("m{}", figure.0))?;
         Ok(match measure {
             Measure::Count => whole(&group.0, &format!("m{}", figure.0)).into(),
+            Measure::Sum if is_rounded(stored, group.0.get(format!("z{}", figure.0))?) => {
+                refuse!(
+                    LimitExceeded,
+                    "The sum has more than the 34 significant digits that MongoDB adds exactly."
+                )
+            }
             Measure::Sum => stored.and_then(value::number).map(String::from).into(),
             Measure::Avg => stored.and_then(value::number).map(|average| average.to_f64()).into(),
             _ => serde_json::to_value(stored.map(|stored| Cell { kind: column.kind, stored }))
@@ -168,7 +176,15 @@ impl Aggregation {
                     // The sum of no values is null, where MongoDB makes it the integer 0.
                     let is_decimal = doc! {"$eq": [{"$type": format!("${name}")}, "decimal"]};
                     finish.insert(&name, doc! {"$cond": [is_decimal, format!("${name}"), null]});
-                    doc! {"$sum": {"$toDecimal": path}}
+                    if column.kind == FieldType::Decimal {
+                        group.insert(
+                            format!("z{at}"),
+                            doc! {"$sum": {"$multiply": [&path, Decimal::zero_with_places(SHIFT)]}},
+                        );
+                    }
+                    // `$toDecimal` keeps 15 digits of a float, and all of its text.
+                    let is_float = column.kind == FieldType::Float;
+                    doc! {"$sum": {"$toDecimal": if is_float { bson!({"$toString": path}) } else { path.into() }}}
                 }
                 // As a decimal, a float would keep only 15 of its digits.
                 Measure::Avg if column.kind == FieldType::Float => doc! {"$avg": path},
@@ -208,16 +224,31 @@ impl Aggregation {
     }
 }
 
+/// `zero` is the sum of the same values times a zero of [`SHIFT`] places. It has so many more than the longest value.
+fn is_rounded(sum: Option<RawBsonRef<'_>>, zero: Option<RawBsonRef<'_>>) -> bool {
+    let places = |number: Option<RawBsonRef<'_>>| match number? {
+        RawBsonRef::Decimal128(number) => Some(Decimal::places_of(number)),
+        _ => None,
+    };
+    places(sum).zip(places(zero)).is_some_and(|(kept, needed)| kept < needed - SHIFT)
+}
+
 /// A float equals no decimal but its exact expansion, so operands become floats before they meet one.
 fn to_floats(condition: &mut Condition) {
-    let float = |operand: &Bson| value::number(value::as_raw(operand)).map(|number| number.to_f64()).into();
     match condition {
         Condition::All(parts) | Condition::Any(parts) => parts.iter_mut().for_each(to_floats),
         Condition::Not(inner) => to_floats(inner),
-        Condition::Test(_, Test::In(operands)) => {
-            *operands = Vec::<Bson>::from_iter(operands.iter().map(float)).into()
-        }
-        Condition::Test(_, Test::Compare(_, operand)) => *operand = float(operand),
+        Condition::Test(_, test) => test_floats(test),
+        Condition::Refers(..) => {}
+    }
+}
+
+fn test_floats(test: &mut Test) {
+    let float = |operand: &Bson| value::number(value::as_raw(operand)).map(|number| number.to_f64()).into();
+    match test {
+        Test::In(operands) => *operands = Vec::<Bson>::from_iter(operands.iter().map(float)).into(),
+        Test::Compare(_, operand) => *operand = float(operand),
+        Test::Together(tests) => tests.iter_mut().for_each(test_floats),
         _ => {}
     }
 }

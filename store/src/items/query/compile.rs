@@ -55,13 +55,14 @@ impl Test {
             Self::In(values) => doc! {path: one_of(values.to_vec())},
             Self::Compare(comparison, value) => doc! {path: {comparison.operator(): value}},
             Self::Text(pattern) => doc! {path: {"$regex": &pattern.source, "$options": "i"}},
-            // A dotted path would also reach into arrays, so JSON is walked by expressions.
-            Self::Json(..) if list => {
+            Self::Together(tests) if !list => all(tests.iter().map(|test| test.compile(path, false))),
+            // A dotted path would also reach into arrays, and `$elemMatch` takes each operator only once.
+            Self::Json(..) | Self::Together(_) if list => {
                 let elements = doc! {"$ifNull": [format!("${path}"), [null]]};
                 let passed = doc! {"$map": {"input": elements, "in": self.expression("$$this".into())}};
                 doc! {"$expr": {"$anyElementTrue": [passed]}}
             }
-            Self::Json(..) => doc! {"$expr": self.expression(format!("${path}").into())},
+            Self::Json(..) | Self::Together(_) => doc! {"$expr": self.expression(format!("${path}").into())},
         }
     }
 
@@ -76,11 +77,17 @@ impl Test {
                 let same_kind = match operand {
                     Bson::String(_) => doc! {"$eq": [{"$type": &value}, "string"]},
                     Bson::Boolean(_) => doc! {"$eq": [{"$type": &value}, "bool"]},
+                    Bson::DateTime(_) => doc! {"$eq": [{"$type": &value}, "date"]},
                     _ => doc! {"$isNumber": &value},
                 };
                 bson!({"$and": [same_kind, {comparison.operator(): [value, {"$literal": operand}]}]})
             }
-            Self::Text(_) => false.into(),
+            Self::Text(pattern) => {
+                bson!({"$regexMatch": {"input": value, "regex": {"$literal": &pattern.source}, "options": "i"}})
+            }
+            Self::Together(tests) => {
+                bson!({"$and": Vec::from_iter(tests.iter().map(|test| test.expression(value.clone())))})
+            }
         }
     }
 }

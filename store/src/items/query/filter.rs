@@ -35,6 +35,8 @@ pub(crate) enum Test {
     Text(Arc<Pattern>),
     /// Tests what lies under these escaped keys of a JSON value.
     Json(Vec<String>, Box<Test>),
+    /// One value, or one element of a list, passes all of these.
+    Together(Vec<Test>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +82,21 @@ impl Condition {
         }
     }
 
+    /// Conditions that all hold where this one does, each as simple as can be, for choosing an index.
+    pub fn into_simplest(self) -> Vec<Self> {
+        let mut simplest = Vec::new();
+        for conjunct in self.into_conjuncts() {
+            if let Self::Test(column, Test::Together(tests)) = &conjunct {
+                simplest.extend(tests.iter().map(|test| Self::Test(column.clone(), test.clone())));
+                if !column.list {
+                    continue;
+                }
+            }
+            simplest.push(conjunct);
+        }
+        simplest
+    }
+
     pub fn is_everything(&self) -> bool {
         matches!(self, Self::All(conjuncts) if conjuncts.is_empty())
     }
@@ -118,6 +135,7 @@ impl Test {
                 against(operand).is_some_and(|order| comparison.admits(order))
             }
             Self::Text(pattern) => value.and_then(RawBsonRef::as_str).is_some_and(|text| pattern.finds(text)),
+            Self::Together(tests) => tests.iter().all(|test| test.passes(value)),
             Self::Json(path, test) => {
                 test.passes(path.iter().fold(value, |value, key| value?.as_document()?.get(key).ok()?))
             }

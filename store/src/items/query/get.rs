@@ -1,5 +1,7 @@
 //! Items by id. Concurrent gets of one physical collection are one query, whichever sites they are for.
 
+use std::sync::Arc;
+
 use bson::{Bson, RawDocumentBuf, doc};
 use foldhash::HashMap;
 use futures::TryStreamExt;
@@ -8,6 +10,7 @@ use mongodb::options::Hint;
 use crate::{
     Result,
     batch::Batch,
+    cluster::Cluster,
     items::{Item, Items, index},
     shelf::Shelf,
 };
@@ -34,7 +37,14 @@ impl Items {
             Box::pin(partition.find_by_ids(ids, &mut keep)).await?;
         } else if !ids.is_empty() {
             let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();
-            for item in self.visit.store().items.gets.submit(&partition.shelf, keys).await? {
+            for item in self
+                .visit
+                .store()
+                .items
+                .gets
+                .submit(&partition.shelf, (partition.site.home.cluster.clone(), keys))
+                .await?
+            {
                 keep(item)?;
             }
         }
@@ -48,29 +58,35 @@ pub(crate) struct Gets {
 
 impl Batch for Gets {
     type Key = Shelf;
-    /// Compound keys.
-    type Input = Vec<RawDocumentBuf>;
+    /// The shelf's cluster, and compound keys.
+    type Input = (Arc<Cluster>, Vec<RawDocumentBuf>);
     type Output = Vec<Item>;
 
     const CAPACITY: usize = 256;
 
-    fn weight(keys: &Self::Input) -> usize {
+    fn weight((_, keys): &Self::Input) -> usize {
         keys.len()
     }
 
     async fn run(&self, shelf: &Shelf, calls: Vec<Self::Input>) -> Result<Vec<Vec<Item>>> {
-        let keys = calls.iter().flatten().map(|key| Ok(Bson::Document(key.as_ref().try_into()?)));
-        let keys = keys.collect::<Result<Vec<_>>>()?;
-        let batch_size = keys.len() as u32 + 1;
-        let find = shelf.find(doc! {"_id": {"$in": keys}}).hint(Hint::Name(index::BY_KEY.into()));
-        let mut batches = find.batch_size(batch_size).max_time(self.time_limit).batch().await?;
+        let find = || async {
+            let keys = calls
+                .iter()
+                .flat_map(|(_, keys)| keys)
+                .map(|key| Ok(Bson::Document(key.as_ref().try_into()?)));
+            let keys = keys.collect::<Result<Vec<_>>>()?;
+            let batch_size = keys.len() as u32 + 1;
+            let find = shelf.find(doc! {"_id": {"$in": keys}}).hint(Hint::Name(index::BY_KEY.into()));
+            Result::<_>::Ok(find.batch_size(batch_size).max_time(self.time_limit).batch().await?)
+        };
+        let mut batches = calls[0].0.read(find).await?;
         let mut items = Vec::new();
         while let Some(batch) = batches.try_next().await? {
             items.extend(Item::all_in(batch)?);
         }
         let by_key: HashMap<_, _> =
             items.iter().filter_map(|item| Some((item.key()?.as_bytes(), item))).collect();
-        let found = |keys: &Self::Input| {
+        let found = |(_, keys): &Self::Input| {
             keys.iter().filter_map(|key| by_key.get(key.as_bytes()).copied().cloned()).collect()
         };
         Ok(calls.iter().map(found).collect())

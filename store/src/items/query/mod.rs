@@ -11,6 +11,7 @@ mod operands;
 mod order;
 mod page;
 mod parse;
+mod reference;
 mod route;
 
 pub use self::{
@@ -22,6 +23,7 @@ pub use self::{
     parse::Purpose,
 };
 pub(crate) use self::{
+    compile::all,
     filter::{Condition, Test},
     get::Gets,
     parse::Parser,

@@ -4,9 +4,12 @@ use bson::{Bson, RawBsonRef};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::filter::{Comparison, Condition, Pattern, Test};
+use super::{
+    filter::{Comparison, Condition, Pattern, Test},
+    reference::Reference,
+};
 use crate::{
-    Code, Limits, Result,
+    Code, Limits, Result, Role,
     definitions::{Collection, FieldType},
     items::{Column, Viewer, column::Place, value},
     quoted, refuse,
@@ -15,16 +18,16 @@ use crate::{
 /// Keeps a filter, once compiled, well inside MongoDB's 16 MB for a command.
 const MAX_OPERAND_BYTES: usize = 2 << 20;
 
-/// What a filter is for, which decides what it may hold.
+/// What a filter is for. That decides what it may hold, and never what it means.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Purpose {
     /// Empty conditions are dropped.
     Read,
     /// As for a read, but of a reference only `_id` can be tested.
     Subscription,
-    /// Empty conditions are refused, since dropping one would widen the write.
+    /// Empty conditions are refused, and so are empty operands that everything would match.
     Write,
-    /// A collection's `visible`. As for a write, and a reference's `_id` is simply the stored one.
+    /// A collection's `visible`. Empty conditions are refused, and of a reference only `_id` can be tested.
     Visibility,
 }
 
@@ -32,13 +35,15 @@ pub(crate) struct Parser<'a> {
     viewer: Viewer<'a>,
     limits: &'a Limits,
     purpose: Purpose,
+    /// Inside an odd number of `_not`.
+    is_negated: bool,
     conditions: usize,
     operand_bytes: usize,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(viewer: Viewer<'a>, limits: &'a Limits, purpose: Purpose) -> Self {
-        Self { viewer, limits, purpose, conditions: 0, operand_bytes: 0 }
+        Self { viewer, limits, purpose, is_negated: false, conditions: 0, operand_bytes: 0 }
     }
 
     /// None for an empty condition.
@@ -82,8 +87,16 @@ impl<'a> Parser<'a> {
         for (name, json) in object(json)? {
             self.spend(1, 0)?;
             parts.extend(match name.as_str() {
-                "_not" => self.logic(json, leaf)?.map(Condition::negated),
-                "_or" if json.as_array().is_some_and(Vec::is_empty) => Some(Condition::NOTHING),
+                "_not" => {
+                    self.is_negated = !self.is_negated;
+                    let inner = self.logic(json, leaf)?;
+                    self.is_negated = !self.is_negated;
+                    inner.map(Condition::negated)
+                }
+                "_or" if json.as_array().is_some_and(Vec::is_empty) => {
+                    self.check_empty(name, json)?;
+                    Some(Condition::NOTHING)
+                }
                 "_or" | "_and" => {
                     let each =
                         list(json).iter().map(|json| self.logic(json, leaf)).flatten_ok().try_collect()?;
@@ -112,24 +125,40 @@ impl<'a> Parser<'a> {
         let Some(target) = field.and_then(|field| field.references.as_ref()) else {
             return self.operators(&column, json);
         };
-        let only_id = |tested: Column| {
-            move |parser: &mut Self, name: &str, json: &Value| match name {
-                "_id" => parser.operators(&tested, json),
-                _ => refuse!(BadInput, "Here a reference can be filtered only by its _id."),
-            }
-        };
         let inner = match self.purpose {
-            Purpose::Visibility => return self.logic(json, &mut only_id(column)),
-            Purpose::Subscription => self.logic(json, &mut only_id(Column::ID))?,
             Purpose::Read | Purpose::Write => {
                 self.filter(self.viewer.definitions.collection(target)?, json)?
             }
+            Purpose::Subscription | Purpose::Visibility => {
+                self.logic(json, &mut |parser, name, json| match name {
+                    "_id" => parser.operators(&Column::ID, json),
+                    _ => refuse!(BadInput, "Here a reference can be filtered only by its _id."),
+                })?
+            }
         };
-        Ok(inner.map(|inner| {
-            let unset = asks_for_no_id(&inner).then(|| is_unset(&column));
-            let refers = Condition::Refers(column, target.clone(), Box::new(inner));
-            unset.into_iter().fold(refers, |refers, unset| Condition::Any(vec![unset, refers]))
-        }))
+        let hides_ids = self.viewer.role != Role::Admin
+            && !self
+                .viewer
+                .readable(self.viewer.definitions.collection(target)?, self.limits)?
+                .is_everything();
+        Ok(inner.map(|inner| Reference { column, target, hides_ids }.follow(inner)))
+    }
+
+    /// In a write, an operand that is empty by mistake must not make the filter match everything.
+    fn check_empty(&self, operator: &str, operand: &Value) -> Result<()> {
+        let matches_all = match operator {
+            "contains" | "startsWith" | "endsWith" | "gte" => operand == "",
+            "notIn" => list(operand).is_empty(),
+            "in" | "_or" => self.is_negated && list(operand).is_empty(),
+            _ => false,
+        };
+        if matches_all && self.purpose == Purpose::Write {
+            refuse!(
+                BadInput,
+                "{operator} is empty, so every item would match. A write takes no such condition."
+            );
+        }
+        Ok(())
     }
 
     pub fn operators(&mut self, column: &Column, json: &Value) -> Result<Option<Condition>> {
@@ -140,42 +169,55 @@ impl<'a> Parser<'a> {
             FieldType::Json => on(column, Test::Json(path.clone().unwrap_or_default(), Box::new(test))),
             _ => on(column, test),
         };
-        let mut parts = Vec::new();
+        // Of a list, one element must pass all of `together`.
+        let (mut parts, mut together) = (Vec::new(), Vec::new());
         for (operator, json) in operators.iter().filter(|(name, _)| path.is_none() || *name != "path") {
             if json.is_null() {
                 refuse!(BadInput, "{operator} cannot take null. Use isNull to find missing values.");
             }
-            let mut operands =
-                || list(json).iter().map(|json| self.operand(column, json)).try_collect::<_, Vec<_>, _>();
-            parts.push(match (operator.as_str(), json) {
-                ("isNull", Value::Bool(true)) => test(Test::IsNull),
-                ("isNull", Value::Bool(false)) => test(Test::IsNull).negated(),
-                ("in", _) => test(Test::In(operands()?.into())),
-                ("notIn", _) => test(Test::In(operands()?.into())).negated(),
+            self.check_empty(operator, json)?;
+            match (operator.as_str(), json) {
+                ("isNull", Value::Bool(true)) => parts.push(test(Test::IsNull)),
+                ("isNull", Value::Bool(false)) => parts.push(test(Test::IsNull).negated()),
+                ("ne", _) => parts.push(test(self.test(column, "eq", json)?).negated()),
+                ("notIn", _) => parts.push(test(self.test(column, "in", json)?).negated()),
                 ("hasAll", _) => {
-                    let each = operands()?;
-                    self.spend(each.len(), 0)?;
-                    let each = each.into_iter().map(|operand| test(Test::In([operand].into())));
-                    let Some(all) = self.join(each.collect(), Condition::all)? else { continue };
-                    all
+                    self.spend(list(json).len(), 0)?;
+                    let each = list(json)
+                        .iter()
+                        .map(|json| self.test(column, "eq", json).map(test))
+                        .try_collect()?;
+                    parts.extend(self.join(each, Condition::all)?);
                 }
-                ("eq", _) => test(Test::In([self.operand(column, json)?].into())),
-                ("ne", _) => test(Test::In([self.operand(column, json)?].into())).negated(),
-                ("gt", _) => test(Test::Compare(Comparison::Gt, self.operand(column, json)?)),
-                ("gte", _) => test(Test::Compare(Comparison::Gte, self.operand(column, json)?)),
-                ("lt", _) => test(Test::Compare(Comparison::Lt, self.operand(column, json)?)),
-                ("lte", _) => test(Test::Compare(Comparison::Lte, self.operand(column, json)?)),
-                (matcher @ ("contains" | "startsWith" | "endsWith"), Value::String(text))
-                    if column.kind == FieldType::String =>
-                {
-                    let before = if matcher == "startsWith" { r"\A" } else { "" };
-                    let after = if matcher == "endsWith" { r"\z" } else { "" };
-                    test(Test::Text(Pattern::new(before, self.text(text)?, after)))
-                }
-                _ => refuse!(BadInput, "{} is no operator for this field and operand.", quoted(operator)),
-            });
+                _ => together.push(self.test(column, operator, json)?),
+            }
         }
+        parts.extend(
+            if together.len() > 1 { Some(Test::Together(together)) } else { together.pop() }.map(test),
+        );
         self.join(parts, Condition::all)
+    }
+
+    fn test(&mut self, column: &Column, operator: &str, json: &Value) -> Result<Test> {
+        Ok(match (operator, json) {
+            ("eq", _) => Test::In([self.operand(column, json)?].into()),
+            ("in", _) => {
+                let operands = list(json).iter().map(|json| self.operand(column, json));
+                Test::In(operands.collect::<Result<Vec<_>>>()?.into())
+            }
+            ("gt", _) => Test::Compare(Comparison::Gt, self.operand(column, json)?),
+            ("gte", _) => Test::Compare(Comparison::Gte, self.operand(column, json)?),
+            ("lt", _) => Test::Compare(Comparison::Lt, self.operand(column, json)?),
+            ("lte", _) => Test::Compare(Comparison::Lte, self.operand(column, json)?),
+            ("contains" | "startsWith" | "endsWith", Value::String(text))
+                if column.kind == FieldType::String =>
+            {
+                let before = if operator == "startsWith" { r"\A" } else { "" };
+                let after = if operator == "endsWith" { r"\z" } else { "" };
+                Test::Text(Pattern::new(before, self.text(text)?, after))
+            }
+            _ => refuse!(BadInput, "{} is no operator for this field and operand.", quoted(operator)),
+        })
     }
 
     fn json_path(&mut self, json: &Value) -> Result<Vec<String>> {
@@ -220,29 +262,14 @@ impl<'a> Parser<'a> {
 /// Tests a column as the caller sees it. A hidden owner has only two values, so the test is settled for both.
 fn on(column: &Column, test: Test) -> Condition {
     let Place::OwnerSeenBy(caller) = &column.place else { return Condition::Test(column.clone(), test) };
-    let mine =
-        caller.as_deref().map_or(Condition::NOTHING, |caller| Condition::equals(Column::OWNER, caller));
+    let owned_by =
+        |owner: Option<&str>| Condition::Test(Column::OWNER, Test::In(owner.map(Bson::from).into()));
     match (test.passes(caller.as_deref().map(RawBsonRef::String)), test.passes(None)) {
-        (true, true) => Condition::default(),
-        (true, false) => mine,
-        (false, true) => mine.negated(),
-        (false, false) => Condition::NOTHING,
+        (true, true) => owned_by(None).negated(),
+        (true, false) => owned_by(caller.as_deref()),
+        (false, true) => owned_by(caller.as_deref()).negated(),
+        (false, false) => owned_by(None),
     }
-}
-
-/// Whether a filter on a reference's target says `_id: {isNull: true}`, which no target can meet.
-fn asks_for_no_id(condition: &Condition) -> bool {
-    match condition {
-        Condition::Test(column, Test::IsNull) => column.place == Place::Id,
-        Condition::All(parts) => !parts.is_empty() && parts.iter().all(asks_for_no_id),
-        Condition::Any(parts) => parts.iter().any(asks_for_no_id),
-        _ => false,
-    }
-}
-
-/// Matches a reference that holds no id, as an empty list of them does too.
-fn is_unset(column: &Column) -> Condition {
-    Condition::Test(column.clone(), Test::Compare(Comparison::Gte, "".into())).negated()
 }
 
 fn object(json: &Value) -> Result<&Map<String, Value>> {

@@ -37,7 +37,7 @@ pub(crate) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub fn choose(partition: &'a Partition, condition: Condition, order: Option<&Order>) -> Self {
-        let conjuncts = condition.into_conjuncts();
+        let conjuncts = condition.into_simplest();
         let tested = |wanted: fn(&Column, &Test) -> bool| {
             conjuncts.iter().find_map(|conjunct| match conjunct {
                 Condition::Test(column, test) if wanted(column, test) => Some(column),
@@ -83,7 +83,7 @@ impl<'a> Route<'a> {
 
     /// For the items that have some pair, which the caller adds to the filter.
     pub fn by_pair(prefix: Prefix<'a>, condition: Condition) -> Self {
-        Self::new(prefix, Index::Pair, condition.into_conjuncts(), true)
+        Self::new(prefix, Index::Pair, condition.into_simplest(), true)
     }
 
     fn new(prefix: Prefix<'a>, index: Index<'a>, conjuncts: Vec<Condition>, mut has_pair: bool) -> Self {

@@ -9,11 +9,12 @@ use crate::{
     Limits, Result, Role,
     definitions::{Collection, FieldKey, Slot},
     items::{
-        Item, Prefix,
+        Item, Partition, Prefix,
         column::Place,
         index,
         value::{elements, identity},
     },
+    limits::MAX_STORED_ITEM_BYTES,
     refuse,
 };
 
@@ -92,21 +93,41 @@ impl Draft {
     /// The stored form, with a new stamp.
     pub fn into_item(self, prefix: Prefix<'_>, collection: &Collection, limits: &Limits) -> Result<Item> {
         let item = self.stamped(prefix, collection, rand::random())?;
-        if item.stored().get_document("f")?.as_bytes().len() > limits.max_item_bytes {
-            // Its size would tell the length of its private values.
+        let (values, limit) = (item.stored().get_document("f")?, limits.max_item_bytes);
+        if values.as_bytes().len() > limit {
+            // The two kinds count apart, or a refusal would tell the length of the private values.
+            let mut private = RawDocumentBuf::new();
+            for (key, value) in values.iter().flatten() {
+                let field = FieldKey::parse(key.as_str()).and_then(|key| collection.field_by_key(key));
+                if field.is_none_or(|field| field.private) {
+                    private.append(key, value);
+                }
+            }
+            let private = private.as_bytes().len() - RawDocumentBuf::new().as_bytes().len();
+            if values.as_bytes().len() - private > limit || private > limit {
+                refuse!(LimitExceeded, "An item may have {limit} bytes, and this one has more.");
+            }
+        }
+        if item.size() > MAX_STORED_ITEM_BYTES {
             refuse!(
                 LimitExceeded,
-                "An item may have {} bytes, and this one has more.",
-                limits.max_item_bytes
+                "With its copies for indexes an item may take {MAX_STORED_ITEM_BYTES} bytes, and this one takes more."
             );
         }
         Ok(item)
     }
 
     pub fn stamped(self, prefix: Prefix<'_>, collection: &Collection, stamp: i64) -> Result<Item> {
-        let copies = self.copies(collection);
+        let (copies, key) = (self.copies(collection), prefix.key(&self.id));
+        let mut stored = self.into_document(key, stamp);
+        stored.extend(copies);
+        Ok(Item::new(RawDocumentBuf::try_from(stored)?))
+    }
+
+    /// The stored form, without the copies for indexes.
+    pub fn into_document(self, key: Document, stamp: i64) -> Document {
         let mut stored = doc! {
-            "_id": prefix.key(self.id),
+            "_id": key,
             "_createdDate": self.created,
             "_updatedDate": self.updated,
             "_revision": self.revision,
@@ -117,8 +138,7 @@ impl Draft {
             "f",
             Document::from_iter(self.values.into_iter().map(|(key, value)| (key.to_string(), value))),
         );
-        stored.extend(copies);
-        Ok(Item::new(RawDocumentBuf::try_from(stored)?))
+        stored
     }
 
     /// The values that indexes hold: one in each slot, and the pairs.
@@ -141,5 +161,13 @@ impl Draft {
         let pairs: Vec<Bson> = owner.chain(of_fields).chain(self.newer_pairs.iter().cloned()).collect();
         let pairs = (!pairs.is_empty()).then(|| (index::BY_PAIR.to_owned(), pairs.into()));
         slots.into_iter().map(|(slot, value)| (slot.to_string(), value)).chain(pairs).collect()
+    }
+}
+
+impl Partition {
+    /// The stored form of a draft that keeps every rule, written by a caller of this role.
+    pub fn item(&self, mut draft: Draft, role: Role) -> Result<Item> {
+        draft.conform(&self.collection, role, &self.store.limits)?;
+        draft.into_item(self.prefix(), &self.collection, &self.store.limits)
     }
 }

@@ -1,13 +1,13 @@
 //! A whole item as a caller gives it, for an insert or a save.
 
-use bson::{Bson, DateTime};
+use bson::{Bson, RawBsonRef, RawDocumentBuf, doc};
 use serde_json::Value;
 
 use super::draft::Draft;
 use crate::{
-    Code, Result,
-    definitions::{Field, FieldType},
-    items::{Item, Items, value},
+    Code, Error, Result, clock,
+    definitions::{Collection, Field, FieldKey, FieldType},
+    items::{Item, Items, Partition, value},
     quoted, refuse,
 };
 
@@ -17,14 +17,16 @@ pub(crate) struct Input {
     pub gives_id: bool,
     gives_owner: bool,
     gives_created: bool,
+    /// The references that it gives, as opposed to those that have their defaults.
+    references: Vec<FieldKey>,
 }
 
 impl Input {
     /// The item that takes the place of `old`, if there is one.
-    pub fn over(&self, old: Option<&Item>, items: &Items) -> Result<Draft> {
-        let mut draft = self.draft.clone();
+    pub fn over(self, old: Option<&Item>, collection: &Collection) -> Result<Draft> {
+        let mut draft = self.draft;
         if let Some(old) = old {
-            let old = Draft::of(old, &items.collection)?;
+            let old = Draft::of(old, collection)?;
             draft.succeed(old.revision);
             if !self.gives_owner {
                 draft.owner = old.owner;
@@ -35,17 +37,40 @@ impl Input {
         }
         Ok(draft)
     }
+
+    pub fn given_references(&self) -> impl Iterator<Item = (FieldKey, &Bson)> {
+        self.references.iter().filter_map(|key| Some((*key, self.draft.values.get(key)?)))
+    }
+
+    /// The form in which a bulk write stages it: an item that names no site, and has no copies for indexes.
+    pub fn pack(self) -> Result<RawDocumentBuf> {
+        let key = doc! {"_id": &self.draft.id};
+        let mut packed = self.draft.into_document(key, 0);
+        packed.extend(doc! {"givesId": self.gives_id, "givesOwner": self.gives_owner, "givesCreated": self.gives_created});
+        Ok(packed.try_into()?)
+    }
+
+    /// Fields after `last_field` were added since it was packed, and get their defaults.
+    pub fn unpack(packed: RawBsonRef<'_>, last_field: FieldKey, partition: &Partition) -> Result<Self> {
+        let packed = packed.as_document().ok_or_else(|| Error::internal("a staged input is no document"))?;
+        let mut draft = Draft::of(&Item::new(packed.to_owned()), &partition.collection)?;
+        for field in partition.collection.fields.iter().filter(|field| field.key > last_field) {
+            draft.set(field.key, field.default_value(&partition.store.limits)?);
+        }
+        Ok(Self {
+            draft,
+            gives_id: packed.get_bool("givesId")?,
+            gives_owner: packed.get_bool("givesOwner")?,
+            gives_created: packed.get_bool("givesCreated")?,
+            references: Vec::new(),
+        })
+    }
 }
 
 impl Items {
-    /// Refuses an input that an insert would refuse, short of what only stored items can show.
-    pub fn check(&self, input: &Value) -> Result<()> {
-        self.item(self.input(input)?.draft).map(drop)
-    }
-
     pub(crate) fn input(&self, json: &Value) -> Result<Input> {
         let Value::Object(members) = json else { refuse!(BadInput, "An item is an object.") };
-        let now = DateTime::now();
+        let now = clock::date();
         let draft = Draft {
             id: String::new(),
             created: now,
@@ -55,13 +80,20 @@ impl Items {
             values: Default::default(),
             newer_pairs: Vec::new(),
         };
-        let mut input = Input { draft, gives_id: false, gives_owner: false, gives_created: false };
+        let mut input = Input {
+            draft,
+            gives_id: false,
+            gives_owner: false,
+            gives_created: false,
+            references: Vec::new(),
+        };
         let mut known = 0;
         for field in &self.collection.fields {
             let value =
                 match members.get(&field.name).filter(|_| field.is_writable_by(self.visit.caller().role)) {
                     Some(json) => {
                         known += 1;
+                        input.references.extend(field.references.as_ref().map(|_| field.key));
                         field.parse(json, self.limits())
                     }
                     None => field.default_value(self.limits()),
@@ -116,11 +148,5 @@ impl Items {
 
     pub(super) fn place(&self, field: &str) -> String {
         format!("{}.{}", self.collection.name, quoted(field).trim_matches('"'))
-    }
-
-    /// The stored form of a draft that keeps every rule.
-    pub(crate) fn item(&self, mut draft: Draft) -> Result<Item> {
-        draft.conform(&self.collection, self.visit.caller().role, self.limits())?;
-        draft.into_item(self.prefix(), &self.collection, self.limits())
     }
 }

@@ -1,22 +1,22 @@
 //! Writing items.
 
-mod bulk;
-mod check;
 mod draft;
 mod field;
 mod input;
-mod matched;
 mod one;
 mod patch;
+mod put;
+mod references;
 mod rewrite;
 mod send;
 
-pub use self::{
-    bulk::Taken,
-    patch::{Patch, PatchInput},
-};
 pub(crate) use self::{
     draft::Draft,
-    rewrite::{Rewritten, Verdict},
-    send::Inserts,
+    input::Input,
+    rewrite::Verdict,
+    send::{Ids, Inserts, Outcome},
+};
+pub use self::{
+    patch::{Patch, PatchInput},
+    put::Taken,
 };

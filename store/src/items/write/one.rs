@@ -5,7 +5,7 @@ use std::{hash::BuildHasher, sync::Arc};
 use super::{Patch, rewrite::Verdict};
 use crate::{
     Access, Code, Error, Result,
-    items::{Filter, Item, Items, query::Condition},
+    items::{Filter, Item, Items, Partition, query::Condition},
     quoted, refuse,
 };
 
@@ -37,9 +37,12 @@ impl Items {
     /// The changed item, unless the change hides it from the caller.
     pub async fn update(&self, id: &str, patch: Patch, condition: &Filter) -> Result<Option<Item>> {
         let guard = self.guard(self.collection.permissions.update, "update", condition).await?;
-        let (items, readable, missing) = (self.clone(), guard.readable.clone(), self.missing(id));
-        let decide = move |item: Option<&Item>| match item {
-            Some(item) if guard.admits(item, "update")? => items.patched(item, &patch).map(Verdict::Put),
+        let (patch, role) = (self.with_references_checked(patch).await?, self.visit.caller().role);
+        let (readable, missing) = (guard.readable.clone(), self.missing(id));
+        let decide = move |partition: &Partition, item: Option<&Item>| match item {
+            Some(item) if guard.admits(item, "update")? => {
+                patch.apply(item, partition, role).map(Verdict::Put)
+            }
             _ => Err(missing.clone()),
         };
         Ok(self.rewrite_one(id, decide).await?.filter(|item| readable.matches(&item.row())))
@@ -48,7 +51,7 @@ impl Items {
     /// The removed item, or None if there was none for the caller.
     pub async fn remove(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
         let guard = self.guard(self.collection.permissions.remove, "remove", condition).await?;
-        let decide = move |item: Option<&Item>| match item {
+        let decide = move |_: &Partition, item: Option<&Item>| match item {
             Some(item) if guard.admits(item, "remove")? => Ok(Verdict::Remove),
             _ => Ok(Verdict::Leave),
         };
@@ -71,10 +74,10 @@ impl Items {
     async fn rewrite_one(
         &self,
         id: &str,
-        decide: impl Fn(Option<&Item>) -> Result<Verdict> + Send + Sync + 'static,
+        decide: impl Fn(&Partition, Option<&Item>) -> Result<Verdict> + Send + Sync + 'static,
     ) -> Result<Option<Item>> {
         if id.len() > self.limits().max_name_bytes {
-            return decide(None).map(|_| None);
+            return decide(&self.partition(), None).map(|_| None);
         }
         self.admit(1)?;
         // This server's writers of one item take turns, since all but one of them would be overtaken.
@@ -86,7 +89,7 @@ impl Items {
         };
         let id = id.to_owned();
         self.write(|partition| async move {
-            let rewritten = partition.rewrite(&[&id], |_, item| decide(item)).await;
+            let rewritten = partition.rewrite(&[&id], |_, item| decide(&partition, item)).await;
             drop(turn);
             rewritten?.swap_remove(0)
         })

@@ -1,15 +1,19 @@
 //! A change to some of an item's fields.
 
-use bson::{Bson, DateTime};
-use foldhash::HashSet;
+use bson::Bson;
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::draft::Draft;
+use super::{
+    draft::Draft,
+    references::{ids, no_such_target},
+};
 use crate::{
-    Code, Limits, Result,
+    Code, Limits, Result, Role, clock,
     definitions::FieldKey,
     items::{
-        Item, Items,
+        Item, Items, Partition,
         value::{self, identity},
     },
     refuse,
@@ -24,22 +28,30 @@ pub struct PatchInput<'a> {
     pub pull: Option<&'a Map<String, Value>>,
 }
 
-/// A checked change.
-#[derive(Clone, Debug, Default)]
+/// A checked change. A bulk write stores it.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Patch {
-    owner: Option<Option<String>>,
+    owner: Option<NewOwner>,
     steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+struct NewOwner {
+    id: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
 struct Step {
     key: FieldKey,
     name: String,
     verb: Verb,
     operand: Bson,
+    /// Ids in the operand that an item may keep, but not gain.
+    forbidden: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 enum Verb {
     Set,
     Increment,
@@ -51,6 +63,34 @@ impl Patch {
     pub(crate) fn is_empty(&self) -> bool {
         self.owner.is_none() && self.steps.is_empty()
     }
+
+    /// The values that it may put into each field.
+    pub(super) fn added_values(&self) -> impl Iterator<Item = (FieldKey, &Bson)> {
+        self.steps.iter().filter(|step| step.adds()).map(|step| (step.key, &step.operand))
+    }
+
+    pub(super) fn forbid(&mut self, mut ids: HashMap<FieldKey, HashSet<String>>) {
+        for step in self.steps.iter_mut().filter(|step| step.adds()) {
+            step.forbidden.extend(ids.remove(&step.key).into_iter().flatten());
+            step.forbidden.sort_unstable();
+        }
+    }
+
+    /// The item as a caller of this role would leave it.
+    pub(crate) fn apply(&self, old: &Item, partition: &Partition, role: Role) -> Result<Item> {
+        let mut draft = Draft::of(old, &partition.collection)?;
+        draft.succeed(draft.revision);
+        draft.updated = clock::date();
+        if let Some(owner) = &self.owner {
+            draft.owner.clone_from(&owner.id);
+        }
+        for step in &self.steps {
+            let value = step.apply(draft.values.remove(&step.key), &partition.store.limits);
+            let place = format_args!("{}.{}", partition.collection.name, step.name);
+            draft.set(step.key, value.map_err(|error| error.at(place))?);
+        }
+        partition.item(draft, role)
+    }
 }
 
 impl Items {
@@ -60,7 +100,7 @@ impl Items {
         for (verb, members) in verbs.into_iter().zip([input.set, input.increment, input.pull, input.append]) {
             for (name, json) in members.into_iter().flatten() {
                 if name == "_owner" && verb == Verb::Set && self.visit.caller().is_admin() {
-                    patch.owner = Some(self.id_or_null(json)?);
+                    patch.owner = Some(NewOwner { id: self.id_or_null(json)? });
                 } else {
                     let step =
                         self.step(&patch, verb, name, json).map_err(|error| error.at(self.place(name)))?;
@@ -90,26 +130,23 @@ impl Items {
             name: field.name.clone(),
             verb,
             operand: field.parse(json, self.limits())?,
+            forbidden: Vec::new(),
         })
-    }
-
-    pub(super) fn patched(&self, old: &Item, patch: &Patch) -> Result<Item> {
-        let mut draft = Draft::of(old, &self.collection)?;
-        draft.succeed(draft.revision);
-        draft.updated = DateTime::now();
-        if let Some(owner) = &patch.owner {
-            draft.owner.clone_from(owner);
-        }
-        for step in &patch.steps {
-            let value = step.apply(draft.values.remove(&step.key), self.limits());
-            draft.set(step.key, value.map_err(|error| error.at(self.place(&step.name)))?);
-        }
-        self.item(draft)
     }
 }
 
 impl Step {
+    fn adds(&self) -> bool {
+        matches!(self.verb, Verb::Set | Verb::Append)
+    }
+
     fn apply(&self, old: Option<Bson>, limits: &Limits) -> Result<Bson> {
+        if !self.forbidden.is_empty() {
+            let kept: HashSet<_> = old.iter().flat_map(ids).collect();
+            if let Some(id) = self.forbidden.iter().find(|id| !kept.contains(id.as_str())) {
+                return Err(no_such_target(id));
+            }
+        }
         Ok(match (self.verb, old, &self.operand) {
             (Verb::Increment, Some(old), amount) => add(&old, amount, limits)?,
             (Verb::Append, Some(Bson::Array(old)), Bson::Array(more)) => {

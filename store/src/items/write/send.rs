@@ -16,7 +16,7 @@ use crate::{
     items::{Item, Partition, index},
     quoted,
     shelf::Shelf,
-    sites::Usage,
+    sites::Growth,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,19 +88,16 @@ async fn insert(
 impl Partition {
     /// Refuses to store new items, each in the place of an old one or of none, past the site's quotas.
     pub async fn require_room(&self, puts: Vec<(Option<&Item>, &Item)>) -> Result<()> {
-        let growth = puts.into_iter().map(|(old, new)| Usage::growth(old.map(Item::size), new.size()));
-        let more = growth.fold(Usage::default(), |sum, growth| sum + growth);
-        if self.has_quota && more.bytes > 0 {
-            self.store.require_room(&self.site, more).await
-        } else {
-            Ok(())
-        }
+        let mut growth = Growth::default();
+        puts.into_iter().for_each(|(old, new)| growth.count(old.map(Item::size), Some(new.size())));
+        if self.has_quota { self.store.require_room_for(&self.site, growth).await } else { Ok(()) }
     }
 
     pub async fn insert(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
         match &self.transaction {
             _ if items.is_empty() => Ok(Vec::new()),
             Some(transaction) => {
+                transaction.spend(items.iter().map(Item::size).sum())?;
                 Box::pin(async {
                     insert(&self.shelf, &items, Some(&mut *transaction.session().await?))
                         .await?
@@ -128,7 +125,11 @@ impl Partition {
         let models = exchanges.iter().map(|(old, new)| self.model(old, *new)).collect::<Result<Vec<_>>>()?;
         let command = self.site.home.cluster.client.bulk_write(models).verbose_results();
         let sent = match &self.transaction {
-            Some(transaction) => command.session(&mut *transaction.session().await?).await,
+            Some(transaction) => {
+                transaction
+                    .spend(exchanges.iter().map(|(old, new)| old.size() + new.map_or(0, Item::size)).sum())?;
+                command.session(&mut *transaction.session().await?).await
+            }
             None => command.ordered(false).await,
         };
         let mut outcomes = vec![Outcome::Overtaken; exchanges.len()];
@@ -156,8 +157,11 @@ impl Partition {
     }
 
     fn model(&self, old: &Item, new: Option<&Item>) -> Result<WriteModel> {
-        let (namespace, filter) =
-            (self.shelf.namespace(), doc! {"_id": self.prefix().key(old.id()), "w": old.stamp()});
+        let (namespace, mut filter) = (self.shelf.namespace(), doc! {"_id": self.prefix().key(old.id())});
+        // A transaction notices another's write by itself, and MongoDB finds an item by its key alone much faster.
+        if self.transaction.is_none() {
+            filter.insert("w", old.stamp());
+        }
         Ok(match new {
             Some(new) => {
                 let replacement = Document::try_from(new.stored())?;
@@ -175,26 +179,15 @@ impl Partition {
     /// Names the id or the field that collided, but not the item that it collided with.
     pub fn duplicate(&self, index: &str, item: &Item) -> Error {
         let name = &self.collection.name;
-        let mut fields = self.collection.enforced_fields().filter(|field| !field.private);
-        let message = match fields.find(|field| field.slot.is_some_and(|slot| slot.to_string() == index)) {
-            Some(field) => {
-                format!("{name}.{}: Another item has this value, which must be unique.", field.name)
+        let (keys, private): (Vec<_>, Vec<_>) = self.collection.fields_of_index(index).unzip();
+        Code::AlreadyExists.because(match &keys[..] {
+            _ if index == index::BY_KEY => format!("{name} has an item with the _id {}.", quoted(item.id())),
+            _ if keys.is_empty() || private.contains(&true) => {
+                format!("Another item of {name} has a value of this one's that must be unique.")
             }
-            None if index == index::BY_KEY => {
-                format!("{name} has an item with the _id {}.", quoted(item.id()))
-            }
-            None => {
-                let mut customs = self.collection.indexes.iter();
-                let custom = customs.find(|custom| index::custom_name(index) == Some(&custom.name));
-                match custom.and_then(|custom| self.collection.public_keys_of(custom)) {
-                    Some(keys) => {
-                        format!("Another item of {name} has the same {keys}, which must be unique.")
-                    }
-                    None => format!("Another item of {name} has a value of this one's that must be unique."),
-                }
-            }
-        };
-        Code::AlreadyExists.because(message)
+            [field] => format!("{name}.{field}: Another item has this value, which must be unique."),
+            keys => format!("Another item of {name} has the same {}, which must be unique.", keys.join(", ")),
+        })
     }
 }
 

@@ -117,11 +117,6 @@ impl Backlog {
         self.metrics.contains_key(metric)
     }
 
-    /// Where some metric is busy, or its fold is being tried again.
-    pub fn blocked_clusters(&self) -> Vec<Arc<str>> {
-        self.lanes.keys().filter(|lane| lane.alone).map(|lane| lane.cluster.clone()).collect()
-    }
-
     pub fn intake(&self, metric: &MetricPrefix) -> Intake {
         match self.metrics.get(metric).map_or(0, |waiting| waiting.load.weight) {
             STOP_WEIGHT.. => Intake::Stop,

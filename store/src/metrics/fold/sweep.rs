@@ -1,21 +1,16 @@
-//! Finds what a server that died left behind: events in an inbox, and a transaction that holds them.
+//! Finds the events that a server which died left in an inbox.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
-use bson::{DateTime, Document, doc};
+use bson::{DateTime, doc};
 use futures::TryStreamExt;
 
 use super::Load;
-use crate::{Placement, Result, Store, cluster::Cluster, metrics::inbox, placement::Home};
+use crate::{Placement, Result, Store, clock, metrics::inbox, placement::Home};
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// Each has an inbox of its own, so they take turns. Meanwhile reads count what waits there.
 const DEDICATED_PER_SWEEP: i64 = 20;
-/// No live server leaves a transaction idle for this long. MongoDB itself would wait for a minute or more.
-const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(serde::Deserialize)]
 struct DedicatedSite {
@@ -34,12 +29,6 @@ impl Store {
             for home in self.homes_to_sweep(&mut last_site).await.unwrap_or_default() {
                 if let Err(error) = self.adopt(&home, age).await {
                     tracing::warn!(%error, "could not look for abandoned events");
-                }
-            }
-            let blocked = self.metrics.folder.backlog.lock().blocked_clusters();
-            for cluster in blocked.iter().filter_map(|name| self.clusters.get(&**name)) {
-                if let Err(error) = end_abandoned_transactions(cluster).await {
-                    tracing::warn!(%error, "could not look for abandoned transactions");
                 }
             }
             age = self.metrics.folder.delay + PERIOD;
@@ -62,7 +51,7 @@ impl Store {
 
     /// Reads only the index, so a parcel counts as one event until it is folded.
     async fn adopt(self: &Arc<Self>, home: &Home, age: Duration) -> Result<()> {
-        let before = DateTime::from_system_time(SystemTime::now() - age);
+        let before = DateTime::from_millis((clock::now() - age).as_millisecond());
         let first_three = doc! { "$slice": [{ "$split": ["$_id", "@"] }, 3] };
         let pipeline = [
             doc! { "$match": { "pending": { "$lte": before } } },
@@ -78,24 +67,4 @@ impl Store {
         }
         Ok(())
     }
-}
-
-/// Sees and ends only the sessions of this MongoDB user and application, which takes no privilege.
-async fn end_abandoned_transactions(cluster: &Cluster) -> Result<()> {
-    let admin = cluster.client.database("admin");
-    let idle = doc! {
-        "type": "idleSession",
-        "appName": cluster.app_name(),
-        "transaction.timeInactiveMicros": { "$gt": ABANDONED_AFTER.as_micros() as i64 },
-    };
-    let pipeline =
-        [doc! { "$currentOp": {} }, doc! { "$match": idle }, doc! { "$project": { "id": "$lsid.id" } }];
-    let found = admin.aggregate(pipeline).read_concern(mongodb::options::ReadConcern::local()).await?;
-    let sessions: Vec<Document> = found.try_collect().await?;
-    // An empty list would mean every session.
-    if !sessions.is_empty() {
-        tracing::info!(count = sessions.len(), "ending the transactions of a server that has gone");
-        admin.run_command(doc! { "killSessions": sessions }).await?;
-    }
-    Ok(())
 }

@@ -160,7 +160,7 @@ fn remainder(
     let mut documents = Vec::new();
     for (MonthKey { metric, sheet, month }, splits) in unreached.into_iter().into_group_map() {
         for parcel in events[&metric].remainder(sheet, month, &splits) {
-            documents.push(inbox::document(&metric, ParcelKey::Remainder, &parcel)?);
+            documents.push(inbox::document(&ParcelKey::Remainder.id(&metric), &parcel)?);
         }
     }
     Ok(documents)

@@ -41,6 +41,7 @@ impl Contents {
             match (key.as_str(), value) {
                 ("full", RawBsonRef::Int64(days)) => contents.full = Days(days as u32),
                 ("nameBytes", RawBsonRef::Int64(bytes)) => contents.counters.name_bytes = bytes as usize,
+                ("sure", RawBsonRef::Int64(slots)) => contents.counters.sure = Some(slots as usize),
                 ("names", RawBsonRef::Array(names)) => {
                     contents.names.reserve(names.as_bytes().len());
                     for name in names {
@@ -120,6 +121,30 @@ impl Contents {
                 fields
             }
         }))
+    }
+
+    /// The days that the split has anything of.
+    pub fn days(&self) -> Days {
+        let mut days: Days = self.counters.days.keys().copied().collect();
+        days |= self.users.days();
+        days |= self.full;
+        days
+    }
+
+    /// The document that replaces this split, with nothing of some days.
+    pub fn without(mut self, days: Days, stamp: Stamp) -> Result<RawDocumentBuf> {
+        self.full = self.full.without(days);
+        self.notes.retain(|day, _| !days.contains(*day));
+        let names = self.counters.clear(days, &self.names, self.full);
+        let names = Vec::from_iter(names.iter().map(|(_, name)| name.to_owned()));
+        let (parts, mut fields) = (self.users.clear(days), RawDocumentBuf::new());
+        let whole = Change { names, days: Days::between(1, 31), parts, full: !self.full.is_empty() };
+        self.write_changes(&whole, stamp, &mut fields)?;
+        fields.append(cstr!("names"), RawArrayBuf::from_iter(whole.names.iter().map(String::as_str)));
+        if let Some(sure) = self.counters.sure {
+            fields.append(cstr!("sure"), sure as i64);
+        }
+        Ok(fields)
     }
 
     fn add(&mut self, addition: Addition, capacity: Capacity) -> Change {

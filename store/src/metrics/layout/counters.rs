@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Split, ValueHash};
+use super::{Split, ValueHash, names::Names};
 use crate::metrics::{
     calendar::{Day, Days},
     tally::{Amount, Tally, Values},
@@ -51,6 +51,8 @@ pub struct Counters {
     pub(super) hashes: Vec<ValueHash>,
     pub(super) name_bytes: usize,
     pub(super) days: BTreeMap<Day, Arc<DayTallies>>,
+    /// If clearing made room after a value was refused: how many values had their slots before that.
+    pub(super) sure: Option<usize>,
 }
 
 impl Counters {
@@ -62,13 +64,18 @@ impl Counters {
         self.hashes.iter().position(|hash| *hash == value).map(|slot| slot as Slot)
     }
 
+    /// Whether the value has had a slot since before any was refused, and so has missed no event.
+    pub fn has_missed_nothing(&self, value: ValueHash) -> bool {
+        self.slot(value).is_some_and(|slot| self.sure.is_none_or(|sure| usize::from(slot) < sure))
+    }
+
     pub fn days(&self, days: Days) -> impl Iterator<Item = (Day, &DayTallies)> {
         self.days.iter().filter(move |(day, _)| days.contains(**day)).map(|(day, tallies)| (*day, &**tallies))
     }
 
     /// Returns the names of the values that took new slots, and adds to `full` the days of those that found none.
     ///
-    /// A split that has refused a value takes no more, so a value with a slot has missed no event.
+    /// A split that has refused a value takes no more, until some are cleared.
     pub(super) fn add(&mut self, new: NewTallies, capacity: Capacity, full: &mut Days) -> Vec<String> {
         let mut slots = vec![None; new.len()];
         for (slot, hash) in self.hashes.iter().enumerate() {
@@ -80,7 +87,8 @@ impl Counters {
         let mut by_day = BTreeMap::<Day, Vec<(Slot, Tally)>>::new();
         for ((hash, NewValue { name, days }), mut slot) in new.into_iter().zip(slots) {
             let name_bytes = self.name_bytes + name.len();
-            if slot.is_none() && full.is_empty() && capacity.holds(self.hashes.len() + 1, name_bytes) {
+            let is_open = full.is_empty() || self.sure.is_some();
+            if slot.is_none() && is_open && capacity.holds(self.hashes.len() + 1, name_bytes) {
                 slot = Some(self.hashes.len());
                 self.hashes.push(hash);
                 self.name_bytes = name_bytes;
@@ -99,6 +107,24 @@ impl Counters {
             *stored = Arc::new(stored.plus(tallies));
         }
         admitted
+    }
+
+    /// Forgets some days, and the values that no other day has. Returns the names of those that stay.
+    pub(super) fn clear(&mut self, days: Days, names: &Names, full: Days) -> Names {
+        self.days.retain(|day, _| !days.contains(*day));
+        let kept =
+            self.days.values().flat_map(|day| &day.slots).copied().sorted_unstable().dedup().collect_vec();
+        let new_slot = |old: Slot| kept.partition_point(|slot| *slot < old);
+        for day in self.days.values_mut() {
+            let slots = day.slots.iter().map(|slot| new_slot(*slot) as Slot).collect();
+            *day = Arc::new(DayTallies { slots, counts: day.counts.clone(), values: day.values.clone() });
+        }
+        self.sure = (!full.is_empty()).then(|| new_slot(self.sure.unwrap_or(self.hashes.len()) as Slot));
+        self.hashes = kept.iter().map(|slot| self.hashes[usize::from(*slot)]).collect();
+        self.name_bytes = kept.iter().map(|slot| names.get(*slot).len()).sum();
+        let mut staying = Names::default();
+        kept.iter().for_each(|slot| staying.push(names.get(*slot)));
+        staying
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -82,6 +82,24 @@ impl Users {
         changed
     }
 
+    /// The days on which anyone was seen.
+    pub(super) fn days(&self) -> Days {
+        Days(
+            self.parts.values().flat_map(|part| part.iter()).fold(0, |days, presence| days | presence.days.0),
+        )
+    }
+
+    /// Forgets some days, and the users whom no other day has. Returns the parts that stay.
+    pub(super) fn clear(&mut self, days: Days) -> Vec<u8> {
+        self.parts.retain(|_, part| {
+            let part = Arc::make_mut(part);
+            part.iter_mut().for_each(|presence| presence.days = presence.days.without(days));
+            part.retain(|presence| !presence.days.is_empty());
+            !part.is_empty()
+        });
+        self.parts.keys().copied().collect()
+    }
+
     pub(super) fn pack(&self, part: u8) -> Vec<u8> {
         self.part(part).iter().map(Presence::pack).collect_vec().into_flattened()
     }

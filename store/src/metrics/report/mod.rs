@@ -150,8 +150,10 @@ impl Report {
 
     async fn load(&self, sheets: impl IntoIterator<Item = Sheet>) -> Result<Sheets> {
         let kept = self.outline.months().filter(|month| Some(*month) >= self.oldest_kept);
-        let months =
-            kept.map(|month| (month, self.range.days_of(month))).filter(|(_, days)| !days.is_empty());
+        let visit = self.source.snapshot().visit();
+        let days =
+            |month| self.range.days_of(month).without(visit.days_being_cleared(self.definition.key, month));
+        let months = kept.map(|month| (month, days(month))).filter(|(_, days)| !days.is_empty());
         let (months, sheets) = (months.collect_vec(), sheets.into_iter().sorted().dedup().collect_vec());
         let key = |sheet, month| MonthKey { metric: self.prefix.clone(), sheet, month };
         let keys = sheets.iter().cartesian_product(&months).map(|(sheet, (month, _))| key(*sheet, *month));

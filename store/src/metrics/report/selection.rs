@@ -30,14 +30,14 @@ impl Page {
             .within(self.days)
     }
 
-    /// Whether every value that the lens matches found room. One that has a slot has missed nothing.
+    /// Whether every value that the lens matches found room.
     pub fn names_all(&self, lens: &Lens) -> bool {
         let had_room = |contents: &Contents| contents.full.within(self.days).is_empty();
         match lens.only() {
             Some((split, hash)) => self
                 .splits
                 .get(split)
-                .is_none_or(|split| had_room(split) || split.counters.slot(hash).is_some()),
+                .is_none_or(|split| had_room(split) || split.counters.has_missed_nothing(hash)),
             None => self.splits.iter().all(|(_, contents)| had_room(contents)),
         }
     }

@@ -1,13 +1,9 @@
+# It suits any controller. In yours, allow bodies of 1 GiB, unbuffered, and answers that take an hour.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: allot
-  annotations:
-    # Imports stream, and Allot applies its own limits. Other controllers ignore these.
-    nginx.ingress.kubernetes.io/proxy-body-size: "0"
-    nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
-spec:
+  spec:
   tls:
     - { hosts: [data.example.com], secretName: allot-tls }
   rules:

@@ -10,7 +10,7 @@ use super::{
     send::{Ids, Outcome},
 };
 use crate::{
-    Result,
+    Result, Role,
     items::{Item, Items, Partition, Transaction, transaction::undone},
     refuse,
 };
@@ -42,15 +42,18 @@ impl Items {
         if inputs.len() > limit {
             refuse!(LimitExceeded, "A bulk write may have {limit} items, and this one has {}.", inputs.len());
         }
-        let inputs = Vec::from_iter(inputs.iter().map(|json| self.input(json)));
+        let mut inputs = Vec::from_iter(inputs.iter().map(|json| self.input(json)));
         self.admit(inputs.iter().flatten().count())?;
+        if !self.visit.caller().is_admin() {
+            Box::pin(self.check_references(&mut inputs)).await?;
+        }
         let items = self.clone();
         if !atomic || self.transaction.is_some() {
             return self
                 .write(move |partition| async move { items.send(&partition, inputs, taken).await })
                 .await;
         }
-        let time_limit = self.limits().request_time();
+
         let in_transaction = move |site| async move {
             let rejected = Arc::new(parking_lot::Mutex::new(None));
             let attempt = |transaction| {
@@ -65,7 +68,7 @@ impl Items {
                     Err(undone())
                 }
             };
-            let committed = Transaction::run(site, time_limit, attempt).await;
+            let committed = Transaction::run(site, items.limits(), attempt).await;
             committed.or_else(|error| rejected.lock().take().ok_or(error))
         };
         self.visit.write(in_transaction).await
@@ -94,7 +97,8 @@ impl Items {
     ) -> Result<Vec<Result<Item>>> {
         let ids =
             if inputs.iter().flatten().any(|input| input.gives_id) { Ids::Given } else { Ids::Generated };
-        let mut results = Vec::from_iter(inputs.into_iter().map(|input| self.item(input?.draft)));
+        let role = self.visit.caller().role;
+        let mut results = Vec::from_iter(inputs.into_iter().map(|input| partition.item(input?.draft, role)));
         partition.require_room(results.iter().flatten().map(|item| (None, item)).collect()).await?;
         let outcomes = partition.insert(results.iter().flatten().cloned().collect(), ids).await?;
         for (result, outcome) in results.iter_mut().filter(|result| result.is_ok()).zip(outcomes) {
@@ -108,7 +112,9 @@ impl Items {
     async fn save_all(&self, partition: &Partition, inputs: &[Result<Input>]) -> Result<Vec<Result<Item>>> {
         let good = Vec::from_iter(inputs.iter().flatten());
         let ids = Vec::from_iter(good.iter().map(|input| input.draft.id.as_str()));
-        let decide = |at: usize, old: Option<&Item>| self.item(good[at].over(old, self)?).map(Verdict::Put);
+        let decide = |at: usize, old: Option<&Item>| {
+            partition.item(good[at].clone().over(old, &self.collection)?, Role::Admin).map(Verdict::Put)
+        };
         let mut saved = partition.rewrite(&ids, decide).await?.into_iter();
         let result = |input: &Result<Input>| match input {
             Ok(_) => saved.next().and_then(Result::transpose).unwrap_or_else(|| Err(undone())),

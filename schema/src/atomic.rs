@@ -1,0 +1,111 @@
+//! Runs a mutation in one transaction, and at most once for each key.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use allot_store::{
+    Code, Error, Result, Store, Visit,
+    items::{Receipt, Transaction},
+};
+
+use crate::{
+    Response,
+    clock::Clock,
+    introspect,
+    operation::{Operation, Selected},
+    output::Output,
+    plan::{self, Fetched},
+    root::Root,
+};
+
+struct Atomic {
+    operation: Operation,
+    /// The position of the root field that is being worked on, if any is.
+    reached: AtomicUsize,
+}
+
+pub async fn run(store: &Store, visit: Visit, operation: Operation) -> Response {
+    if let Some(root) = operation.roots.iter().find(|root| matches!(Root::of(root.name()), Root::Derived)) {
+        let message =
+            format!("{} cannot run under @atomic, which is for items and events alone.", root.name());
+        return Code::BadInput.because(message).into();
+    }
+    let atomic = Arc::new(Atomic { operation, reached: usize::MAX.into() });
+    let committed = Clock::new(store, Some(&visit)).time(atomic.clone().commit(visit)).await;
+    committed.unwrap_or_else(|error| atomic.undone(store, &error))
+}
+
+impl Atomic {
+    async fn commit(self: Arc<Self>, mut visit: Visit) -> Result<Response> {
+        let receipt = match &self.operation.key {
+            Some((key, request)) => Some(visit.receipt(key, *request).await?),
+            None => None,
+        };
+        for root in self.roots().filter(|root| matches!(Root::of(root.name()), Root::Record)) {
+            visit = plan::prepare_record(&visit, root).await?;
+        }
+        let within = visit.clone();
+        visit
+            .atomically(move |transaction| self.clone().attempt(within.clone(), receipt.clone(), transaction))
+            .await
+    }
+
+    async fn attempt(
+        self: Arc<Self>,
+        visit: Visit,
+        receipt: Option<Receipt>,
+        transaction: Transaction,
+    ) -> Result<Response> {
+        if let Some(receipt) = &receipt
+            && let Some(first) = receipt.claim(&transaction).await?
+        {
+            return Ok(Response { data: Some(first), ..Response::default() });
+        }
+        let (mut output, fetched) = (Output::new(&self.operation, visit.limits()), Fetched::default());
+        for root in self.roots() {
+            let answer = match Root::of(root.name()) {
+                Root::Generated { collection, verb } => {
+                    plan::run(visit.items(collection)?.within(transaction.clone()), verb, root, &fetched)
+                        .await?
+                }
+                Root::Record => plan::record(&visit, root, Some(&transaction)).await?,
+                Root::Introspection | Root::Derived => introspect::run(&self.operation, root).await?,
+            };
+            output.try_root(root, answer)?;
+        }
+        let response = output.finish();
+        if let Some((receipt, answer)) = receipt.zip(response.data.as_ref()) {
+            receipt.keep(&transaction, answer).await?;
+        }
+        Ok(response)
+    }
+
+    /// The root fields, each noted as reached when it is taken.
+    fn roots(&self) -> impl Iterator<Item = &Selected> + Send {
+        (0..).map_while(|at| {
+            self.reached.store(at, Relaxed);
+            self.operation.roots.get(at)
+        })
+    }
+
+    /// The field at fault gets the error, and the others `ABORTED`. After a fault of the service nobody
+    /// knows whether they were undone, so they all get the error.
+    fn undone(&self, store: &Store, error: &Error) -> Response {
+        let (roots, mut output) = (&self.operation.roots, Output::new(&self.operation, &store.limits));
+        let culprit =
+            roots.get(self.reached.load(Relaxed)).filter(|_| !error.code.is_fault()).map(Selected::key);
+        for root in roots {
+            let answer = match culprit.filter(|culprit| *culprit != root.key()) {
+                _ if root.is_type_name() => Ok(introspect::type_name(&self.operation)),
+                Some(culprit) => {
+                    Err(Code::Aborted.because(format!("It had no effect, because {culprit} failed.")))
+                }
+                None => Err(error.clone()),
+            };
+            output.root(root, answer);
+        }
+        output.finish()
+    }
+}

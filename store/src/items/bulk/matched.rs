@@ -1,0 +1,189 @@
+//! Updates and removals of all the items that match a filter.
+
+use bson::RawDocumentBuf;
+use mongodb::options::{FindOptions, ReadConcern};
+
+use super::{
+    Edit,
+    rehearsal::{Phase, Plan, Rehearsal},
+    staged::{Action, Head, Staging, Step, write_unstaged},
+    step::Stepper,
+};
+use crate::{
+    Access, Code, Result,
+    items::{
+        Filter, Item, Items, Partition, Patch,
+        partition::BATCH_ITEMS,
+        query::{Condition, Route},
+    },
+    limits::natural,
+    quoted, refuse,
+};
+
+/// A write of many, before it is checked.
+struct Request<'a> {
+    /// None for a removal.
+    patch: Option<Patch>,
+    filter: &'a Filter,
+    access: Access,
+    /// How many items it may match.
+    most: u64,
+}
+
+impl Items {
+    /// How many items it changed. It may end the visit.
+    pub async fn update_many(&self, filter: &Filter, patch: Patch, at_most: Option<i64>) -> Result<u64> {
+        let access = self.collection.permissions.update;
+        self.viewer().require(access, "update", &self.collection)?;
+        if patch.is_empty() {
+            refuse!(BadInput, "The update changes nothing. Give set or increment.");
+        }
+        let patch = Some(self.with_references_checked(patch).await?);
+        self.write_matching(Request { patch, filter, access, most: self.most_matches(at_most)? }).await
+    }
+
+    /// How many items it removed. It may end the visit.
+    pub async fn remove_many(&self, filter: &Filter, at_most: Option<i64>) -> Result<u64> {
+        let access = self.collection.permissions.remove;
+        self.viewer().require(access, "remove", &self.collection)?;
+        self.write_matching(Request { patch: None, filter, access, most: self.most_matches(at_most)? }).await
+    }
+
+    fn most_matches(&self, at_most: Option<i64>) -> Result<u64> {
+        let allowed =
+            if self.visit.caller().is_admin() { u64::MAX } else { self.limits().max_bulk_items as u64 };
+        Ok(at_most.map_or(Ok(allowed), |most| natural("atMost", most))?.min(allowed))
+    }
+
+    async fn write_matching(&self, request: Request<'_>) -> Result<u64> {
+        let is_admin = self.visit.caller().is_admin();
+        let rehearsed = match (&self.transaction, is_admin) {
+            (Some(_), _) => self.rehearse(&request, usize::MAX).await?,
+            (None, true) => self.untimed().rehearse(&request, BATCH_ITEMS).await?,
+            (None, false) => {
+                let timed =
+                    tokio::time::timeout(self.limits().request_time(), self.rehearse(&request, usize::MAX));
+                timed.await.map_err(|_| {
+                    Code::Timeout
+                        .because("Finding the items took too long, and none was changed. Narrow the filter.")
+                })??
+            }
+        };
+        if let Some((head, plan)) = rehearsed {
+            return self.apply(head, plan, ()).await;
+        }
+        // Large writes take turns, and one that waits holds up no change to the site.
+        self.visit.leave();
+        let turn = self.visit.large_write().await;
+        let items = Self { visit: self.visit.renew().await?, ..self.untimed() };
+        if items.visit.site().shape != self.visit.site().shape {
+            refuse!(Conflict, "The site's collections were changed meanwhile, and no item was. Try again.");
+        }
+        let (head, plan) = items.rehearse(&request, usize::MAX).await?.expect("nothing stops it early");
+        items.apply(head, plan, turn).await
+    }
+
+    /// Tries the change on every matching item without storing it. None if more than `enough` match.
+    async fn rehearse(&self, request: &Request<'_>, enough: usize) -> Result<Option<(Head, Plan)>> {
+        let Request { patch, filter, access, most } = request;
+        let condition =
+            Condition::all([self.matching(filter).await?.condition, self.viewer().granted(*access)]);
+        let (partition, role) = (self.partition(), self.visit.caller().role);
+        let filter = RawDocumentBuf::try_from(condition.compile())?;
+        let route = Route::choose(&partition, condition, None);
+        let (mut rehearsal, mut bytes) = (Rehearsal::new(partition.clone()), 0);
+        let mut each = |old: Item| {
+            if rehearsal.items() as u64 == *most {
+                refuse!(
+                    LimitExceeded,
+                    "More than {most} items match, which is this write's limit (atMost), so none was changed. \
+                     Narrow the filter."
+                );
+            }
+            let new = patch.as_ref().map(|patch| patch.apply(&old, &partition, role)).transpose();
+            let new = new.map_err(|error| error.at(format_args!("Item {}", quoted(old.id()))))?;
+            bytes += old.size() + new.as_ref().map_or(0, Item::size);
+            self.transaction.iter().try_for_each(|transaction| transaction.require_room(bytes))?;
+            rehearsal.add(&Edit { old: Some(old), new })?;
+            Ok(rehearsal.items() <= enough)
+        };
+        // Only in a snapshot does a cursor meet each item once, however others' writes move it in the index.
+        let snapshot = self.transaction.is_none().then(ReadConcern::snapshot);
+        let options =
+            FindOptions::builder().read_concern(snapshot).batch_size(BATCH_ITEMS as u32 + 1).build();
+        partition.find(route.filter(), route.hint(), options, &mut each).await?;
+        let (items, growth) = (rehearsal.items(), rehearsal.growth);
+        if items > enough {
+            return Ok(None);
+        }
+        let plan = rehearsal.finish().await?;
+        partition.store.require_room_for(&partition.site, growth).await?;
+        self.admit(items)?;
+        let action = match patch.clone() {
+            Some(patch) => Action::Update { filter, patch, role },
+            None => Action::Remove { filter },
+        };
+        Ok(Some((
+            Head { database: partition.database, collection: self.collection.key.clone(), action },
+            plan,
+        )))
+    }
+
+    /// Goes on to the end even if the caller hangs up, and keeps `turn` until then.
+    async fn apply(&self, head: Head, plan: Plan, turn: impl Send + 'static) -> Result<u64> {
+        if self.transaction.is_some() {
+            let (partition, mut applied): (Partition, _) = (self.partition(), 0);
+            for step in steps(&plan) {
+                applied += head.apply_whole(&partition, &step).await?;
+            }
+            return Ok(applied);
+        }
+        let visit = self.visit.clone();
+        let apply = async move {
+            let (store, key, _turn) = (visit.store(), &visit.site().key, turn);
+            let leading = Vec::from_iter(steps(&plan).take(2));
+            match &leading[..] {
+                [] => return Ok(0),
+                [only] => {
+                    let head = &head;
+                    let work = |transaction, _| async move {
+                        head.apply_whole(&head.partition(store, transaction)?, only).await
+                    };
+                    match Stepper::new(store, key)
+                        .giving_up_after(store.limits.request_time())
+                        .commit(work)
+                        .await
+                    {
+                        // Others keep writing to these items, and a job can take fewer of them at a time.
+                        Err(error) if error.transient => {}
+                        outcome => return outcome,
+                    }
+                }
+                _ => {}
+            }
+            if !store.catalog.is_upgraded().await? {
+                visit.leave();
+                let mut applied = 0;
+                for step in steps(&plan) {
+                    write_unstaged(store, key, &head, step, &mut applied).await?;
+                }
+                return Ok(applied);
+            }
+            let mut staging = Staging::begin(&visit).await?;
+            visit.leave();
+            for step in steps(&plan) {
+                staging.add(step).await?;
+            }
+            drop(plan);
+            staging.commit(&head, |_| Ok(false), &|_| {}).await
+        };
+        self.visit.store().tasks.spawn(apply).await?
+    }
+}
+
+fn steps(plan: &Plan) -> impl Iterator<Item = Step> + Send {
+    [Phase::Trade, Phase::Put, Phase::Remove].into_iter().flat_map(move |phase| {
+        plan.steps(phase)
+            .map(move |ids| Step { entries: ids.into_iter().collect(), trade: phase == Phase::Trade })
+    })
+}

@@ -1,0 +1,140 @@
+//! Finds, before any of them is written, where some edits would break a unique index.
+
+use bson::{Bson, Document, RawBsonRef, doc};
+use foldhash::HashMap;
+use itertools::Itertools;
+use mongodb::options::FindOptions;
+use sha2::{Digest, Sha256};
+
+use super::Edit;
+use crate::{
+    Result,
+    definitions::Collection,
+    items::{
+        Item, Partition,
+        index::{self, Unique},
+        value::identity,
+    },
+};
+
+/// Keeps a query far below MongoDB's 16 MB.
+const QUERY_BYTES: usize = 2 << 20;
+const QUERY_KEYS: usize = 1000;
+
+/// Stands for an item's values in one index.
+type Key = [u8; 16];
+
+/// Each edit has a number, by which its caller knows it.
+pub(super) struct UniqueValues {
+    indexes: Vec<Unique>,
+    taken: HashMap<Key, u32>,
+    given_up: HashMap<Key, u32>,
+    /// Values that are taken, and whose present holders have not been looked up: the index, and the values.
+    unchecked: Vec<(usize, Vec<Bson>)>,
+}
+
+/// Two edits take the same values.
+pub(super) struct Repeat {
+    pub index: String,
+    pub earlier: u32,
+}
+
+/// An edit takes values that a stored item has.
+pub(super) struct Clash {
+    pub index: String,
+    pub taker: u32,
+    pub holder: Item,
+    /// The edit by which that item gives them up, if one does.
+    pub given_up_by: Option<u32>,
+}
+
+impl UniqueValues {
+    pub fn of(collection: &Collection) -> Self {
+        let indexes = index::unique_ones(collection);
+        Self { indexes, taken: HashMap::default(), given_up: HashMap::default(), unchecked: Vec::new() }
+    }
+
+    pub fn note(&mut self, number: u32, edit: &Edit) -> Result<(), Repeat> {
+        for (at, index) in self.indexes.iter().enumerate() {
+            let [old, new] = [&edit.old, &edit.new].map(|item| values(index, item.as_ref()?));
+            let [old_key, new_key] = [&old, &new].map(|values| Some(key(at, values.as_ref()?)));
+            if old_key == new_key {
+                continue;
+            }
+            self.given_up.extend(old_key.map(|key| (key, number)));
+            if let Some(earlier) = new_key.and_then(|key| self.taken.insert(key, number)) {
+                return Err(Repeat { index: index.name.clone(), earlier });
+            }
+            self.unchecked.extend(new.map(|values| (at, values)));
+        }
+        Ok(())
+    }
+
+    /// Looks up the values that were taken since the last call.
+    pub async fn clashes(&mut self, partition: &Partition) -> Result<Vec<Clash>> {
+        let mut clashes = Vec::new();
+        for (at, mut wanted) in std::mem::take(&mut self.unchecked).into_iter().into_group_map() {
+            let index = &self.indexes[at];
+            while !wanted.is_empty() {
+                let mut bytes = 0;
+                let fitting = wanted.iter().rev().take(QUERY_KEYS).take_while_inclusive(|values| {
+                    bytes += values.iter().filter_map(Bson::as_str).map(str::len).sum::<usize>();
+                    bytes < QUERY_BYTES
+                });
+                let some = wanted.split_off(wanted.len() - fitting.count());
+                let projection =
+                    index.paths.iter().map(|path| (path.clone(), 1.into())).collect::<Document>();
+                let mut keep = |holder: Item| {
+                    let Some(key) = values(index, &holder).map(|values| key(at, &values)) else {
+                        return Ok(true);
+                    };
+                    // A copy, or it would keep the whole reply in memory.
+                    let (holder, given_up_by) =
+                        (Item::new(holder.stored().to_owned()), self.given_up.get(&key).copied());
+                    let taker = self.taken.get(&key).copied();
+                    clashes.extend(taker.map(|taker| Clash {
+                        index: index.name.clone(),
+                        taker,
+                        holder,
+                        given_up_by,
+                    }));
+                    Ok(true)
+                };
+                let options = FindOptions::builder().projection(projection).build();
+                partition
+                    .find(holders(partition, index, some), index.name.clone(), options, &mut keep)
+                    .await?;
+            }
+        }
+        Ok(clashes)
+    }
+}
+
+/// None if the item lacks one of them, and so is not in the index.
+fn values(index: &Unique, item: &Item) -> Option<Vec<Bson>> {
+    let at = |path: &String| {
+        let value = path.split('.').try_fold(RawBsonRef::Document(item.stored()), |within, name| {
+            within.as_document()?.get(name).ok()?
+        });
+        Bson::try_from(value?).ok()
+    };
+    index.paths.iter().map(at).collect()
+}
+
+fn key(index: usize, values: &[Bson]) -> Key {
+    let digest = Sha256::digest(format!("{index} {:?}", values.iter().map(identity).collect_vec()));
+    std::array::from_fn(|at| digest[at])
+}
+
+/// Matches the items that have any of these values. Those that differ in the last alone share a branch.
+fn holders(partition: &Partition, index: &Unique, wanted: Vec<Vec<Bson>>) -> Document {
+    let leading = |values: &Vec<Bson>| key(0, &values[..values.len() - 1]);
+    let branches = wanted.into_iter().into_group_map_by(leading).into_values().map(|mut alike| {
+        let last = doc! {"$exists": true, "$in": alike.iter_mut().filter_map(Vec::pop).collect_vec()};
+        let tests = alike.swap_remove(0).into_iter().map(|value| doc! {"$eq": value}).chain([last]);
+        let mut branch = partition.prefix().filter();
+        branch.extend(index.paths.iter().cloned().zip(tests.map(Bson::from)));
+        branch
+    });
+    doc! {"$or": branches.collect_vec()}
+}
