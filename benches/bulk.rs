@@ -41,7 +41,9 @@ async fn main() -> Result<()> {
     rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": SITE})).await?;
     rig.ask(SITE, PRODUCTS, Value::Null).await?;
     fill(&rig, items).await?;
-    println!("\n| write | items | s | items a second | server's peak, MB |\n| --- | ---: | ---: | ---: | ---: |");
+    println!(
+        "\n| write | items | s | items a second | server's peak, MB |\n| --- | ---: | ---: | ---: | ---: |"
+    );
 
     let usual = time(&mut rig, "`_updateMany`", INCREMENT, items).await?;
     let (mut done, mut deaths) = (1, 0);
@@ -71,7 +73,8 @@ async fn main() -> Result<()> {
 
 async fn fill(rig: &Rig, items: u64) -> Result<()> {
     let insert = "mutation($items: [Products_Input!]!) { products_insertMany(items: $items) { applied } }";
-    let product = |n| json!({"code": format!("c{n}"), "price": n % 500, "title": format!("Tea tin no. {n}"), "n": 0});
+    let product =
+        |n| json!({"code": format!("c{n}"), "price": n % 500, "title": format!("Tea tin no. {n}"), "n": 0});
     let batch = async |first: u64| {
         let products = Vec::from_iter((first..items.min(first + 1000)).map(product));
         rig.ask(SITE, insert, json!({"items": products})).await.map(drop)

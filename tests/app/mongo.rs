@@ -22,7 +22,7 @@ impl TestApp {
 
     /// The items of the app's first pool.
     pub async fn pooled_items(&self) -> Collection<Document> {
-        self.mongo().await.database(&format!("{}_shared", self.database)).collection("default-1")
+        self.mongo().await.database(&format!("{}_shared", self.database)).collection("default-1@items")
     }
 
     /// Waits until no site has a job that is due.

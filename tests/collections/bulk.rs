@@ -78,7 +78,7 @@ async fn when_anothers_write_stops_it_midway_it_tells_how_many_it_changed() {
     // The other write commits after the check, and before the bulk write can pass its item.
     let mut other = items.client().start_session().await.unwrap();
     other.start_transaction().await.unwrap();
-    let to_the_limit = items.update_one(doc! {"_id._id": "02500"}, doc! {"$set": {"f.1": 100, "w": 0_i64}});
+    let to_the_limit = items.update_one(doc! {"_id._id": "02500"}, doc! {"$set": {"f.k1": 100, "w": 0_i64}});
     assert_eq!(to_the_limit.session(&mut other).await.unwrap().modified_count, 1);
     let interfere = async {
         eventually("it has begun", async || count(&admin, "n: {eq: 1}").await != 0).await;

@@ -86,11 +86,12 @@ async fn a_subscription_ends_when_its_list_changes_without_a_write() {
 }
 
 #[tokio::test]
-async fn a_filter_on_a_reference_needs_its_target_as_a_list_does() {
+async fn a_child_is_reported_removed_though_its_parent_went_first() {
     let admin = things(FIELDS, RULES).await.admin();
-    let mut socket = follow(&admin, r#"(filter: {next: {_id: {in: ["parent", "gone"]}}})"#, "{ n }").await;
+    let mut socket = follow(&admin, r#"(filter: {next: {_id: {eq: "parent"}}})"#, "{ n }").await;
 
-    for item in [json!({"next": "gone"}), json!({"_id": "parent"}), json!({"_id": "child", "next": "parent"})]
+    for item in
+        [json!({"next": "other"}), json!({"_id": "parent"}), json!({"_id": "child", "next": "parent"})]
     {
         admin.insert("things", item).await;
     }

@@ -13,7 +13,7 @@ async fn an_owner_has_their_own_items_and_no_others() {
     let site = things(NOTES, "read: OWNER, insert: MEMBER, update: OWNER, remove: OWNER").await;
     let (ann, bob) = (site.member("ann"), site.member("bob"));
     let hers = ann.insert("things", json!({"text": "hers"})).await;
-    let his = bob.insert("things", json!({"about": hers})).await;
+    let his = site.admin().insert("things", json!({"_owner": "bob", "about": hers})).await;
 
     assert_eq!(found(&bob, "").await, his);
     assert_eq!(

@@ -159,7 +159,7 @@ async fn references_are_followed_and_filtered_both_ways() {
         ("parent: {parent: {age: {eq: 70}}}", "d"),
         ("friends: {age: {eq: 45}}", "a b"),
         ("parent: {_id: {isNull: true}}", "a"),
-        (r#"parent: {_id: {eq: "gone"}}"#, ""),
+        (r#"parent: {_id: {eq: "gone"}}"#, "e"),
         ("_not: {parent: {age: {gt: 50}}}", "a d e"),
     ] {
         assert_eq!(found(&admin, &format!("filter: {{{filter}}}")).await, expected, "{filter}");

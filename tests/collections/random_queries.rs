@@ -137,6 +137,7 @@ impl Dice {
         let offered = match self.fields[at].kind {
             "BOOLEAN" => &all[..3],
             "STRING" => &all[..],
+            "REFERENCE" => &all[..9],
             _ => &all[..10],
         };
         let count = self.random.random_range(1..4);

@@ -156,7 +156,7 @@ impl<'a> Subject<'a> {
             Change::Import(collection) => {
                 let id = |row| if breaks_rule && row == ITEMS - 1 { 500 } else { 500 + row };
                 let rows = (0..ITEMS).map(|row| format!("{:05},3,{row}\n", id(row))).join("");
-                let path = format!("/collections/{collection}/import");
+                let path = format!("/collections/{collection}/import?field=extra=int");
                 self.site.admin().request(Method::POST, &path).body(format!("_id,n,extra\n{rows}"))
             }
             Change::Restore => {

@@ -144,10 +144,7 @@ async fn a_mover_that_wakes_after_it_was_replaced_writes_nothing() {
     moving.traffic.flows().await;
 
     moving.mover.resume();
-    eventually("it gives up", async || {
-        !moving.mover.logged("a job failed, and will be tried again").is_empty()
-    })
-    .await;
+    eventually("it gives up", async || !moving.mover.logged("left a job for later").is_empty()).await;
 
     moving.finished_by_another().await;
 }

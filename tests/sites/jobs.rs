@@ -22,7 +22,7 @@ async fn alter(site: &Site, collection: &str, changes: &str) -> Answer {
 async fn can_change_copy_and_back_up(site: &Site, collection: &str) {
     alter(site, collection, r#"addFields: {name: "next", type: INT, default: 1}"#).await.data();
     let copy = format!(
-        r#"mutation {{ copyItems(from: LIVE, to: SANDBOX, collections: "{collection}", overwrite: true) {{ copied }} }}"#
+        r#"mutation {{ copyItems(from: LIVE, to: SANDBOX, collections: "{collection}", mode: REPLACE, overwrite: true) {{ copied }} }}"#
     );
     site.admin().query(&copy).await.data();
     assert!(!backup(site).await.is_empty());
@@ -45,9 +45,7 @@ async fn a_change_that_needs_more_indexes_than_mongodb_has_is_refused_beforehand
 async fn a_change_that_keeps_failing_is_undone_and_shown_to_the_operator() {
     let (app, _mongod) = TestApp::alone(&[]).await;
     let site = stocked(&app, 5).await;
-    let namespace = app.pooled_items().await.namespace().to_string();
-    app.sabotage(Some(doc! {"failCommands": ["update"], "errorCode": UNKNOWN_ERROR, "namespace": namespace}))
-        .await;
+    app.sabotage(Some(doc! {"failCommands": ["bulkWrite"], "errorCode": UNKNOWN_ERROR})).await;
 
     let answer = alter(&site, "products", r#"addFields: {name: "size", type: INT, default: 3}"#).await;
 

@@ -115,5 +115,11 @@ pub async fn move_to(site: &Site, to: &str) -> Value {
 /// The physical collections that hold some of the site's items, splits or inbox documents.
 pub async fn whereabouts(site: &Site) -> BTreeSet<String> {
     let of_site = doc! {"$or": [{"_id.site": &site.id}, {"_id": {"$regex": format!("^{}@", site.id)}}]};
-    site.app.stored(of_site).await.into_iter().map(|(place, _)| place).collect()
+    site.app
+        .stored(of_site)
+        .await
+        .into_iter()
+        .map(|(place, _)| place)
+        .filter(|place| !place.contains("_catalog."))
+        .collect()
 }

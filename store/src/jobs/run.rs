@@ -52,6 +52,7 @@ impl Lock {
     async fn run_until_blocked(&self) -> Result<()> {
         let mut faulted = None;
         loop {
+            self.check()?;
             let agenda = match self.record().await {
                 Err(error) if error.code == Code::SiteNotFound => return Ok(()),
                 record => record?.into_agenda(),

@@ -63,7 +63,7 @@ impl Store {
                 let Some(lock) = Lock::try_take(self, &site.key, queue).await? else { continue };
                 tokio::spawn(async move {
                     if let Err(error) = lock.run_due_jobs().await {
-                        tracing::debug!(site = lock.site, %error, "left a job for later");
+                        tracing::info!(site = lock.site, %error, "left a job for later");
                     }
                     drop(worker);
                 });

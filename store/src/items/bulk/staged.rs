@@ -9,7 +9,7 @@ use std::sync::{
 };
 
 use bson::{Document, RawArrayBuf, RawBsonRef, RawDocumentBuf, doc, oid::ObjectId, rawdoc};
-use futures::{TryStreamExt, future::try_join_all};
+use futures::{TryStreamExt, future::join_all};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -223,13 +223,13 @@ pub(crate) async fn write_staged(
             if let Err(error) = finish_step(lock, &mut stepper, &head, &id).await {
                 // The other steps under way are still waited for, so that the count is true.
                 next.store(steps, Relaxed);
-                return Result::<_>::Ok(Some(error));
+                return Some(error);
             }
             progress(f64::from(number + 1) / f64::from(steps));
         }
-        Ok(None)
+        None
     };
-    let errors = try_join_all((0..STEPS_AT_ONCE).map(|_| worker())).await?;
+    let errors = join_all((0..STEPS_AT_ONCE).map(|_| worker())).await;
     match errors.into_iter().flatten().next() {
         None => applied(lock, section).await,
         Some(error) if error.code == Code::Unavailable => Err(error),
