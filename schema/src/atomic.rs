@@ -1,5 +1,6 @@
 //! Runs a mutation in one transaction, and at most once for each key.
 
+use std::convert::Infallible;
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering::Relaxed},
@@ -43,13 +44,51 @@ impl Atomic {
             Some((key, request)) => Some(visit.receipt(key, *request).await?),
             None => None,
         };
-        for root in self.roots().filter(|root| matches!(Root::of(root.name()), Root::Record)) {
-            visit = plan::prepare_record(&visit, root).await?;
+        // A duplicate gets the first answer even if its events would be refused by now.
+        let must_prepare = match &receipt {
+            _ if !self.operation.roots.iter().any(is_record) => false,
+            Some(receipt) => !receipt.is_used().await?,
+            None => true,
+        };
+        if must_prepare {
+            visit = self.prepare(visit).await?;
         }
         let within = visit.clone();
         visit
             .atomically(move |transaction| self.clone().attempt(within.clone(), receipt.clone(), transaction))
             .await
+    }
+
+    /// No transaction undoes the metrics that an admin's events define. So before any is, the rest is tried and undone.
+    async fn prepare(self: &Arc<Self>, mut visit: Visit) -> Result<Visit> {
+        let mut defines = false;
+        for root in self.roots().filter(|root| is_record(root)) {
+            defines |= visit.would_define(root.arguments.list("events"))?;
+        }
+        if defines {
+            let (atomic, within) = (self.clone(), visit.clone());
+            let tried =
+                visit.atomically(move |transaction| atomic.clone().try_items(within.clone(), transaction));
+            let Err(error) = tried.await;
+            if error.code != Code::Aborted {
+                return Err(error);
+            }
+        }
+        for root in self.roots().filter(|root| is_record(root)) {
+            visit = plan::prepare_record(&visit, root).await?;
+        }
+        Ok(visit)
+    }
+
+    /// It ends with `ABORTED` if all went well.
+    async fn try_items(self: Arc<Self>, visit: Visit, transaction: Transaction) -> Result<Infallible> {
+        for root in self.roots() {
+            if let Root::Generated { collection, verb } = Root::of(root.name()) {
+                let items = visit.items(collection)?.within(transaction.clone());
+                drop(plan::run(items, verb, root, &Fetched::default()).await?);
+            }
+        }
+        Err(Code::Aborted.because("It was only tried."))
     }
 
     async fn attempt(
@@ -108,4 +147,8 @@ impl Atomic {
         }
         output.finish()
     }
+}
+
+fn is_record(root: &Selected) -> bool {
+    matches!(Root::of(root.name()), Root::Record)
 }

@@ -101,6 +101,12 @@ impl Error {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 
+    /// For a write of many items that has changed some of them. A job goes on after a fault, so that error gets only
+    /// the count, in case the job is given up.
+    pub(crate) fn midway(self, items: u64) -> Self {
+        if self.code.is_fault() { Self { applied: Some(items), ..self } } else { self.after_changing(items) }
+    }
+
     /// For a write of many items that has changed some of them, and cannot go on.
     pub(crate) fn after_changing(self, items: u64) -> Self {
         Self { applied: Some(items), ..self.at(format_args!("It changed {items} items, and then stopped")) }

@@ -126,3 +126,25 @@ async fn a_conflict_copies_nothing_unless_it_is_skipped_or_overwritten() {
     copy(&site, &format!("{replace}, overwrite: true")).await;
     assert_eq!(stocks(&live).await, "both=3 new=3 unrelated=3");
 }
+
+#[tokio::test]
+async fn a_write_that_equals_a_later_default_is_kept_too() {
+    let site = things("", "").await;
+    let alter = async |changes: &str| {
+        ask(
+            &site.admin(),
+            &format!(r#"mutation {{ updateCollection(name: "things", changes: {{{changes}}}) {{ name }} }}"#),
+        )
+        .await
+    };
+    save(&site.admin(), "things", json!([{"_id": "a"}, {"_id": "b"}])).await;
+    copy(&site, FETCH).await;
+    alter(r#"addFields: {name: "stock", type: INT, default: 1}"#).await;
+    alter(r#"changeFields: {name: "stock", default: 2}"#).await;
+    stock(&site.admin(), "a", 2).await;
+    stock(&site.sandbox().admin(), "b", 2).await;
+
+    assert_eq!(copy(&site, PUBLISH).await["kept"], 1);
+
+    assert_eq!(stocks(&site.admin()).await, "a=2 b=2");
+}

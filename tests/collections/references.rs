@@ -102,3 +102,17 @@ async fn the_size_limit_tells_nothing_of_a_private_values_length() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_write_does_not_drop_an_exclusion_by_a_hidden_id() {
+    let site = orders().await;
+    site.admin().insert("things", json!({"order": "hers"})).await;
+    let except = |id: &str| {
+        format!(
+            r#"mutation {{ things_updateMany(filter: {{order: {{_id: {{ne: "{id}"}}}}}}, set: {{n: 1}}) }}"#
+        )
+    };
+
+    assert_eq!(site.member("bob").query(&except("hers")).await.code(), "NOT_FOUND");
+    assert_eq!(ask(&site.member("bob"), &except("his")).await, 1);
+}

@@ -55,6 +55,7 @@ async fn a_key_belongs_to_one_database_role_and_member() {
     assert_eq!([stored(&site).await, stored(&site.sandbox()).await], [[3, 3], [1, 1]]);
     assert_eq!(order(&site.visitor(), &KEY[..21], 1).await.code(), "BAD_INPUT");
     assert_eq!(order(&site.admin(), "", 1).await.code(), "BAD_INPUT");
+    assert_eq!(site.admin().query_with(ORDER, json!({"kye": KEY})).await.code(), "BAD_INPUT");
 }
 
 #[tokio::test]
@@ -88,4 +89,53 @@ async fn event_ids_count_once_in_and_out_of_transactions() {
     assert_eq!(record("", &["b", "c"]).await, json!({"recorded": 1, "duplicates": 1}));
     assert_eq!(record("@atomic", &["c", "d"]).await, json!({"recorded": 1, "duplicates": 1}));
     assert_eq!(ask(&admin, r#"{ metric(name: "new") { total { count } } }"#).await["total"]["count"], 4);
+}
+
+#[tokio::test]
+async fn a_duplicate_gets_the_first_answer_though_its_events_would_now_be_refused() {
+    let site = shop().await;
+    let first = order(&site.visitor(), KEY, 1).await.data();
+
+    ask(&site.admin(), r#"mutation { removeMetric(name: "revenue") }"#).await;
+
+    assert_eq!(order(&site.visitor(), KEY, 1).await.data(), first);
+}
+
+#[tokio::test]
+async fn a_mutation_that_fails_defines_no_metric() {
+    let admin = shop().await.admin();
+
+    for (events, n) in
+        [(r#"{metric: "new"}"#, 10), (r#"{metric: "new"}, {metric: "revenue", value: 100}"#, 1)]
+    {
+        let write = format!(
+            "recordEvents(events: [{events}]) {{ recorded }} things_insert(item: {{n: {n}}}) {{ n }}"
+        );
+        assert!(admin.query(&format!("mutation @atomic {{ {write} }}")).await.codes().contains(&"BAD_INPUT"));
+    }
+
+    assert_eq!(ask(&admin, "{ metrics { name } }").await, json!([{"name": "revenue"}]));
+}
+
+#[tokio::test]
+async fn stored_answers_leave_the_owner_room_in_the_quota() {
+    let site = shop().await;
+    crate::sites::shop::operate(&site, "updateSite(ID, limits: {bytes: 50000}) { id }").await.data();
+    let wordy = format!("mutation($key: String) @atomic(key: $key) {{ {}: __typename }}", "a".repeat(1000));
+
+    let mut codes = Vec::new();
+    for n in 0..60 {
+        codes.extend(
+            site.visitor()
+                .query_with(&wordy, json!({"key": format!("{KEY}{n}")}))
+                .await
+                .codes()
+                .iter()
+                .map(ToString::to_string),
+        );
+        codes.dedup();
+    }
+
+    site.admin().insert("things", json!({"n": 1})).await;
+    assert_eq!(codes, ["QUOTA_EXCEEDED"]);
 }

@@ -33,7 +33,7 @@ impl Members {
 
 #[tokio::test]
 async fn a_read_at_once_after_each_election_sees_every_acknowledged_write_and_revocation() {
-    const WRITE: &str = r#"mutation($n: Int) @atomic {
+    const WRITE: &str = r#"mutation($n: Int) {
         notes_insert(item: {n: $n}) { _id } recordEvents(events: {metric: "views"}) { recorded }
     }"#;
     const READ: &str = r#"{ notes_list { totalCount } metric(name: "views") { total { count } } }"#;

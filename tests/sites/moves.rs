@@ -182,10 +182,12 @@ async fn a_mutation_sees_its_own_writes_while_its_site_moves() {
     let (admin, is_moving) = (site.admin(), std::cell::Cell::new(true));
     let twice = "mutation($i: ID!) {
         a: products_insert(item: {_id: $i}) { _id } b: products_updateMany(filter: {_id: {eq: $i}}, set: {stock: 2})
+        c: products_updateMany(filter: {_id: {eq: $i}, stock: {eq: 2}}, set: {stock: 3})
     }";
     let write = async || {
         while is_moving.get() {
-            assert_eq!(admin.query_with(twice, json!({"i": crate::app::unique("p")})).await.data()["b"], 1);
+            let counts = admin.query_with(twice, json!({"i": crate::app::unique("p")})).await.data();
+            assert_eq!([&counts["b"], &counts["c"]], [1, 1]);
         }
     };
     let moves = async {

@@ -69,9 +69,15 @@ impl<'a> Literals<'a> {
         Ok(self.value(literal, Place::typed(Some(&ty!(Boolean!))))? == Some(Value::Bool(true)))
     }
 
-    pub fn text(&mut self, literal: &Literal) -> Result<Option<String>> {
-        let value = self.value(literal, Place::typed(Some(&ty!(String))))?;
-        Ok(value.as_ref().and_then(Value::as_str).map(str::to_owned))
+    /// That of `@atomic`.
+    pub fn key(&mut self, literal: &Literal) -> Result<Option<String>> {
+        let Some(key) = self.value(literal, Place::typed(Some(&ty!(String))))? else {
+            refuse!(
+                BadInput,
+                "The key of @atomic is {literal}, which is not set. Give null to do without a key."
+            );
+        };
+        Ok(key.as_str().map(str::to_owned))
     }
 
     /// None for an unset variable.

@@ -65,7 +65,7 @@ impl Operation {
             Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
         let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
         let key = match key {
-            Some((key, request)) => tree.literals.text(key)?.map(|key| (key, request)),
+            Some((key, request)) => tree.literals.key(key)?.map(|key| (key, request)),
             None => None,
         };
         let (kind, is_atomic) = (operation.operation_type, atomic.is_some());

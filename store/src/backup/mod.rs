@@ -10,7 +10,7 @@ mod write;
 use bson::Binary;
 use serde::{Deserialize, Serialize};
 
-use crate::{definitions::Definitions, sites::SiteLimits, transfer::Chunk};
+use crate::{definitions::Definitions, metrics::Clearing, sites::SiteLimits, transfer::Chunk};
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -24,6 +24,8 @@ enum Frame {
     },
     /// They replace those of any earlier frame.
     Definitions(Definitions),
+    /// One that had failed, and was waiting for its next attempt.
+    Clearing(Clearing),
     /// The documents' ids are those within the part.
     Chunk(Chunk),
     End {},

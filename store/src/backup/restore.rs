@@ -17,7 +17,7 @@ use crate::{
     error::quoted,
     jobs::{Lock, Task},
     ledger,
-    metrics::MetricPrefix,
+    metrics::{Clearing, MetricPrefix},
     refuse,
     sites::{NewSite, already_exists},
     transfer::{Chunk, Part, Target},
@@ -94,6 +94,7 @@ async fn fill(
                 }
                 target.put(&Chunk { part, stale, documents }).await?;
             }
+            Frame::Clearing(clearing) => seen.clearings.push(clearing),
             Frame::End {} => break frames.require_end().await?,
             Frame::Site { .. } | Frame::Chunk(_) => return Err(damaged()),
         }
@@ -116,6 +117,7 @@ struct Seen {
     collections: BTreeSet<String>,
     metrics: BTreeSet<u32>,
     bulks: BTreeSet<ObjectId>,
+    clearings: Vec<Clearing>,
 }
 
 impl Seen {
@@ -128,6 +130,7 @@ impl Seen {
             });
         let metrics = self.metrics.iter().filter(|key| kept.metrics.iter().all(|metric| metric.key != **key));
         let bulks = self.bulks.iter().map(|bulk| Task::WriteBulk { bulk: *bulk, committed: false });
-        collections.chain(metrics.map(|key| Task::PurgeMetric { metric: *key })).chain(bulks)
+        let clearings = self.clearings.iter().cloned().map(Task::ClearMetric);
+        collections.chain(metrics.map(|key| Task::PurgeMetric { metric: *key })).chain(bulks).chain(clearings)
     }
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Code, Result, SiteRecord, Store,
     definitions::Definitions,
-    jobs::Lock,
+    jobs::{Lock, Task},
     refuse,
     transfer::{Chunk, Part, Sink, Source},
 };
@@ -60,7 +60,7 @@ struct Writer {
 impl Writer {
     async fn write(&mut self, site: SiteRecord) -> Result<()> {
         let home = self.lock.store.home(&site.placement, &site.key)?;
-        let SiteRecord { key, time_zone, user_key, limits, .. } = site;
+        let SiteRecord { key, time_zone, user_key, limits, jobs, .. } = site;
         self.send(Bytes::from_static(SIGNATURE)).await?;
         self.frame(Frame::Site {
             format: self.format,
@@ -70,6 +70,11 @@ impl Writer {
             limits,
         })
         .await?;
+        for job in jobs {
+            if let Task::ClearMetric(clearing) = job.task {
+                self.frame(Frame::Clearing(clearing)).await?;
+            }
+        }
         let mut source = Source::copy(&home, &key, self).await?;
         source.catch_up(self).await?;
         source.finish(self).await?;

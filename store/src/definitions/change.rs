@@ -176,6 +176,7 @@ impl Field {
             private,
             read_only,
             default,
+            first_default: None,
             min,
             max,
             index,
@@ -192,7 +193,12 @@ impl Field {
         self.required = change.required.unwrap_or(self.required);
         self.private = change.private.unwrap_or(self.private);
         self.read_only = change.read_only.unwrap_or(self.read_only);
-        self.default = change.default.map_or(self.default.take(), |default| default.map(JsonText::from));
+        if let Some(default) =
+            change.default.map(|new| new.map(JsonText::from)).filter(|new| *new != self.default)
+        {
+            let was = std::mem::replace(&mut self.default, default);
+            self.first_default.get_or_insert(was.unwrap_or(Value::Null.into()));
+        }
         self.min = change.min.unwrap_or(self.min.take());
         self.max = change.max.unwrap_or(self.max.take());
         if let Some(index) = change.index.filter(|index| *index != self.index) {

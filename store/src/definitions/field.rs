@@ -22,6 +22,9 @@ pub struct Field {
     pub read_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<JsonText>,
+    /// If the default has changed: the one that stored items were given when the field was added, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) first_default: Option<JsonText>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min: Option<Decimal>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -19,6 +19,8 @@ const EXPIRED: Duration = Duration::from_secs(9);
 /// A refusal rests on a measurement no older than this.
 const FRESH: Duration = Duration::from_secs(1);
 
+const SPARE_SHARE: f64 = 0.9;
+
 #[derive(Default)]
 pub(super) struct Estimate {
     reading: Mutex<Option<Reading>>,
@@ -39,6 +41,11 @@ impl Visit {
     pub(crate) async fn require_room(&self, more: Usage) -> Result<()> {
         self.store().require_room(self.site(), more).await
     }
+
+    /// For what the site's admins cannot remove, and which so must leave them some room.
+    pub(crate) async fn require_spare_room(&self, bytes: u64) -> Result<()> {
+        self.store().require_room_within(self.site(), Usage { items: 0, bytes }, SPARE_SHARE).await
+    }
 }
 
 impl Store {
@@ -51,6 +58,10 @@ impl Store {
     }
 
     pub(crate) async fn require_room(self: &Arc<Self>, site: &Arc<Site>, more: Usage) -> Result<()> {
+        self.require_room_within(site, more, 1.0).await
+    }
+
+    async fn require_room_within(self: &Arc<Self>, site: &Arc<Site>, more: Usage, share: f64) -> Result<()> {
         let (limits, defaults) = (site.limits, &self.fairness.settings);
         let most_items = limits.items.or(defaults.max_site_items).filter(|_| more.items > 0);
         let most_bytes = limits.bytes.or(defaults.max_site_bytes);
@@ -60,9 +71,13 @@ impl Store {
         let check = |used: Usage| -> Result<()> {
             for (most, total, unit) in [
                 (most_items, used.items + more.items, "items"),
-                (most_bytes, used.bytes + more.bytes, "bytes"),
+                (
+                    most_bytes,
+                    used.bytes + more.bytes,
+                    "bytes, counting metrics and a day's answers to keyed mutations",
+                ),
             ] {
-                if let Some(most) = most.filter(|most| total > most.unsigned_abs()) {
+                if let Some(most) = most.filter(|most| total as f64 > *most as f64 * share) {
                     refuse!(
                         QuotaExceeded,
                         "The site may store {most} {unit}. Remove items, or ask for a larger quota."

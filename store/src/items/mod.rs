@@ -25,7 +25,7 @@ pub(crate) use self::{
     bulk::{Copy, purge_staged, write_staged},
     partition::Partition,
     prefix::Prefix,
-    purge::purge,
+    purge::{purge, purge_baselines},
     query::Parser,
     viewer::Viewer,
     write::{Draft, Verdict},

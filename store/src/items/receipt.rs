@@ -6,7 +6,7 @@ use bson::{RawBinaryRef, RawDocumentBuf, doc, rawdoc, spec::BinarySubtype};
 use sha2::{Digest, Sha256};
 
 use super::Transaction;
-use crate::{Result, Role, Visit, clock, ledger::Section, refuse, sites::Usage};
+use crate::{Result, Role, Visit, clock, ledger::Section, refuse};
 
 const KEPT_FOR: Duration = Duration::from_hours(24);
 /// All visitors share their keys, so each must be too long to guess. This is 128 bits in base64.
@@ -46,13 +46,28 @@ impl Visit {
 }
 
 impl Receipt {
+    /// Whether [`Self::claim`] is bound to find the key used.
+    pub async fn is_used(&self) -> Result<bool> {
+        let home = &self.visit.site().home;
+        Ok(home
+            .cluster
+            .read(|| home.ledger.find_one(self.current()).projection(doc! {"_id": 1}))
+            .await?
+            .is_some())
+    }
+
+    /// MongoDB deletes what has expired only once a minute.
+    fn current(&self) -> bson::Document {
+        doc! {"_id": &self.id, "expires": {"$gt": clock::date()}}
+    }
+
     /// The first answer, if there was one. Otherwise this takes the key, so that a duplicate collides with this
     /// transaction and waits for its end.
     pub async fn claim(&self, transaction: &Transaction) -> Result<Option<Vec<u8>>> {
         let ledger = &transaction.site().home.ledger;
-        // MongoDB deletes what has expired only once a minute.
-        let current = doc! {"_id": &self.id, "expires": {"$gt": clock::date()}};
-        let Some(stored) = ledger.find_one(current).session(&mut *transaction.session().await?).await? else {
+        let Some(stored) =
+            ledger.find_one(self.current()).session(&mut *transaction.session().await?).await?
+        else {
             return self.store(transaction, &[]).await.map(|()| None);
         };
         if stored.get_binary("request")?.bytes != self.request {
@@ -74,7 +89,7 @@ impl Receipt {
         }
         // An admin must be able to free a full site.
         if !self.visit.caller().is_admin() {
-            self.visit.require_room(Usage { items: 0, bytes: answer.len() as u64 }).await?;
+            self.visit.require_spare_room(answer.len() as u64).await?;
         }
         self.store(transaction, answer).await
     }

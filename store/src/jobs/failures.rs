@@ -69,6 +69,7 @@ impl Task {
             | Self::PruneIndexes { .. }
             | Self::PurgeBulk { .. }
             | Self::PurgeCollection { .. }
+            | Self::PurgeBaselines { .. }
             | Self::PurgeMetric { .. }
             | Self::ExpireMonths
             | Self::Vacate(_) => JobKind::Cleanup,

@@ -60,6 +60,9 @@ pub(crate) enum Task {
     PurgeCollection {
         collection: String,
     },
+    PurgeBaselines {
+        collection: String,
+    },
     /// Erases all that was recorded for a removed metric.
     PurgeMetric {
         metric: u32,
@@ -84,6 +87,7 @@ impl Task {
             }
             Self::PurgeBulk { bulk } => items::purge_staged(lock, *bulk).await,
             Self::PurgeCollection { collection } => items::purge(lock, collection).await,
+            Self::PurgeBaselines { collection } => items::purge_baselines(lock, collection).await,
             Self::PurgeMetric { metric } => metrics::purge::metric(lock, *metric).await,
             Self::ClearMetric(clearing) => clearing.run(lock).await,
             Self::ExpireMonths => metrics::purge::expired_months(lock).await,
@@ -138,6 +142,7 @@ impl Agenda {
             Task::TidyCollection { .. }
             | Task::PurgeBulk { .. }
             | Task::PurgeCollection { .. }
+            | Task::PurgeBaselines { .. }
             | Task::PurgeMetric { .. }
             | Task::ExpireMonths
             | Task::Vacate(_) => Queue::Cleanup,

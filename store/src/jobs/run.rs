@@ -14,6 +14,8 @@ use crate::{
 
 /// A change, a copy or a bulk write is given up when this many attempts have met a fault.
 const ATTEMPTS: i32 = 3;
+/// What cannot be undone gets more, if MongoDB was only out of reach: a long job may meet several elections.
+const ATTEMPTS_OUT_OF_REACH: i32 = 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// What erases is never given up. It steps aside for twice as long after each fault, up to this.
 const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(300);
@@ -88,12 +90,15 @@ impl Lock {
                 Err(error) if error.code.is_fault() => match self.count_fault(job, &error).await? {
                     Sequel::RetryNow => tokio::time::sleep(RETRY_PAUSE).await,
                     Sequel::RetryLater => {
-                        return Err(error.at("It is not finished, and will go on by itself"));
+                        return Err(Error {
+                            applied: None,
+                            ..error.at("It is not finished, and will go on by itself")
+                        });
                     }
                     Sequel::GivenUp(FailedJobState::Undone) => {
                         return Err(error.at("It failed, and was undone"));
                     }
-                    Sequel::GivenUp(_) => return Err(error),
+                    Sequel::GivenUp(_) => return Err(stopped(error)),
                 },
                 outcome => return self.settle(job).await.and(outcome),
             }
@@ -134,6 +139,11 @@ impl Lock {
             let sequel = match task.outcome_of_giving_up() {
                 // What cannot be undone waits for its cluster, however long that takes.
                 Some(FailedJobState::Stopped) if is_down => return Ok((task, faults, Sequel::RetryLater)),
+                Some(FailedJobState::Stopped)
+                    if error.code == Code::Unavailable && faults < ATTEMPTS_OUT_OF_REACH =>
+                {
+                    Sequel::RetryNow
+                }
                 Some(state) if faults >= ATTEMPTS => Sequel::GivenUp(state),
                 Some(_) => Sequel::RetryNow,
                 None => Sequel::RetryLater,
@@ -154,7 +164,8 @@ impl Lock {
         };
         let (task, faults, sequel) = self.amend(count).await?;
         let state = if let Sequel::GivenUp(state) = sequel { state } else { FailedJobState::Retrying };
-        self.report(id, &task, faults, state, error).await;
+        let told = if state == FailedJobState::Stopped { stopped(error.clone()) } else { error.clone() };
+        self.report(id, &task, faults, state, &told).await;
         if state != FailedJobState::Retrying {
             self.publish(Awaited::Everything).await?;
             self.store.sweepers.wake();
@@ -166,6 +177,13 @@ impl Lock {
         self.store
             .report_failed_job(Failure { job, site: &self.site, kind: task.kind(), attempts, state, error })
             .await;
+    }
+}
+
+fn stopped(fault: Error) -> Error {
+    match fault.applied {
+        Some(items) => fault.after_changing(items),
+        None => fault.at("It stopped, and may have changed some items"),
     }
 }
 

@@ -75,7 +75,7 @@ impl Visit {
     }
 
     /// An event that will be rejected adds nothing.
-    fn extend(&self, metrics: &mut Metrics, events: &[Value]) -> HashMap<usize, Error> {
+    pub(super) fn extend(&self, metrics: &mut Metrics, events: &[Value]) -> HashMap<usize, Error> {
         let (rules, before) = (Rules::of(self), metrics.clone());
         let mut admit = |input: &Value| {
             let event = &NewEvent::read(input)?;

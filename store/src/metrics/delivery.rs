@@ -11,7 +11,7 @@ use super::{
     input::NewEvent,
     layout::{MetricPrefix, Parcel},
 };
-use crate::{Code, Error, Rejection, Result, Visit, quoted};
+use crate::{Code, Error, Rejection, Result, Visit, definitions::Metrics, quoted};
 
 /// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
 const STRETCH_BYTES: usize = 2 << 20;
@@ -38,11 +38,12 @@ pub struct Recorded {
 impl Visit {
     pub(super) fn pack<'a>(
         &self,
+        metrics: &Metrics,
         events: Vec<Result<NewEvent<'a>>>,
         batch_id: Option<&str>,
         mut refusals: HashMap<usize, Error>,
     ) -> (Vec<Delivery>, Recorded) {
-        let (rules, metrics) = (Rules::of(self), &self.site().definitions.metrics);
+        let rules = Rules::of(self);
         let (mut deliveries, mut rejected) = (Vec::new(), Vec::new());
         let (mut targets, mut stretches) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         let mut bytes = 0;

@@ -18,7 +18,8 @@ impl Visit {
     pub async fn record_events(&self, inputs: &[Value], batch_id: Option<&str>) -> Result<Recorded> {
         let events = self.read_events(inputs)?;
         let (visit, refusals) = self.with_metrics_of(&events, inputs).await?;
-        let (mut deliveries, mut outcome) = visit.pack(events, batch_id, refusals);
+        let (mut deliveries, mut outcome) =
+            visit.pack(&visit.site().definitions.metrics, events, batch_id, refusals);
         if deliveries.is_empty() {
             return Ok(outcome);
         }
@@ -34,11 +35,22 @@ impl Visit {
         visit.write(record).await
     }
 
+    /// Whether recording the events would define a metric or a segment. If so, it fails unless all would be taken.
+    pub fn would_define(&self, inputs: &[Value]) -> Result<bool> {
+        let events = self.read_events(inputs)?;
+        if !events.iter().flatten().any(|event| self.is_extended_by(event)) {
+            return Ok(false);
+        }
+        let mut metrics = self.site().definitions.metrics.clone();
+        let refusals = self.extend(&mut metrics, inputs);
+        self.pack(&metrics, events, None, refusals).1.require_whole().and(Ok(true))
+    }
+
     /// Does for [`Self::record_within`] what a transaction cannot, and returns the visit to run that in.
     pub async fn prepare_events(&self, inputs: &[Value], batch_id: Option<&str>) -> Result<Self> {
         let events = self.read_events(inputs)?;
         let (visit, refusals) = self.with_metrics_of(&events, inputs).await?;
-        let (deliveries, outcome) = visit.pack(events, batch_id, refusals);
+        let (deliveries, outcome) = visit.pack(&visit.site().definitions.metrics, events, batch_id, refusals);
         outcome.require_whole()?;
         visit.wait_for_room(&deliveries).await.and(Ok(visit))
     }
@@ -50,7 +62,8 @@ impl Visit {
         inputs: &[Value],
         batch_id: Option<&str>,
     ) -> Result<Recorded> {
-        let (mut deliveries, mut outcome) = self.pack(self.read_events(inputs)?, batch_id, HashMap::new());
+        let (mut deliveries, mut outcome) =
+            self.pack(&self.site().definitions.metrics, self.read_events(inputs)?, batch_id, HashMap::new());
         while !deliveries.is_empty() {
             deliveries = self.store().deliver_within(transaction, deliveries, &mut outcome).await?;
         }
@@ -75,12 +88,15 @@ impl Visit {
         events: &[Result<NewEvent<'_>>],
         inputs: &[Value],
     ) -> Result<(Self, HashMap<usize, Error>)> {
-        let visit = if self.site().is_current() { self.clone() } else { self.renew().await? };
+        let mut visit = self.clone();
+        if !self.site().is_current() {
+            self.leave();
+            visit = self.renew().await?;
+        }
         if !events.iter().flatten().any(|event| visit.is_extended_by(event)) {
             return Ok((visit, HashMap::new()));
         }
         visit.require_room(Usage::default()).await?;
-        self.leave();
         visit.define_by(inputs).await
     }
 

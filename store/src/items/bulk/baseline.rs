@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Limits, Result,
-    definitions::{Collection, FieldKey},
+    definitions::{Collection, Field, FieldKey},
     items::{Item, column::Place},
 };
 
@@ -74,9 +74,11 @@ impl Baseline {
                 if field.key <= self.last_field {
                     return differs(&field.key);
                 }
-                // A newer field began with its default in both.
+                // A newer field began with its first default in both.
+                let as_added =
+                    Field { default: field.first_default.clone().or(field.default.clone()), ..field.clone() };
                 let default =
-                    field.default_value(limits).ok().and_then(|value| bson::RawBson::try_from(value).ok());
+                    as_added.default_value(limits).ok().and_then(|value| bson::RawBson::try_from(value).ok());
                 let default = default
                     .filter(|value| *value != bson::RawBson::Null)
                     .map(|value| hash(value.as_raw_bson_ref()));

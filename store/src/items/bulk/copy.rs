@@ -145,14 +145,15 @@ impl Copy {
 
     /// Finishes a copy that was checked and begun. It leaves out what has become a conflict since.
     pub async fn resume(&self, lock: &Lock) -> Result<()> {
-        self.go_on(lock, &Mutex::default()).await
+        let outcome = self.go_on(lock, &Mutex::default()).await;
+        outcome.map_err(|error| error.at("Not counting what was copied before its server died"))
     }
 
     async fn go_on(&self, lock: &Lock, totals: &Mutex<Copied>) -> Result<()> {
         let Comparison { rehearsals, settled, .. } = self.compare(lock).await?;
         let Copied { removed, applied, .. } = *totals.lock();
         *totals.lock() = Copied { removed, applied, ..settled };
-        let plans = finish(rehearsals).await.map_err(|error| error.after_changing(applied))?;
+        let plans = finish(rehearsals).await.map_err(|error| error.midway(applied))?;
         self.apply(lock, plans, totals).await
     }
 
@@ -209,10 +210,7 @@ impl Copy {
                             self.copy_some(lock, transaction, key, some, phase)
                         };
                         let committed = stepper.commit(work).await;
-                        let (taken, done) = committed.map_err(|error| match error.code {
-                            Code::Unavailable => error,
-                            _ => error.after_changing(totals.lock().applied),
-                        })?;
+                        let (taken, done) = committed.map_err(|error| error.midway(totals.lock().applied))?;
                         let mut totals = totals.lock();
                         (*totals, ids) = (std::mem::take(&mut *totals).plus(done), &ids[taken..]);
                     }

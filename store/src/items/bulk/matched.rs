@@ -56,6 +56,7 @@ impl Items {
     }
 
     async fn write_matching(&self, request: Request<'_>) -> Result<u64> {
+        self.require_exclusions_readable(request.filter).await?;
         let is_admin = self.visit.caller().is_admin();
         let rehearsed = match (&self.transaction, is_admin) {
             (Some(_), _) => self.rehearse(&request, usize::MAX).await?,
@@ -76,8 +77,10 @@ impl Items {
         self.visit.leave();
         let turn = self.visit.large_write().await;
         let items = Self { visit: self.visit.renew().await?, ..self.untimed() };
-        if items.visit.site().shape != self.visit.site().shape {
-            refuse!(Conflict, "The site's collections were changed meanwhile, and no item was. Try again.");
+        let [was, is] = [&self.visit, &items.visit].map(|visit| &visit.site().definitions);
+        let mut involved = request.filter.0.targets().into_iter().chain([self.collection.name.as_str()]);
+        if let Some(name) = involved.find(|name| was.collection(name).ok() != is.collection(name).ok()) {
+            refuse!(Conflict, "The definition of {name} was changed meanwhile, and no item was. Try again.");
         }
         let (head, plan) = items.rehearse(&request, usize::MAX).await?.expect("nothing stops it early");
         items.apply(head, plan, turn).await
@@ -96,8 +99,8 @@ impl Items {
             if rehearsal.items() as u64 == *most {
                 refuse!(
                     LimitExceeded,
-                    "More than {most} items match, which is this write's limit (atMost), so none was changed. \
-                     Narrow the filter."
+                    "More than {most} items match, so none was changed. That is this write's atMost, or the most \
+                     for anyone but an admin. Narrow the filter."
                 );
             }
             let new = patch.as_ref().map(|patch| patch.apply(&old, &partition, role)).transpose();
@@ -156,7 +159,11 @@ impl Items {
                     {
                         // Others keep writing to these items, and a job can take fewer of them at a time.
                         Err(error) if error.transient => {}
-                        outcome => return outcome,
+                        outcome => {
+                            // The site may have moved since the visit began, so what follows needs a new one.
+                            visit.leave();
+                            return outcome;
+                        }
                     }
                 }
                 _ => {}

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Edit, step::Stepper};
 use crate::{
-    Code, Database, Error, Result, Role, SiteRecord, Store, Visit,
+    Database, Error, Result, Role, SiteRecord, Store, Visit,
     catalog::Awaited,
     definitions::FieldKey,
     items::{Item, Partition, Patch, Transaction, write::Input},
@@ -232,8 +232,13 @@ pub(crate) async fn write_staged(
     let errors = join_all((0..STEPS_AT_ONCE).map(|_| worker())).await;
     match errors.into_iter().flatten().next() {
         None => applied(lock, section).await,
-        Some(error) if error.code == Code::Unavailable => Err(error),
-        Some(error) => Err(error.after_changing(applied(lock, section).await?)),
+        Some(error) => {
+            let applied = applied(lock, section).await?;
+            if !error.code.is_fault() {
+                forget_head(lock, section).await?;
+            }
+            Err(error.midway(applied))
+        }
     }
 }
 
@@ -273,9 +278,16 @@ async fn applied(lock: &Lock, section: Section<'_>) -> Result<u64> {
     Ok(sum.and_then(|sum| sum.get_i64("applied").ok()).unwrap_or(0).unsigned_abs())
 }
 
+/// From then on, a backup holds no write for its restore to go on with.
+async fn forget_head(lock: &Lock, section: Section<'_>) -> Result<()> {
+    let permit = lock.permit().await?;
+    permit.site.home.ledger.delete_one(doc! {"_id": section.id(&permit.site.key, HEAD)}).await?;
+    Ok(())
+}
+
 pub(crate) async fn purge_staged(lock: &Lock, bulk: ObjectId) -> Result<()> {
     let (site, section) = (lock.current_site().await?, Section::Staged(bulk));
-    // The head first, so that a backup of this moment holds no write to go on with.
+    // The head first, as in `forget_head`.
     site.home.ledger.delete_one(doc! {"_id": section.id(&site.key, HEAD)}).await?;
     lock.delete_all(&site.home.ledger, section.after(&site.key, None)).await
 }

@@ -111,6 +111,34 @@ impl Condition {
         }
     }
 
+    /// The names of the collections that it reads through references, at any depth.
+    pub fn targets(&self) -> Vec<&str> {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::targets).collect(),
+            Self::Not(inner) => inner.targets(),
+            Self::Test(..) => Vec::new(),
+            Self::Refers(_, target, inner) => [vec![target.as_str()], inner.targets()].concat(),
+        }
+    }
+
+    /// The ids by which it leaves items out, and which count only if the caller can read what they name. Each comes
+    /// with its collection.
+    pub fn excluding_ids(&self, is_negated: bool) -> Vec<(&str, &[Bson])> {
+        match self {
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().flat_map(|it| it.excluding_ids(is_negated)).collect()
+            }
+            Self::Not(inner) => inner.excluding_ids(!is_negated),
+            Self::Refers(_, target, inner) => match &**inner {
+                Self::Test(column, Test::In(ids)) if is_negated && *column == Column::ID => {
+                    vec![(target, ids)]
+                }
+                _ => Vec::new(),
+            },
+            Self::Test(..) => Vec::new(),
+        }
+    }
+
     pub fn matches(&self, row: &Row<'_>) -> bool {
         match self {
             Self::All(parts) => parts.iter().all(|part| part.matches(row)),

@@ -8,7 +8,7 @@ use super::{Patch, input::Input};
 use crate::{
     Code, Error, Result,
     definitions::{Field, FieldKey},
-    items::{Items, value::elements},
+    items::{Filter, Items, value::elements},
     quoted,
 };
 
@@ -37,6 +37,19 @@ impl Items {
         let unreadable = self.unreadable(patch.added_values().collect()).await?;
         patch.forbid(unreadable);
         Ok(patch)
+    }
+
+    /// A filter sees no reference to a hidden item, so it would not spare the items that it is meant to.
+    pub(crate) async fn require_exclusions_readable(&self, filter: &Filter) -> Result<()> {
+        for (target, excluded) in filter.0.excluding_ids(false) {
+            let excluded = Vec::from_iter(excluded.iter().filter_map(Bson::as_str));
+            let found = self.related(target)?.get(&excluded).await?;
+            let found: HashSet<_> = found.iter().map(|item| item.id()).collect();
+            if let Some(id) = excluded.iter().find(|id| !found.contains(**id)) {
+                return Err(no_such_target(id).at("The filter"));
+            }
+        }
+        Ok(())
     }
 
     /// Of the ids in these values, by field, those that name no item for the caller.

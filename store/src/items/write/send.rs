@@ -122,6 +122,13 @@ impl Partition {
         if exchanges.is_empty() {
             return Ok(Vec::new());
         }
+        if let Some(transaction) = self.transaction.as_ref().filter(|_| are_few_removals(exchanges)) {
+            transaction.spend(exchanges.iter().map(|(old, _)| old.size()).sum())?;
+            let keys = Vec::from_iter(exchanges.iter().map(|(old, _)| self.prefix().key(old.id())));
+            let remove = self.shelf.delete_many(doc! {"_id": {"$in": keys}});
+            remove.session(&mut *transaction.session().await?).await?;
+            return Ok(vec![Outcome::Done; exchanges.len()]);
+        }
         let models = exchanges.iter().map(|(old, new)| self.model(old, *new)).collect::<Result<Vec<_>>>()?;
         let command = self.site.home.cluster.client.bulk_write(models).verbose_results();
         let sent = match &self.transaction {
@@ -189,6 +196,11 @@ impl Partition {
             keys => format!("Another item of {name} has the same {}, which must be unique.", keys.join(", ")),
         })
     }
+}
+
+/// One command can name them all, which costs MongoDB less than one for each.
+fn are_few_removals(exchanges: &[(&Item, Option<&Item>)]) -> bool {
+    exchanges.len() <= crate::items::partition::BATCH_ITEMS && exchanges.iter().all(|(_, new)| new.is_none())
 }
 
 /// Otherwise the fate of some writes is unknown.
