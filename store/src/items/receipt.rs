@@ -68,7 +68,7 @@ impl Receipt {
         let Some(stored) =
             ledger.find_one(self.current()).session(&mut *transaction.session().await?).await?
         else {
-            return self.store(transaction, &[]).await.map(|()| None);
+            return self.store(transaction, self.document(&[])).await.map(|()| None);
         };
         if stored.get_binary("request")?.bytes != self.request {
             refuse!(Conflict, "This key was used for another document or other variables. Use a new key.");
@@ -87,21 +87,30 @@ impl Receipt {
         if transaction.has_written_no_item() {
             self.visit.admit_items(transaction.uncounted(1))?;
         }
+        let stored = self.document(answer);
         // An admin must be able to free a full site.
         if !self.visit.caller().is_admin() {
-            self.visit.require_spare_room(answer.len() as u64).await?;
+            self.visit.require_spare_room(stored.as_bytes().len() as u64).await?;
         }
-        self.store(transaction, answer).await
+        self.store(transaction, stored).await
     }
 
-    async fn store(&self, transaction: &Transaction, answer: &[u8]) -> Result<()> {
+    fn document(&self, answer: &[u8]) -> RawDocumentBuf {
         let binary = |bytes| {
             bson::RawBson::from(bson::RawBsonRef::from(RawBinaryRef {
                 subtype: BinarySubtype::Generic,
                 bytes,
             }))
         };
-        let stored: RawDocumentBuf = rawdoc! {"request": binary(&self.request), "answer": binary(answer), "expires": clock::date_in(KEPT_FOR)};
+        rawdoc! {
+            "_id": self.id.as_str(),
+            "request": binary(&self.request),
+            "answer": binary(answer),
+            "expires": clock::date_in(KEPT_FOR),
+        }
+    }
+
+    async fn store(&self, transaction: &Transaction, stored: RawDocumentBuf) -> Result<()> {
         let replace = transaction.site().home.ledger.replace_one(doc! {"_id": &self.id}, stored).upsert(true);
         replace.session(&mut *transaction.session().await?).await?;
         Ok(())
