@@ -145,6 +145,10 @@ impl Atomic {
             };
             output.root(root, answer);
         }
+        // `__typename` cannot fail, and may be all that was selected.
+        if !output.has_errors() {
+            output.report(error.clone().into());
+        }
         output.finish()
     }
 }
