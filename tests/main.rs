@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod format;
 mod fuzz;
+mod layers;
 mod metrics;
 mod requests;
 mod serving;

@@ -1,47 +1,42 @@
 //! Runs a mutation in one transaction, and at most once for each key.
 
-use std::convert::Infallible;
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::{convert::Infallible, sync::Arc, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_store::{
-    Code, Error, Result, Store, Visit,
-    items::{Receipt, Transaction},
-};
+use allot_model::Code;
+use allot_store::items::Items;
+use allot_store::metrics::{Metrics, would_define};
+use allot_store::site::{Receipt, SiteHandle, Store, Transaction};
+use allot_store::{Error, Result, error};
 
-use crate::{
-    Response,
-    clock::Clock,
-    introspect,
-    operation::{Operation, Selected},
-    output::Output,
-    plan::{self, Fetched},
-    root::Root,
-};
+use crate::operation::{Operation, Selected};
+use crate::output::Output;
+use crate::plan::{self, Fetched};
+use crate::root::Root;
+use crate::time_limit::TimeLimit;
+use crate::{Api, Response, introspect};
 
 struct Atomic {
+    metrics: Arc<Metrics>,
     operation: Operation,
     /// The position of the root field that is being worked on, if any is.
     reached: AtomicUsize,
 }
 
-pub async fn run(store: &Store, visit: Visit, operation: Operation) -> Response {
+pub async fn run(api: &Api, handle: SiteHandle, operation: Operation) -> Response {
     if let Some(root) = operation.roots.iter().find(|root| matches!(Root::of(root.name()), Root::Derived)) {
         let message =
             format!("{} cannot run under @atomic, which is for items and events alone.", root.name());
-        return Code::BadInput.because(message).into();
+        return Error::new(Code::BadInput, message).into();
     }
-    let atomic = Arc::new(Atomic { operation, reached: usize::MAX.into() });
-    let committed = Clock::new(store, Some(&visit)).time(atomic.clone().commit(visit)).await;
-    committed.unwrap_or_else(|error| atomic.undone(store, &error))
+    let atomic = Arc::new(Atomic { metrics: api.metrics.clone(), operation, reached: usize::MAX.into() });
+    let committed = TimeLimit::new(&api.store, Some(&handle)).time(atomic.clone().commit(handle)).await;
+    committed.unwrap_or_else(|error| atomic.undone(&api.store, &error))
 }
 
 impl Atomic {
-    async fn commit(self: Arc<Self>, mut visit: Visit) -> Result<Response> {
+    async fn commit(self: Arc<Self>, mut handle: SiteHandle) -> Result<Response> {
         let receipt = match &self.operation.key {
-            Some((key, request)) => Some(visit.receipt(key, *request).await?),
+            Some((key, request)) => Some(handle.receipt(key, *request).await?),
             None => None,
         };
         // A duplicate gets the first answer even if its events would be refused by now.
@@ -51,49 +46,49 @@ impl Atomic {
             None => true,
         };
         if must_prepare {
-            visit = self.prepare(visit).await?;
+            handle = self.prepare(handle).await?;
         }
-        let within = visit.clone();
-        visit
+        let within = handle.clone();
+        handle
             .atomically(move |transaction| self.clone().attempt(within.clone(), receipt.clone(), transaction))
             .await
     }
 
     /// No transaction undoes the metrics that an admin's events define. So before any is, the rest is tried and undone.
-    async fn prepare(self: &Arc<Self>, mut visit: Visit) -> Result<Visit> {
+    async fn prepare(self: &Arc<Self>, mut handle: SiteHandle) -> Result<SiteHandle> {
         let mut defines = false;
         for root in self.roots().filter(|root| is_record(root)) {
-            defines |= visit.would_define(root.arguments.list("events"))?;
+            defines |= would_define(&handle, root.arguments.list("events"))?;
         }
         if defines {
-            let (atomic, within) = (self.clone(), visit.clone());
+            let (atomic, within) = (self.clone(), handle.clone());
             let tried =
-                visit.atomically(move |transaction| atomic.clone().try_items(within.clone(), transaction));
+                handle.atomically(move |transaction| atomic.clone().try_items(within.clone(), transaction));
             let Err(error) = tried.await;
             if error.code != Code::Aborted {
                 return Err(error);
             }
         }
         for root in self.roots().filter(|root| is_record(root)) {
-            visit = plan::prepare_record(&visit, root).await?;
+            handle = plan::prepare_record(&self.metrics, &handle, root).await?;
         }
-        Ok(visit)
+        Ok(handle)
     }
 
     /// It ends with `ABORTED` if all went well.
-    async fn try_items(self: Arc<Self>, visit: Visit, transaction: Transaction) -> Result<Infallible> {
+    async fn try_items(self: Arc<Self>, handle: SiteHandle, transaction: Transaction) -> Result<Infallible> {
         for root in self.roots() {
             if let Root::Generated { collection, verb } = Root::of(root.name()) {
-                let items = visit.items(collection)?.within(transaction.clone());
+                let items = Items::new(&handle, collection)?.within(transaction.clone());
                 drop(plan::run(items, verb, root, &Fetched::default()).await?);
             }
         }
-        Err(Code::Aborted.because("It was only tried."))
+        Err(error!(Aborted, "It was only tried."))
     }
 
     async fn attempt(
         self: Arc<Self>,
-        visit: Visit,
+        handle: SiteHandle,
         receipt: Option<Receipt>,
         transaction: Transaction,
     ) -> Result<Response> {
@@ -102,14 +97,19 @@ impl Atomic {
         {
             return Ok(Response { data: Some(first), ..Response::default() });
         }
-        let (mut output, fetched) = (Output::new(&self.operation, visit.limits()), Fetched::default());
+        let (mut output, fetched) = (Output::new(&self.operation, handle.limits()), Fetched::default());
         for root in self.roots() {
             let answer = match Root::of(root.name()) {
                 Root::Generated { collection, verb } => {
-                    plan::run(visit.items(collection)?.within(transaction.clone()), verb, root, &fetched)
-                        .await?
+                    plan::run(
+                        Items::new(&handle, collection)?.within(transaction.clone()),
+                        verb,
+                        root,
+                        &fetched,
+                    )
+                    .await?
                 }
-                Root::Record => plan::record(&visit, root, Some(&transaction)).await?,
+                Root::Record => plan::record(&self.metrics, &handle, root, Some(&transaction)).await?,
                 Root::Introspection | Root::Derived => introspect::run(&self.operation, root).await?,
             };
             output.try_root(root, answer)?;
@@ -138,9 +138,7 @@ impl Atomic {
         for root in roots {
             let answer = match culprit.filter(|culprit| *culprit != root.key()) {
                 _ if root.is_type_name() => Ok(introspect::type_name(&self.operation)),
-                Some(culprit) => {
-                    Err(Code::Aborted.because(format!("It had no effect, because {culprit} failed.")))
-                }
+                Some(culprit) => Err(error!(Aborted, "It had no effect, because {culprit} failed.")),
                 None => Err(error.clone()),
             };
             output.root(root, answer);

@@ -1,21 +1,14 @@
 //! A cache that is bounded by bytes, and counts how often it helps.
 
-use std::{
-    hash::Hash,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{hash::Hash, sync::Arc};
 
-use allot_store::Error;
+use allot_store::{Error, Lookups, task};
 
-use crate::Failure;
+use crate::Response;
 
 pub struct Cache<K, V> {
     entries: moka::future::Cache<K, Arc<V>, foldhash::fast::RandomState>,
-    hits: AtomicU64,
-    misses: AtomicU64,
+    pub lookups: Lookups,
 }
 
 impl<K: Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Cache<K, V> {
@@ -26,33 +19,23 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Cache<K, V>
             .max_capacity(bytes.into())
             .eviction_policy(moka::policy::EvictionPolicy::lru())
             .weigher(weigher);
-        Self { entries: entries.build_with_hasher(Default::default()), hits: 0.into(), misses: 0.into() }
+        Self { entries: entries.build_with_hasher(Default::default()), lookups: Lookups::default() }
     }
 
     pub async fn get(&self, key: &K) -> Option<Arc<V>> {
-        let found = self.entries.get(key).await;
-        if found.is_some() { &self.hits } else { &self.misses }.fetch_add(1, Relaxed);
-        found
+        self.lookups.count(self.entries.get(key).await)
     }
 
     /// Makes a missing value once for all who want it, on a thread that serves no requests.
     pub async fn fill(
         &self,
         key: K,
-        make: impl FnOnce() -> Result<V, Vec<Failure>> + Send + 'static,
-    ) -> Result<Arc<V>, Vec<Failure>> {
-        let made = async move {
-            let made = tokio::task::spawn_blocking(make).await;
-            made.unwrap_or_else(|panic| Err(vec![Error::from(panic).into()])).map(Arc::new)
-        };
+        make: impl FnOnce() -> Result<V, Response> + Send + 'static,
+    ) -> Result<Arc<V>, Response> {
+        let made = async move { task::spawn_blocking(make).await.map_err(Error::from)?.map(Arc::new) };
         // A task of its own: others wait for this value, and its first caller may stop being polled.
         let entries = self.entries.clone();
-        let filled = tokio::spawn(async move { entries.try_get_with(key, made).await }).await;
-        filled.map_err(|panic| vec![Error::from(panic).into()])?.map_err(Arc::unwrap_or_clone)
-    }
-
-    /// (hits, misses)
-    pub fn counts(&self) -> (u64, u64) {
-        (self.hits.load(Relaxed), self.misses.load(Relaxed))
+        let filled = task::spawn(async move { entries.try_get_with(key, made).await }).await;
+        filled.map_err(Error::from)?.map_err(Arc::unwrap_or_clone)
     }
 }

@@ -1,33 +1,16 @@
-//! Has async-graphql answer one root field. It is handed a tree that is already checked and flat, with no
-//! variables, fragments or directives, so none of its own handling of those is relied on.
+//! Has async-graphql answer the root fields that have resolvers. It is given a tree that is already checked, with the
+//! variables put in and the fragments spread.
 
-use allot_store::{Code, Error};
+use allot_model::Code;
+use allot_store::Error;
 use apollo_compiler::ast::OperationType;
-use async_graphql::{
-    Data, EmptySubscription, Name, ObjectType, PathSegment, Positioned, Schema, ServerError,
-    parser::types as syntax,
-};
+use async_graphql::{Data, Name, PathSegment, Positioned, ServerError, parser::types as syntax};
 
-use crate::{Failure, fixed::scalars::from_json, operation::Selected, output::Answer};
+use crate::{Failure, fixed::FixedSchema, fixed::scalars::from_json, operation::Selected, output::Answer};
 
-pub async fn run<Q: ObjectType + 'static, M: ObjectType + 'static>(
-    schema: &Schema<Q, M, EmptySubscription>,
-    kind: OperationType,
-    root: &Selected,
-    data: Data,
-) -> Answer {
-    let operation = syntax::OperationDefinition {
-        ty: if kind.is_mutation() { syntax::OperationType::Mutation } else { syntax::OperationType::Query },
-        variable_definitions: Vec::new(),
-        directives: Vec::new(),
-        selection_set: selections(std::slice::from_ref(root)),
-    };
-    let mut request = async_graphql::Request::new("");
+pub async fn run(schema: &FixedSchema, kind: OperationType, root: &Selected, data: Data) -> Answer {
+    let mut request = request(kind, std::slice::from_ref(root));
     request.data = data;
-    request.set_parsed_query(syntax::ExecutableDocument {
-        operations: syntax::DocumentOperations::Single(placed(operation)),
-        fragments: Default::default(),
-    });
     let (response, key) = (schema.execute(request).await, root.key().to_owned());
     Box::new(move |output| {
         for error in response.errors {
@@ -38,6 +21,21 @@ pub async fn run<Q: ObjectType + 'static, M: ObjectType + 'static>(
             _ => output.value(&()),
         }
     })
+}
+
+/// Given the query's own text, async-graphql would run a repeated field twice, and ignore a variable's default in
+/// `@skip`.
+pub fn request(kind: OperationType, roots: &[Selected]) -> async_graphql::Request {
+    let operation = syntax::OperationDefinition {
+        ty: if kind.is_mutation() { syntax::OperationType::Mutation } else { syntax::OperationType::Query },
+        variable_definitions: Vec::new(),
+        directives: Vec::new(),
+        selection_set: selections(roots),
+    };
+    let operations = syntax::DocumentOperations::Single(placed(operation));
+    let mut request = async_graphql::Request::new("");
+    request.set_parsed_query(syntax::ExecutableDocument { operations, fragments: Default::default() });
+    request
 }
 
 fn selections(selected: &[Selected]) -> Positioned<syntax::SelectionSet> {
@@ -62,9 +60,13 @@ fn placed<T>(node: T) -> Positioned<T> {
 }
 
 /// An error that is not the store's is a scalar's refusal of its text.
-fn failure(error: ServerError, root: &str) -> Failure {
+pub fn cause(error: &ServerError) -> Error {
     let refusal = error.message.split(" (occurred while parsing").next().unwrap_or_default();
-    let cause = error.source::<Error>().cloned().unwrap_or_else(|| Code::BadInput.because(refusal));
+    error.source::<Error>().cloned().unwrap_or_else(|| Error::new(Code::BadInput, refusal))
+}
+
+fn failure(error: ServerError, root: &str) -> Failure {
+    let cause = cause(&error);
     let steps = error.path.into_iter().skip(1).map(|step| match step {
         PathSegment::Field(key) => key.into(),
         PathSegment::Index(at) => at.into(),

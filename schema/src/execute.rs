@@ -1,47 +1,37 @@
 //! Runs an operation's root fields: a query's side by side, and a mutation's in turn.
 
-use allot_store::{Result, Visit, refuse};
+use allot_store::{Error, Result, error, items::Items, site::SiteHandle};
 use futures::{FutureExt, future::join_all};
 
-use crate::{
-    Api, Response,
-    clock::Clock,
-    derived,
-    fixed::{self, MetricReads},
-    introspect,
-    operation::{Operation, Selected},
-    output::{Answer, Output},
-    plan::{self, Fetched},
-    root::{Root, Verb},
-};
-
-/// Whose request it is.
-pub enum Party {
-    Site(Visit),
-    Operator,
-}
+use crate::fixed::{self, MetricReads};
+use crate::operation::{Operation, Selected};
+use crate::output::{Answer, Output};
+use crate::plan::{self, Fetched};
+use crate::root::{Root, Verb};
+use crate::time_limit::TimeLimit;
+use crate::{Api, Response, derived, introspect};
 
 pub struct Execution<'a> {
     api: &'a Api,
-    party: Party,
+    handle: SiteHandle,
     fetched: Fetched,
     metric_reads: MetricReads,
 }
 
 impl<'a> Execution<'a> {
-    pub fn new(api: &'a Api, party: Party) -> Self {
-        Self { api, party, fetched: Fetched::default(), metric_reads: MetricReads::default() }
+    pub fn new(api: &'a Api, handle: SiteHandle) -> Self {
+        Self { api, handle, fetched: Fetched::default(), metric_reads: MetricReads::default() }
     }
 
     pub async fn query(self, operation: &Operation) -> Response {
-        let (mut clock, mut _turn) = (self.clock(), None);
-        if let (Party::Site(visit), true) = (&self.party, operation.is_wide()) {
-            match clock.time(visit.wide_turn().map(Ok)).await {
-                Ok(turn) => _turn = Some(turn),
+        let (mut time_limit, mut _permit) = (self.time_limit(), None);
+        if operation.is_wide() {
+            match time_limit.time(self.handle.throttle_wide_request().map(Ok)).await {
+                Ok(permit) => _permit = Some(permit),
                 Err(error) => return error.into(),
             }
         }
-        let timed = async |root| clock.clone().time(self.answer(operation, root)).await;
+        let timed = async |root| time_limit.clone().time(self.answer(operation, root)).await;
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
         let write = || {
             let mut output = Output::new(operation, &self.api.store.limits);
@@ -55,26 +45,24 @@ impl<'a> Execution<'a> {
 
     pub async fn mutation(mut self, operation: &Operation) -> Response {
         let mut output = Output::new(operation, &self.api.store.limits);
-        let mut clock = self.clock();
+        let mut time_limit = self.time_limit();
         let mut site_may_have_changed = false;
         for root in &operation.roots {
             if root.is_type_name() {
                 output.root(root, Ok(introspect::type_name(operation)));
                 continue;
             }
-            let is_timed = self.is_timed(root);
+            let is_timed = is_timed(root);
             let answer = async {
                 if output.has_errors() {
-                    refuse!(Aborted, "It did not run, because a field before it failed.");
+                    return Err(not_run());
                 }
-                if let Party::Site(visit) = &mut self.party
-                    && (site_may_have_changed || visit.has_ended())
-                {
-                    *visit = visit.renew().await?;
+                if site_may_have_changed || self.handle.is_released() {
+                    self.handle = self.handle.renew().await?;
                 }
                 self.answer(operation, root).await
             };
-            let answer = if is_timed { clock.time(answer).await } else { answer.await };
+            let answer = if is_timed { time_limit.time(answer).await } else { answer.await };
             output.root(root, answer);
             site_may_have_changed = Root::of(root.name()).is_fixed();
         }
@@ -82,33 +70,33 @@ impl<'a> Execution<'a> {
     }
 
     async fn answer(&self, operation: &Operation, root: &Selected) -> Result<Answer> {
-        match (Root::of(root.name()), &self.party) {
-            (Root::Introspection, _) => Box::pin(introspect::run(operation, root)).await,
-            (Root::Generated { collection, verb }, Party::Site(visit)) => {
-                plan::run(visit.items(collection)?, verb, root, &self.fetched).await
+        let Self { api, handle, .. } = self;
+        match Root::of(root.name()) {
+            Root::Introspection => Box::pin(introspect::run(operation, root)).await,
+            Root::Generated { collection, verb } => {
+                plan::run(Items::new(handle, collection)?, verb, root, &self.fetched).await
             }
-            (Root::Record, Party::Site(visit)) => Box::pin(plan::record(visit, root, None)).await,
-            (Root::Derived, Party::Site(visit)) => {
-                let data = fixed::data(visit.clone(), self.metric_reads.clone());
-                Ok(Box::pin(derived::run(&self.api.fixed, operation.kind, root, data)).await)
-            }
-            (_, Party::Operator) => {
-                Ok(Box::pin(derived::run(&self.api.operator, operation.kind, root, Default::default())).await)
+            Root::Record => Box::pin(plan::record(&api.metrics, handle, root, None)).await,
+            Root::Derived => {
+                let data = fixed::data(handle.clone(), self.metric_reads.clone());
+                Ok(Box::pin(derived::run(&api.fixed, operation.kind, root, data)).await)
             }
         }
     }
 
-    fn clock(&self) -> Clock<'a> {
-        let visit = if let Party::Site(visit) = &self.party { Some(visit) } else { None };
-        Clock::new(&self.api.store, visit)
+    fn time_limit(&self) -> TimeLimit<'a> {
+        TimeLimit::new(&self.api.store, Some(&self.handle))
     }
+}
 
-    /// Definition changes, copies and writes by a filter take as long as the site's data demands.
-    fn is_timed(&self, mutation: &Selected) -> bool {
-        let is_long = matches!(
-            Root::of(mutation.name()),
-            Root::Derived | Root::Generated { verb: Verb::UpdateMany | Verb::RemoveMany, .. }
-        );
-        matches!(self.party, Party::Site(_)) && !is_long
-    }
+/// Definition changes, copies and writes by a filter take as long as the site's data demands.
+fn is_timed(mutation: &Selected) -> bool {
+    !matches!(
+        Root::of(mutation.name()),
+        Root::Derived | Root::Generated { verb: Verb::UpdateMany | Verb::RemoveMany, .. }
+    )
+}
+
+pub fn not_run() -> Error {
+    error!(Aborted, "It did not run, because a field before it failed.")
 }

@@ -1,19 +1,16 @@
 //! Answers `__schema`, `__type` and a root's `__typename`.
 
-use allot_store::{Error, Result, refuse};
-use apollo_compiler::{
-    ExecutableDocument, Node,
-    ast::{Argument, OperationType, Value},
-    executable::{self, Field, Selection, SelectionSet},
-    introspection::partial_execute,
-    validation::Valid,
-};
+use allot_model::refuse;
+use allot_store::{Error, Result, task};
+use apollo_compiler::ast::{Argument, OperationType, Value};
+use apollo_compiler::executable::{self, Field, Selection, SelectionSet};
+use apollo_compiler::introspection::partial_execute;
+use apollo_compiler::validation::Valid;
+use apollo_compiler::{ExecutableDocument, Node};
 
-use crate::{
-    operation::{Operation, Selected},
-    output::Answer,
-    types::Census,
-};
+use crate::operation::{Operation, Selected};
+use crate::output::Answer;
+use crate::types::SchemaSize;
 
 /// It cannot be null, so it is answered whatever becomes of the fields beside it.
 pub fn type_name(operation: &Operation) -> Answer {
@@ -25,12 +22,7 @@ pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
     if root.is_type_name() {
         return Ok(type_name(operation));
     }
-    // The types form cycles, so a short query can ask for a vast answer. Tools ask for half of this.
-    let census = &operation.types.census;
-    let cost: f64 = operation.roots.iter().map(|root| values(root, 1.0, true, census)).sum();
-    if cost > (200 * census.members + 200_000) as f64 {
-        refuse!(LimitExceeded, "The introspection asks for the schema many times over. Ask for less.");
-    }
+    check_size(operation)?;
     let mut selection_set = SelectionSet::new(operation.kind.default_type_name());
     selection_set.push(selection(root));
     let query = executable::Operation {
@@ -50,8 +42,18 @@ pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
         serde_json::value::to_raw_value(&response.data.iter().flat_map(|data| data.values()).next())
             .map_err(Error::internal)
     };
-    let json = tokio::task::spawn_blocking(execute).await??;
+    let json = task::spawn_blocking(execute).await??;
     Ok(Box::new(move |output| output.value(&json)))
+}
+
+/// The types form cycles, so a short query can ask for a vast answer. Tools ask for half of what this allows.
+pub fn check_size(operation: &Operation) -> Result<()> {
+    let size = &operation.types.size;
+    let cost: f64 = operation.roots.iter().map(|root| values(root, 1.0, true, size)).sum();
+    if cost > (200 * size.members + 200_000) as f64 {
+        refuse!(LimitExceeded, "The introspection asks for the schema many times over. Ask for less.");
+    }
+    Ok(())
 }
 
 fn selection(selected: &Selected) -> Selection {
@@ -68,17 +70,17 @@ fn selection(selected: &Selected) -> Selection {
 
 /// At most about how many values a field gives under so many parents, which are `distinct` until a type is
 /// reached from something that has it.
-fn values(selected: &Selected, parents: f64, distinct: bool, census: &Census) -> f64 {
+fn values(selected: &Selected, parents: f64, distinct: bool, size: &SchemaSize) -> f64 {
     let count = match selected.name() {
-        "types" => parents * census.types as f64,
+        "types" => parents * size.types as f64,
         "fields" | "inputFields" | "enumValues" | "args" if distinct => {
-            (parents * census.widest as f64).min(census.members as f64)
+            (parents * size.widest as f64).min(size.members as f64)
         }
-        "fields" | "inputFields" | "enumValues" => parents * census.widest as f64,
+        "fields" | "inputFields" | "enumValues" => parents * size.widest as f64,
         "args" | "directives" => parents * 8.0,
         "interfaces" | "possibleTypes" => parents * 3.0,
         _ => parents,
     };
     let distinct = distinct && !matches!(selected.name(), "type" | "ofType" | "interfaces" | "possibleTypes");
-    count + selected.children.iter().map(|child| values(child, count, distinct, census)).sum::<f64>()
+    count + selected.children.iter().map(|child| values(child, count, distinct, size)).sum::<f64>()
 }

@@ -12,7 +12,6 @@ mod api;
 mod atomic;
 mod cache;
 mod check;
-mod clock;
 mod derived;
 mod execute;
 mod fixed;
@@ -25,10 +24,12 @@ mod request;
 mod response;
 mod root;
 mod subscribe;
+mod time_limit;
 mod types;
 
 pub use self::{
     api::Api,
+    operator::OperatorApi,
     request::Request,
     response::{Failure, Response},
 };

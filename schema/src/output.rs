@@ -1,13 +1,12 @@
 //! Writes an answer's JSON, and keeps it within the limits.
 
-use allot_store::{Limits, Result};
+use allot_model::Limits;
+use allot_store::Result;
 use serde::Serialize;
 
-use crate::{
-    Failure, Response,
-    operation::{Operation, Selected},
-    response::write_json,
-};
+use crate::operation::{Operation, Selected};
+use crate::response::write_json;
+use crate::{Failure, Response};
 
 /// A root field whose data is at hand, and has only to be written.
 pub type Answer = Box<dyn FnOnce(&mut Output<'_>) -> Result<()> + Send>;
@@ -18,7 +17,8 @@ pub struct Output<'a> {
     json: Vec<u8>,
     errors: Vec<Failure>,
     items: usize,
-    /// Written for fields that then failed. They count, or each such field could spend the limit anew.
+    /// Bytes that were written for fields which then failed. They count towards the limit, or each such field could use
+    /// all of it.
     discarded_bytes: usize,
     /// A root field that cannot be null has failed.
     is_null: bool,
@@ -71,14 +71,14 @@ impl<'a> Output<'a> {
     pub fn count_item(&mut self) -> Result<()> {
         self.items += 1;
         if self.items > self.limits.max_returned_items {
-            return Err(self.limits.too_many_items());
+            return Err(self.limits.too_many_items().into());
         }
         Ok(())
     }
 
     pub fn value(&mut self, value: &(impl Serialize + ?Sized)) -> Result<()> {
         if self.json.len() + self.discarded_bytes > self.limits.max_answer_bytes {
-            return Err(self.limits.answer_too_large());
+            return Err(self.limits.answer_too_large().into());
         }
         write_json(&mut self.json, value);
         Ok(())

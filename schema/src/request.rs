@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use allot_store::LongNumbers;
+use allot_model::LongNumbers;
 use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,8 @@ pub struct Request {
     pub variables: Map<String, Value>,
     /// Those of the JSON text that the variables came in.
     pub long_numbers: LongNumbers,
+    /// How many bytes the variables may come to, counted each time that one is used.
+    pub max_variable_bytes: usize,
     /// Refuses a mutation, as a request over HTTP GET must.
     pub queries_only: bool,
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use allot_store::{Code, Error};
+use allot_model::Code;
+use allot_store::Error;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Response {
     /// JSON text. None if the request was refused before it ran.
     pub data: Option<Vec<u8>>,

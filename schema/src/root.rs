@@ -1,6 +1,7 @@
 //! Tells from a root field's name what answers it.
 
-use allot_store::{Role, definitions::Collection};
+use allot_model::{Collection, Role};
+use strum::{IntoStaticStr, VariantArray};
 
 #[derive(Clone, Copy)]
 pub enum Root<'a> {
@@ -10,10 +11,8 @@ pub enum Root<'a> {
     Derived,
     /// `recordEvents`.
     Record,
-    Generated {
-        collection: &'a str,
-        verb: Verb,
-    },
+    /// One of a collection's fields, such as `posts_list`.
+    Generated { collection: &'a str, verb: Verb },
 }
 
 impl<'a> Root<'a> {
@@ -26,7 +25,7 @@ impl<'a> Root<'a> {
             return Self::Record;
         }
         let generated = name.rsplit_once('_').and_then(|(collection, suffix)| {
-            let verb = Verb::ALL.into_iter().find(|verb| verb.name() == suffix)?;
+            let verb = Verb::VARIANTS.iter().copied().find(|verb| verb.name() == suffix)?;
             Some(Self::Generated { collection, verb })
         });
         generated.unwrap_or(Self::Derived)
@@ -39,7 +38,8 @@ impl<'a> Root<'a> {
 }
 
 /// What a generated root field does to its collection.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, IntoStaticStr, PartialEq, VariantArray)]
+#[strum(serialize_all = "camelCase")]
 pub enum Verb {
     Get,
     List,
@@ -56,36 +56,8 @@ pub enum Verb {
 }
 
 impl Verb {
-    pub const ALL: [Self; 12] = [
-        Self::Get,
-        Self::List,
-        Self::Aggregate,
-        Self::Insert,
-        Self::Save,
-        Self::Update,
-        Self::Remove,
-        Self::InsertMany,
-        Self::SaveMany,
-        Self::UpdateMany,
-        Self::RemoveMany,
-        Self::Changes,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Get => "get",
-            Self::List => "list",
-            Self::Aggregate => "aggregate",
-            Self::Insert => "insert",
-            Self::Save => "save",
-            Self::Update => "update",
-            Self::Remove => "remove",
-            Self::InsertMany => "insertMany",
-            Self::SaveMany => "saveMany",
-            Self::UpdateMany => "updateMany",
-            Self::RemoveMany => "removeMany",
-            Self::Changes => "changes",
-        }
+        self.into()
     }
 
     /// The root type that holds it.

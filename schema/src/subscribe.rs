@@ -2,24 +2,21 @@
 
 use std::sync::Arc;
 
-use allot_store::{
-    Caller, Code, Error, Result, Visit,
-    items::{Feed, Filter, Items, Purpose, Write},
-};
-use futures::{
-    FutureExt, StreamExt,
-    stream::{self, BoxStream},
-};
+use allot_model::{Caller, Filter, Purpose};
+use allot_store::items::{Feed, Items};
+use allot_store::mongo::Write;
+use allot_store::site::SiteHandle;
+use allot_store::{Error, Result, error, task};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
 
-use crate::{
-    Api, Failure, Request, Response,
-    clock::Clock,
-    operation::{Operation, Selected},
-    output::Output,
-    plan::ChangePlan,
-    root::Root,
-    types::Audience,
-};
+use crate::operation::{Operation, Selected};
+use crate::output::Output;
+use crate::plan::ChangePlan;
+use crate::root::Root;
+use crate::time_limit::TimeLimit;
+use crate::types::SchemaKey;
+use crate::{Api, Request, Response};
 
 impl Api {
     /// Once this returns, a subscription hears of every later write. A query or a mutation has one answer.
@@ -32,27 +29,27 @@ impl Api {
         place: impl Send + 'static,
     ) -> BoxStream<'static, Response> {
         let api = self.clone();
-        let (visit, operation) = match self.admit(caller, request.clone()).await {
+        let (handle, operation) = match self.admit(caller, request.clone()).await {
             Ok(admitted) => admitted,
-            Err(failures) => return stream::iter([Response::refused(failures)]).boxed(),
+            Err(refusal) => return stream::iter([refusal]).boxed(),
         };
         if !operation.kind.is_subscription() {
-            // A task, so that the visit ends even while the socket is not reading its answers.
-            let answer = tokio::spawn(async move {
+            // In its own task, so that the handle is dropped even while the socket is not reading its answers.
+            let answer = task::spawn(async move {
                 let _place = place;
-                api.run_for_site(visit, operation, false).await
+                api.run(handle, operation, false).await
             });
             return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
                 .boxed();
         }
-        match Clock::new(&self.store, Some(&visit)).time(start(&visit, &operation)).await {
+        match TimeLimit::new(&self.store, Some(&handle)).time(start(&handle, &operation)).await {
             Ok((filter, feed)) => Subscription { api, request, operation, filter, feed }.into_stream(),
             Err(error) => stream::iter([error.into()]).boxed(),
         }
     }
 }
 
-/// It holds no visit, and so no plan, while it waits: a change to the site would wait with it.
+/// It holds no handle, and so no plan, while it waits for a write. A handle would delay changes to the site.
 struct Subscription {
     api: Arc<Api>,
     request: Request,
@@ -68,62 +65,62 @@ impl Subscription {
                 let mut subscription = subscription?;
                 Some(match subscription.next().await {
                     Ok(answer) => (answer, Some(subscription)),
-                    Err(failures) => (Response::refused(failures), None),
+                    Err(refusal) => (refusal, None),
                 })
             }
             .remote_handle();
             // A task, as for a query: the site's other requests may wait for what a step holds.
-            tokio::spawn(step);
+            task::spawn(step);
             outcome
         };
         stream::unfold(Some(self), step).boxed()
     }
 
-    async fn next(&mut self) -> Result<Response, Vec<Failure>> {
+    async fn next(&mut self) -> Result<Response, Response> {
         loop {
-            let (visit, write) = self.feed.next().await.map_err(|error| vec![error.into()])?;
-            let audience = Audience::Site { shape: visit.site().shape, role: visit.caller().role };
-            if audience != self.operation.types.audience {
-                let types = Box::pin(self.api.types(&visit)).await?;
+            let (handle, write) = self.feed.next().await?;
+            let key = SchemaKey { shape: handle.site().shape, role: handle.caller().role };
+            if key != self.operation.types.key {
+                let types = Box::pin(self.api.types(&handle)).await?;
                 self.operation = Box::pin(self.api.prepare(types, self.request.clone())).await?;
-                self.filter = filter(&visit, &self.operation).map_err(|error| vec![error.into()])?;
+                self.filter = filter(&handle, &self.operation)?;
             }
             let Some(write) = write else { continue };
             let answer =
-                Box::pin(Clock::new(&self.api.store, Some(&visit)).time(self.answer(&visit, &write))).await;
-            if let Some(answer) = answer.map_err(|error| vec![error.into()])? {
+                Box::pin(TimeLimit::new(&self.api.store, Some(&handle)).time(self.answer(&handle, &write)))
+                    .await;
+            if let Some(answer) = answer? {
                 return Ok(answer);
             }
         }
     }
 
-    async fn answer(&self, visit: &Visit, write: &Write) -> Result<Option<Response>> {
-        let (items, root) = followed(visit, &self.operation)?;
+    async fn answer(&self, handle: &SiteHandle, write: &Write) -> Result<Option<Response>> {
+        let (items, root) = followed(handle, &self.operation)?;
         let Some(change) = items.change(write, &self.filter).await? else { return Ok(None) };
         let answer = ChangePlan::new(&items, root)?.answer(change).await?;
-        let mut output = Output::new(&self.operation, visit.limits());
+        let mut output = Output::new(&self.operation, handle.limits());
         output.try_root(root, answer)?;
         Ok(Some(output.finish()))
     }
 }
 
-async fn start(visit: &Visit, operation: &Operation) -> Result<(Filter, Feed)> {
-    Ok((filter(visit, operation)?, followed(visit, operation)?.0.feed().await?))
+async fn start(handle: &SiteHandle, operation: &Operation) -> Result<(Filter, Feed)> {
+    Ok((filter(handle, operation)?, followed(handle, operation)?.0.feed().await?))
 }
 
 /// It also tries the selection, so that a mistake in that is told at once.
-fn filter(visit: &Visit, operation: &Operation) -> Result<Filter> {
-    let (items, root) = followed(visit, operation)?;
+fn filter(handle: &SiteHandle, operation: &Operation) -> Result<Filter> {
+    let (items, root) = followed(handle, operation)?;
     ChangePlan::new(&items, root)?;
     items.filter(root.arguments.get("filter"), None, Purpose::Subscription)
 }
 
-fn followed<'a>(visit: &Visit, operation: &'a Operation) -> Result<(Items, &'a Selected)> {
+fn followed<'a>(handle: &SiteHandle, operation: &'a Operation) -> Result<(Items, &'a Selected)> {
     if let [root] = &operation.roots[..]
         && let Root::Generated { collection, .. } = Root::of(root.name())
     {
-        return Ok((visit.items(collection)?, root));
+        return Ok((Items::new(handle, collection)?, root));
     }
-    Err(Code::GraphqlValidationFailed
-        .because("A subscription selects the changes of exactly one collection."))
+    Err(error!(GraphqlValidationFailed, "A subscription selects the changes of exactly one collection."))
 }

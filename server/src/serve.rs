@@ -1,27 +1,19 @@
 //! A server's life: listen at once, become ready with MongoDB, and stop without dropping a request.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use allot_store::Store;
+use allot_store::{operations, site::Store};
 use anyhow::Result;
 use futures::future::{BoxFuture, FutureExt, Shared};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::http::{App, Listener, Side};
+use crate::mode::Mode;
 use crate::settings::Settings;
-use crate::telemetry;
+use crate::telemetry::Telemetry;
 
 /// How long a stopping server waits for its requests, on both listeners together.
-const STOP_PATIENCE: Duration = Duration::from_secs(20);
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Mode {
-    /// Logs are for people, and the playground can ask for tokens.
-    Dev,
-    Production,
-}
+const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Server {
     pub site_address: SocketAddr,
@@ -40,16 +32,19 @@ impl Server {
         settings: Settings,
         mode: Mode,
     ) -> Result<Self> {
-        telemetry::start_logs(&settings.telemetry, mode)?;
+        let telemetry = Telemetry::start(&settings.telemetry, mode)?;
         allow_many_sockets();
         let store = Store::new(uri, clusters, settings.store.clone()).await?;
-        let app = Arc::new(App::new(store.clone(), settings, mode)?);
+        let app = Arc::new(App::new(store.clone(), settings, telemetry, mode)?);
         let site = Listener::start(&app, Side::Site).await?;
         let operator = Listener::start(&app, Side::Operator).await?;
         let (site_address, operator_address) = (site.address, operator.address);
         tracing::info!(%site_address, %operator_address, version = env!("CARGO_PKG_VERSION"), "listening");
 
-        let starting = tokio::spawn(async move { store.start().await.inspect(|()| tracing::info!("ready")) });
+        let metrics = app.metrics.clone();
+        let starting = tokio::spawn(async move {
+            operations::start(&store, &metrics).await.inspect(|()| tracing::info!("ready"))
+        });
         let started = async { starting.await? }.boxed().shared();
         Ok(Self { site_address, operator_address, app, site, operator, started })
     }
@@ -69,7 +64,7 @@ impl Server {
         self.app.leaving.cancel();
         tokio::time::sleep(Duration::from_millis(self.app.settings.stop_delay_ms)).await;
         // The operator's listener stops last, so that probes are answered meanwhile.
-        let deadline = tokio::time::Instant::now() + STOP_PATIENCE;
+        let deadline = tokio::time::Instant::now() + STOP_TIMEOUT;
         self.site.stop(deadline).await;
         self.operator.stop(deadline).await;
         self.app.store.stop().await;

@@ -1,47 +1,25 @@
-//! Allot's storage on MongoDB: the catalog, placement, items and metrics, and the types they speak in.
+//! Allot's storage on MongoDB. Each of these modules uses only those before it:
 //!
-//! [`Store::visit`] turns a [`Caller`] into a [`Visit`], which is the only way to a site's data.
+//! | module | what it has |
+//! | --- | --- |
+//! | [`mongo`] | clusters, physical collections, and commands that sites share |
+//! | [`catalog`] | sites' records, pools and stored jobs, and how all servers agree on them |
+//! | [`admission`] | each site's rates, quotas and budgets |
+//! | [`site`] | the [`site::Store`], and the [`site::SiteHandle`] that is a caller's only way to a site's data |
+//! | [`items`], [`metrics`] | reads and writes |
+//! | [`operations`] | what changes a site as a whole, and the job runner |
 
-mod abandoned;
-mod backup;
-mod batch;
-mod caller;
-mod catalog;
-pub mod clock;
-mod cluster;
-mod decimal;
-pub mod definitions;
+pub mod admission;
+pub mod catalog;
 mod error;
-pub mod fairness;
 pub mod items;
-mod jobs;
-mod json;
-mod ledger;
-mod limits;
+mod lookups;
 pub mod metrics;
-mod placement;
-mod primary;
-pub mod relocation;
-mod shelf;
-mod site;
-pub mod sites;
-mod stopwatch;
-mod store;
-pub mod time;
-mod transfer;
-mod visit;
+pub mod mongo;
+pub mod operations;
+pub mod site;
+pub mod task;
 
-pub use self::{
-    caller::{Access, Caller, Database, Role},
-    catalog::{FORMAT_VERSION, SiteRecord},
-    cluster::ELECTION_WAIT,
-    decimal::Decimal,
-    error::{Code, Error, Rejection, Result, quoted},
-    jobs::{FailedJob, FailedJobState, JobKind},
-    json::{Json, LongNumbers},
-    limits::Limits,
-    placement::Placement,
-    site::Site,
-    store::{Settings, Store},
-    visit::Visit,
-};
+pub use self::error::{Error, Result};
+pub use self::lookups::Lookups;
+pub use self::task::CONTEXT;

@@ -1,6 +1,6 @@
 //! What the server said.
 
-use allot_store::Json;
+use allot_model::Json;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! A graphql-transport-ws client.
 
-use allot_store::Json;
+use allot_model::Json;
 use futures::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;

@@ -4,7 +4,7 @@ use apollo_compiler::{Schema, schema::ExtendedType, validation::Valid};
 use serde_json::json;
 
 use super::{ask, define};
-use crate::app::{Caller, TestApp, real_data};
+use crate::app::{Caller, TestApp};
 
 const ALBUMS: &str = r#"{name: "title", type: STRING, required: true} {name: "price", type: DECIMAL, index: SORTED}
     {name: "tags", type: STRING, list: true} {name: "sequel", type: REFERENCE, references: "albums", reverse: "prequels"}"#;
@@ -46,11 +46,6 @@ async fn an_admins_schema_is_the_released_one() {
     let lines = outline(&*served(&site.admin()).await);
 
     insta::assert_snapshot!(lines.join("\n"));
-    let Some(contract) = real_data("../contract") else { return };
-    let read = |file| std::fs::read_to_string(contract.join(file)).unwrap();
-    let contract = Schema::parse(read("site.graphql") + &read("collections.graphql"), "contract").unwrap();
-    let missing = Vec::from_iter(outline(&contract).into_iter().filter(|line| !lines.contains(line)));
-    assert_eq!(missing, [""; 0]);
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use allot_mongod::Mongod;
-use allot_store::FORMAT_VERSION;
+use allot_store::catalog::FORMAT_VERSION;
 use bson::{Document, doc};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use reqwest::Method;

@@ -3,6 +3,7 @@
 mod capacity;
 mod http;
 mod limits;
+mod operator;
 mod pages;
 mod reference;
 mod sockets;

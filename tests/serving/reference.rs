@@ -49,8 +49,7 @@ fn every_setting_is_listed_with_its_default_and_has_its_variable() {
 fn every_error_code_is_listed() {
     let is_code =
         |text: &str| text.len() > 2 && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    let source = docs::read("store/src/error.rs");
-    let codes = source.split('"').filter(|text| is_code(text)).map(str::to_owned);
+    let codes = <allot_model::Code as strum::VariantNames>::VARIANTS.iter().map(ToString::to_string);
 
     assert_eq!(names(is_code), codes.collect());
 }

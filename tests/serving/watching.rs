@@ -3,6 +3,10 @@
 use std::sync::Arc;
 
 use allot_mongod::Mongod;
+use axum::http::HeaderMap;
+use bson::doc;
+use futures::future::join_all;
+use itertools::Itertools;
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -131,4 +135,73 @@ async fn a_request_joins_the_trace_that_it_came_with() {
     );
     let of_site = json!({"key": "allot.site", "value": {"stringValue": site.id}});
     assert!(spans[0]["attributes"].as_array().unwrap().contains(&of_site));
+}
+
+#[tokio::test]
+async fn opentelemetrys_own_variables_name_the_collector_its_key_and_the_service() {
+    let (sender, mut exports) = tokio::sync::mpsc::unbounded_channel::<(HeaderMap, Value)>();
+    let collector = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let environment = vec![
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", collector.local_addr().unwrap())),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "x-api-key=hunter2".into()),
+        ("OTEL_SERVICE_NAME", "shops".into()),
+        ("ALLOT_LOG", "trace".into()),
+    ];
+    let receive =
+        axum::routing::post(async move |headers, axum::Json(export)| _ = sender.send((headers, export)));
+    tokio::spawn(axum::serve(collector, axum::Router::new().route("/v1/traces", receive)).into_future());
+    let app = TestApp::shared().await.another_in(environment).await;
+    app.ready().await;
+
+    app.nobody().query(WHO).await.code();
+    app.stop().await;
+
+    let (headers, export) = exports.try_recv().unwrap();
+    let service = json!({"key": "service.name", "value": {"stringValue": "shops"}});
+    assert_eq!(headers["x-api-key"], "hunter2");
+    assert!(export["resourceSpans"][0]["resource"]["attributes"].as_array().unwrap().contains(&service));
+    let trace = &export["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"];
+    assert!(app.logged("request").iter().any(|line| line["trace_id"] == *trace), "{trace}");
+    assert!(!app.log().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn the_cause_of_each_internal_error_is_logged_with_its_request_and_its_site() {
+    let (app, _mongod) = TestApp::alone(&[]).await;
+    let site = app.site_with(NOTES).await;
+    site.admin().query(WHO).await.data();
+    let items = app.pooled_items().await.namespace().to_string();
+    app.sabotage(Some(doc! {"failCommands": ["find", "insert"], "namespace": items, "errorCode": 8})).await;
+    let queries = [
+        r#"{ notes_get(id: "a") { n } }"#,
+        "{ notes_list { nodes { n } } }",
+        "mutation { notes_insert(item: {n: 1}) { n } }",
+    ];
+    let send = async |(id, query): (usize, &str)| {
+        let request = site.admin().request(Method::POST, "/graphql").header("x-request-id", id);
+        assert_eq!(Answer::to(request.json(&json!({"query": query}))).await.code(), "INTERNAL");
+    };
+
+    // Many at once, so that some share a command.
+    join_all(queries.repeat(10).into_iter().enumerate().map(send)).await;
+
+    let lines = app.logged("internal error");
+    assert!(lines.iter().all(|line| line["site"] == *site.id && line["cause"].is_string()), "{lines:?}");
+    let ids = lines.iter().map(|line| line["request_id"].as_str().unwrap().parse::<usize>().unwrap());
+    assert_eq!(ids.sorted().collect_vec(), (0..30).collect_vec());
+}
+
+#[tokio::test]
+async fn a_password_in_the_collectors_url_is_sent_as_a_header() {
+    let (sender, mut exports) = tokio::sync::mpsc::unbounded_channel::<HeaderMap>();
+    let collector = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://ann:hunter2@{}", collector.local_addr().unwrap());
+    let receive = axum::routing::post(async move |headers| _ = sender.send(headers));
+    tokio::spawn(axum::serve(collector, axum::Router::new().route("/v1/traces", receive)).into_future());
+    let app = TestApp::start_with(&["--otlp-endpoint", &endpoint]).await;
+
+    app.nobody().query(WHO).await.code();
+    app.stop().await;
+
+    assert_eq!(exports.try_recv().unwrap()["authorization"], "Basic YW5uOmh1bnRlcjI=");
 }

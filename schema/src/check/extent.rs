@@ -1,11 +1,10 @@
 //! Refuses a document that is too deep, or too large once its fragments are spread. It runs before
 //! validation, so that no later stage has to guard its own recursion.
 
-use allot_store::{Code, Error, Limits, Result, refuse};
-use apollo_compiler::{
-    Name,
-    ast::{Definition, DirectiveList, Document, FragmentDefinition, Selection, Value},
-};
+use allot_model::{Limits, refuse};
+use allot_store::{Error, Result, error};
+use apollo_compiler::Name;
+use apollo_compiler::ast::{Definition, DirectiveList, Document, FragmentDefinition, Selection, Value};
 use foldhash::{HashMap, HashSet};
 
 /// How deep fields and fragments may lie in one another. It bounds the stack.
@@ -15,7 +14,7 @@ pub fn max_nesting(limits: &Limits) -> usize {
 
 pub fn too_deep(limits: &Limits) -> Error {
     let limit = limits.max_depth;
-    Code::LimitExceeded.because(format!("The request is nested deeper than the depth limit of {limit}."))
+    error!(LimitExceeded, "The request is nested deeper than the depth limit of {limit}.")
 }
 
 pub fn measure(document: &Document, limits: &Limits) -> Result<()> {

@@ -3,15 +3,15 @@
 mod extent;
 mod suggest;
 
-use allot_store::{Code, Limits, Result, refuse};
-use apollo_compiler::{
-    ExecutableDocument,
-    parser::Parser,
-    validation::{DiagnosticList, Valid},
-};
+use allot_model::{Code, Limits, refuse};
+use allot_store::{Error, Result};
+use apollo_compiler::ExecutableDocument;
+use apollo_compiler::parser::Parser;
+use apollo_compiler::validation::{DiagnosticList, Valid};
+
+use crate::{Failure, Response, types::Types};
 
 pub use self::extent::too_deep;
-use crate::{Failure, types::Types};
 
 pub type Document = Valid<ExecutableDocument>;
 
@@ -36,21 +36,21 @@ pub fn weight(query: &str) -> usize {
     1000 + 40 * query.len()
 }
 
-pub fn document(query: &str, types: &Types, limits: &Limits) -> Result<Document, Vec<Failure>> {
+pub fn document(query: &str, types: &Types, limits: &Limits) -> Result<Document, Response> {
     let nesting = extent::max_nesting(limits);
     let mut parser = Parser::new().recursion_limit(nesting);
     let parsed = parser.parse_ast(query, "query");
     if parser.recursion_reached() > nesting {
-        return Err(vec![too_deep(limits).into()]);
+        return Err(too_deep(limits).into());
     }
     let syntax = parsed.map_err(|invalid| failures(Code::GraphqlParseFailed, &invalid.errors, types))?;
-    extent::measure(&syntax, limits).map_err(|error| vec![error.into()])?;
+    extent::measure(&syntax, limits)?;
     syntax
         .to_executable_validate(&types.schema)
         .map_err(|invalid| failures(Code::GraphqlValidationFailed, &invalid.errors, types))
 }
 
-fn failures(code: Code, diagnostics: &DiagnosticList, types: &Types) -> Vec<Failure> {
+fn failures(code: Code, diagnostics: &DiagnosticList, types: &Types) -> Response {
     // An unknown field is left out of the document, and so is all that only it uses.
     const ECHOES: [&str; 3] = ["MissingSubselection", "UnusedVariable", "UnusedFragment"];
     let has_unknown = diagnostics.iter().any(|it| it.error.unstable_error_name() == Some("UndefinedField"));
@@ -64,7 +64,7 @@ fn failures(code: Code, diagnostics: &DiagnosticList, types: &Types) -> Vec<Fail
             message += &format!(" Did you mean \"{meant}\"?");
         }
         let locations = error.locations.iter().map(|place| (place.line, place.column)).collect();
-        Failure { locations, ..code.because(message).into() }
+        Failure { locations, ..Error::new(code, message).into() }
     });
-    failures.collect()
+    Response::refused(failures.collect())
 }

@@ -1,6 +1,6 @@
 //! The part of the site API that is the same for every site, as derived resolvers.
 //!
-//! A request is checked before it gets here. Each root field runs with the [`data`] of a [`Visit`].
+//! A request is checked before it gets here. Each root field runs with the [`data`] of a [`SiteHandle`].
 //!
 //! A store error keeps its code through `?`. Any other error, such as a scalar's, counts as `BAD_INPUT`.
 //! A nullable field returns `Option<Result<T>>`: with `Result<Option<T>>`, an error would null its parent.
@@ -11,7 +11,9 @@ pub mod scalars;
 mod shared;
 mod site;
 
-use allot_store::Visit;
+use std::sync::Arc;
+
+use allot_store::{metrics::Metrics, site::SiteHandle};
 use async_graphql::{Context, Data, EmptySubscription, MergedObject, Schema, ValidationMode};
 
 pub use self::{
@@ -29,24 +31,25 @@ pub struct Mutation(collections::CollectionMutation, metrics::MetricMutation);
 
 pub type FixedSchema = Schema<Query, Mutation, EmptySubscription>;
 
-pub fn schema() -> FixedSchema {
+pub fn schema(metrics: Arc<Metrics>) -> FixedSchema {
     Schema::build(Query::default(), Mutation::default(), EmptySubscription)
         .register_output_type::<metrics::Measures>()
         .register_output_type::<PageInfo>()
         .register_output_type::<BulkResult>()
         .validation_mode(ValidationMode::Fast)
         .limit_recursive_depth(usize::MAX)
+        .data(metrics)
         .finish()
 }
 
 /// What the resolvers need in a request's data.
-pub fn data(visit: Visit, metric_reads: MetricReads) -> Data {
+pub fn data(handle: SiteHandle, metric_reads: MetricReads) -> Data {
     let mut data = Data::default();
-    data.insert(visit);
+    data.insert(handle);
     data.insert(metric_reads);
     data
 }
 
-fn visit<'a>(context: &Context<'a>) -> &'a Visit {
+fn handle<'a>(context: &Context<'a>) -> &'a SiteHandle {
     context.data_unchecked()
 }

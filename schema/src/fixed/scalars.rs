@@ -1,6 +1,6 @@
 //! The custom scalars. The store reads and checks their text, so that every path refuses the same values.
 
-use allot_store::{self as store, time};
+use allot_model::time;
 use async_graphql::{InputValueError, InputValueResult, Scalar, ScalarType, Value};
 
 /// Any JSON value.
@@ -50,13 +50,13 @@ impl ScalarType for DateTime {
 }
 
 #[derive(Clone, Debug)]
-pub struct Decimal(pub store::Decimal);
+pub struct Decimal(pub allot_model::Decimal);
 
 /// An exact decimal. Returned as a string with no exponent; accepted as a string or a number.
 #[Scalar]
 impl ScalarType for Decimal {
     fn parse(value: Value) -> InputValueResult<Self> {
-        Ok(Self(store::Decimal::from_json(&to_json(value))?))
+        Ok(Self(allot_model::Decimal::from_json(&to_json(value))?))
     }
 
     fn to_value(&self) -> Value {

@@ -1,11 +1,11 @@
 //! Types that several parts of the API use.
 
-use allot_store as store;
+use allot_store::Error;
 use async_graphql::{Enum, ID, SimpleObject};
 
 /// Which of a site's two sets of items and events.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "store::Database")]
+#[graphql(remote = "allot_model::Database")]
 pub enum Database {
     /// For trying things out. Its tokens cannot reach live data.
     Sandbox,
@@ -15,7 +15,7 @@ pub enum Database {
 
 /// What a token lets its bearer do.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "store::Role")]
+#[graphql(remote = "allot_model::Role")]
 pub enum Role {
     /// Anyone at all: the token ships in the site's pages.
     Visitor,
@@ -27,7 +27,7 @@ pub enum Role {
 
 /// Who may act; an admin always may.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "store::Access")]
+#[graphql(remote = "allot_model::Access")]
 pub enum Access {
     /// Visitors and members.
     Anyone,
@@ -63,12 +63,6 @@ pub struct Rejection {
     message: String,
 }
 
-impl From<store::Rejection> for Rejection {
-    fn from(store::Rejection { index, error }: store::Rejection) -> Self {
-        Self { index, code: error.code.as_str(), message: error.message }
-    }
-}
-
 /// What became of each input of a bulk write.
 #[derive(Default, SimpleObject)]
 pub struct BulkResult {
@@ -81,12 +75,14 @@ pub struct BulkResult {
 }
 
 /// From each input's id, or its error.
-impl FromIterator<store::Result<String>> for BulkResult {
-    fn from_iter<I: IntoIterator<Item = store::Result<String>>>(outcomes: I) -> Self {
+impl FromIterator<allot_store::Result<String>> for BulkResult {
+    fn from_iter<I: IntoIterator<Item = allot_store::Result<String>>>(outcomes: I) -> Self {
         let mut result = Self::default();
         for (index, outcome) in outcomes.into_iter().enumerate() {
             result.applied += usize::from(outcome.is_ok());
-            let id = outcome.map_err(|error| result.rejected.push(store::Rejection { index, error }.into()));
+            let rejection =
+                |error: Error| Rejection { index, code: error.code.as_str(), message: error.message };
+            let id = outcome.map_err(|error| result.rejected.push(rejection(error)));
             result.ids.push(id.ok().map(ID));
         }
         result

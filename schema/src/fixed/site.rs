@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, ID, Object, SimpleObject};
 
-use super::{Database, Role, visit};
+use super::{Database, Role, handle};
 
 #[derive(Default)]
 pub struct SiteQuery;
@@ -11,7 +11,7 @@ pub struct SiteQuery;
 impl SiteQuery {
     /// The site that the token names.
     async fn site(&self, context: &Context<'_>) -> Site {
-        let (site, caller) = (visit(context).site(), visit(context).caller());
+        let (site, caller) = (handle(context).site(), handle(context).caller());
         Site {
             id: ID(site.id.clone()),
             database: caller.database.into(),

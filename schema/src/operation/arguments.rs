@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use allot_store::{Result, refuse};
+use allot_model::refuse;
+use allot_store::Result;
 use apollo_compiler::Name;
 use serde_json::{Map, Value};
 
-/// One that was left out, or whose variable is unset, is absent: its default is for its reader to know.
+/// An argument that was left out, or whose variable is unset, is absent. Its reader supplies the default.
 #[derive(Default)]
 pub struct Arguments {
     pub(super) given: Vec<(Name, Arc<Value>)>,

@@ -3,13 +3,11 @@
 
 use std::sync::Arc;
 
-use allot_store::{Limits, LongNumbers, Result, refuse};
-use apollo_compiler::{
-    Name, Node,
-    ast::{InputValueDefinition, Type, Value as Literal},
-    executable::Field,
-    ty,
-};
+use allot_model::{LongNumbers, refuse};
+use allot_store::Result;
+use apollo_compiler::ast::{InputValueDefinition, Type, Value as Literal};
+use apollo_compiler::executable::Field;
+use apollo_compiler::{Name, Node, ty};
 use serde_json::{Map, Number, Value};
 
 use super::{Arguments, variables::Variables};
@@ -18,9 +16,9 @@ use crate::types::Types;
 pub struct Literals<'a> {
     types: &'a Types,
     variables: Variables<'a>,
-    limits: &'a Limits,
-    /// Of variables, each time that one is used.
+    /// The bytes of variables so far, counted each time that one is used.
     bytes: usize,
+    max_bytes: usize,
     /// The last unset variable that was met.
     unset: Option<Name>,
 }
@@ -44,8 +42,8 @@ impl<'a> Place<'a> {
 }
 
 impl<'a> Literals<'a> {
-    pub fn new(types: &'a Types, variables: Variables<'a>, limits: &'a Limits) -> Self {
-        Self { types, variables, limits, bytes: 0, unset: None }
+    pub fn new(types: &'a Types, variables: Variables<'a>, max_bytes: usize) -> Self {
+        Self { types, variables, bytes: 0, max_bytes, unset: None }
     }
 
     pub fn arguments(&mut self, field: &Field) -> Result<Arguments> {
@@ -69,7 +67,7 @@ impl<'a> Literals<'a> {
         Ok(self.value(literal, Place::typed(Some(&ty!(Boolean!))))? == Some(Value::Bool(true)))
     }
 
-    /// That of `@atomic`.
+    /// The `key` argument of `@atomic`.
     pub fn key(&mut self, literal: &Literal) -> Result<Option<String>> {
         let Some(key) = self.value(literal, Place::typed(Some(&ty!(String))))? else {
             refuse!(
@@ -147,8 +145,8 @@ impl<'a> Literals<'a> {
             }
         }
         self.bytes += variable.bytes + definition.default_value.as_ref().map_or(0, length);
-        if self.bytes > self.limits.max_body_bytes + self.limits.max_query_bytes {
-            let limit = self.limits.max_body_bytes;
+        if self.bytes > self.max_bytes {
+            let limit = self.max_bytes;
             refuse!(LimitExceeded, "Variables may have {limit} bytes, counted each time that one is used.");
         }
         let value = match (&variable.given, &definition.default_value) {

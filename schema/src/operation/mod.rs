@@ -7,18 +7,18 @@ mod variables;
 
 use std::sync::Arc;
 
-use allot_store::{Code, Limits, Result};
-use apollo_compiler::{
-    Name, Node,
-    ast::{DirectiveList, OperationType},
-    executable::{Field, Selection, SelectionSet},
-};
+use allot_model::{Code, Limits, quoted};
+use allot_store::{Error, Result, error};
+use apollo_compiler::ast::{DirectiveList, OperationType};
+use apollo_compiler::executable::{Field, Selection, SelectionSet};
+use apollo_compiler::{Name, Node};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-pub use self::arguments::Arguments;
 use self::literals::Literals;
-use crate::{Request, check::Document, types::Types};
+use crate::{Request, Response, check::Document, types::Types};
+
+pub use self::arguments::Arguments;
 
 /// A query with more root fields than this, or more text, is wide.
 const WIDE_FIELDS: usize = 16;
@@ -51,18 +51,21 @@ impl Operation {
     ) -> Result<Self> {
         let name = request.operation_name.as_deref();
         let operation = document.operations.get(name).map_err(|_| {
-            Code::GraphqlValidationFailed.because(match name {
-                Some(name) => format!("The query has no operation named {}.", allot_store::quoted(name)),
-                None => "The query has several operations. Choose one with operationName.".into(),
-            })
+            Error::new(
+                Code::GraphqlValidationFailed,
+                match name {
+                    Some(name) => format!("The query has no operation named {}.", quoted(name)),
+                    None => "The query has several operations. Choose one with operationName.".into(),
+                },
+            )
         })?;
         let atomic = operation.directives.get("atomic");
         let key = atomic.and_then(|atomic| atomic.specified_argument_by_name("key"));
         let key = key.map(|key| (key, fingerprint(&request, operation.name.as_deref())));
         let variables =
             variables::coerce(&types, operation, request.variables, &request.long_numbers, limits)?;
-        let mut tree =
-            Tree { types: &types, document: &document, literals: Literals::new(&types, variables, limits) };
+        let literals = Literals::new(&types, variables, request.max_variable_bytes + limits.max_query_bytes);
+        let mut tree = Tree { types: &types, document: &document, literals };
         let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
         let key = match key {
             Some((key, request)) => tree.literals.key(key)?.map(|key| (key, request)),
@@ -70,6 +73,21 @@ impl Operation {
         };
         let (kind, is_atomic) = (operation.operation_type, atomic.is_some());
         Ok(Self { types, kind, is_atomic, key, roots, document, query_bytes: request.query.len() })
+    }
+
+    /// Why it cannot be run as a request with one answer, if it cannot.
+    pub fn refusal(&self, queries_only: bool) -> Option<Response> {
+        match self.kind {
+            OperationType::Mutation if queries_only => {
+                let refusal = error!(BadInput, "A mutation cannot be sent by GET. Use POST.");
+                Some(Response { is_refused_mutation: true, ..refusal.into() })
+            }
+            OperationType::Subscription => Some(
+                error!(BadInput, "A subscription needs a WebSocket, with the graphql-transport-ws protocol.")
+                    .into(),
+            ),
+            _ => None,
+        }
     }
 
     /// Whether it asks for many things at once.

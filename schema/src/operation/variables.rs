@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use allot_store::{Code, Error, Limits, LongNumbers, Result, quoted, refuse};
-use apollo_compiler::{
-    Name,
-    ast::{Type, VariableDefinition},
-    executable::Operation,
-    schema::{ExtendedType, InputObjectType},
-};
+use allot_model::{Code, Limits, LongNumbers, quoted, refuse};
+use allot_store::{Error, Result};
+use apollo_compiler::Name;
+use apollo_compiler::ast::{Type, VariableDefinition};
+use apollo_compiler::executable::Operation;
+use apollo_compiler::schema::{ExtendedType, InputObjectType};
 use foldhash::HashMap;
 use serde_json::{Map, Value};
 
@@ -112,7 +111,7 @@ impl Coercion<'_> {
 
     fn keeps_digits(&self, value: &Value, is_decimal: bool) -> Result<()> {
         match value {
-            Value::Number(number) => self.long_numbers.check(number, is_decimal),
+            Value::Number(number) => Ok(self.long_numbers.check(number, is_decimal)?),
             Value::Array(elements) => elements.iter().try_for_each(|it| self.keeps_digits(it, is_decimal)),
             Value::Object(members) => members.values().try_for_each(|it| self.keeps_digits(it, is_decimal)),
             _ => Ok(()),
@@ -190,7 +189,7 @@ impl From<Error> for Fault {
 }
 
 fn bad(message: String) -> Fault {
-    Code::BadInput.because(message).into()
+    Error::new(Code::BadInput, message).into()
 }
 
 fn mismatch(value: &Value, ty: &Type) -> Fault {

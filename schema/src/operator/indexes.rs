@@ -1,10 +1,7 @@
 //! Custom indexes.
 
-use allot_store::{
-    Result,
-    definitions::{Collection, CustomIndex},
-    items,
-};
+use allot_model::{Collection, CustomIndex};
+use allot_store::{Result, operations};
 use async_graphql::{Context, Enum, ID, InputObject, Object, SimpleObject};
 
 use super::store;
@@ -27,7 +24,7 @@ impl IndexesMutation {
         unique: bool,
     ) -> Option<Result<Index>> {
         let keys = Vec::from_iter(keys.into_iter().map(|key| (key.field, key.direction.into())));
-        let created = store(context).create_index(&site, &collection, &keys, unique).await;
+        let created = operations::create_index(store(context), &site, &collection, &keys, unique).await;
         Some(created.map(|(collection, index)| Index::of(&collection, &index)))
     }
 
@@ -39,13 +36,13 @@ impl IndexesMutation {
         #[graphql(desc = "The collection's name.")] collection: String,
         #[graphql(desc = "The index's name.")] name: String,
     ) -> Option<Result<bool>> {
-        Some(store(context).remove_index(&site, &collection, &name).await)
+        Some(operations::remove_index(store(context), &site, &collection, &name).await)
     }
 }
 
 /// Which way a key runs.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "items::Direction")]
+#[graphql(remote = "allot_model::Direction")]
 enum Direction {
     /// The least first.
     Asc,
@@ -87,7 +84,7 @@ pub struct Index {
 
 impl Index {
     pub fn of(collection: &Collection, index: &CustomIndex) -> Self {
-        let key = |(field, direction): (&str, items::Direction)| IndexKey {
+        let key = |(field, direction): (&str, allot_model::Direction)| IndexKey {
             field: field.to_owned(),
             direction: direction.into(),
         };

@@ -1,6 +1,6 @@
 //! The background work that has failed.
 
-use allot_store::{self as store, Result};
+use allot_store::{Result, catalog};
 use async_graphql::{Context, Enum, ID, Object, SimpleObject};
 
 use super::store;
@@ -23,7 +23,7 @@ impl JobsQuery {
 }
 
 pub async fn failed(context: &Context<'_>, site: Option<&str>, first: Option<i32>) -> Result<Vec<FailedJob>> {
-    let jobs = store(context).failed_jobs(site, first.map(i64::from)).await?;
+    let jobs = store(context).jobs.failed(site, first.map(i64::from), &store(context).limits).await?;
     Ok(jobs.into_iter().map(FailedJob::from).collect())
 }
 
@@ -46,8 +46,8 @@ pub struct FailedJob {
     at: DateTime,
 }
 
-impl From<store::FailedJob> for FailedJob {
-    fn from(job: store::FailedJob) -> Self {
+impl From<catalog::FailedJob> for FailedJob {
+    fn from(job: catalog::FailedJob) -> Self {
         Self {
             id: ID(job.id.to_hex()),
             site: ID(job.site),
@@ -62,7 +62,7 @@ impl From<store::FailedJob> for FailedJob {
 
 /// What a job is for.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "store::JobKind")]
+#[graphql(remote = "catalog::JobKind")]
 enum JobKind {
     /// Bringing a collection's items to a new definition.
     ChangeCollection,
@@ -82,7 +82,7 @@ enum JobKind {
 
 /// What has become of a job that failed.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "store::FailedJobState")]
+#[graphql(remote = "catalog::FailedJobState")]
 enum FailedJobState {
     /// It will be tried again.
     Retrying,

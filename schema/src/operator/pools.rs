@@ -1,6 +1,6 @@
 //! Pools, and the places where a site can lie.
 
-use allot_store::{Result, sites};
+use allot_store::{Result, catalog, mongo};
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
 use super::store;
@@ -13,11 +13,11 @@ pub struct PoolsQuery;
 impl PoolsQuery {
     /// The shared physical collections.
     async fn pools(&self, context: &Context<'_>) -> Result<Vec<Pool>> {
-        Ok(store(context).pools().await?.into_iter().map(Pool).collect())
+        Ok(store(context).pools.all().await?.into_iter().map(Pool).collect())
     }
 }
 
-struct Pool(sites::Pool);
+struct Pool(catalog::Pool);
 
 /// A set of physical collections that many sites share.
 #[Object]
@@ -34,8 +34,8 @@ impl Pool {
 
     /// How many sites lie in it.
     async fn sites(&self, context: &Context<'_>) -> Result<Count> {
-        let in_pool = sites::SiteFilter { cluster: None, pool: Some(self.0.name.clone()) };
-        store(context).count_sites(&in_pool).await.map(Count)
+        let in_pool = catalog::SiteFilter { cluster: None, pool: Some(self.0.name.clone()) };
+        store(context).catalog.count_sites(&in_pool).await.map(Count)
     }
 
     /// Its documents, uncompressed, and its indexes, as last measured.
@@ -69,8 +69,8 @@ pub struct Placement {
     pool: Option<String>,
 }
 
-impl From<&allot_store::Placement> for Placement {
-    fn from(allot_store::Placement { cluster, pool }: &allot_store::Placement) -> Self {
+impl From<&mongo::Placement> for Placement {
+    fn from(mongo::Placement { cluster, pool }: &mongo::Placement) -> Self {
         let storage = if pool.is_some() { Storage::Shared } else { Storage::Dedicated };
         Self { storage, cluster: cluster.clone(), pool: pool.clone() }
     }

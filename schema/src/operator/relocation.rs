@@ -1,12 +1,11 @@
 //! Starts, watches and cancels moves.
 
-use allot_store::{Code, Result, quoted, relocation};
+use allot_model::quoted;
+use allot_store::{Result, catalog, error, operations};
 use async_graphql::{Context, Enum, ID, InputObject, Object, SimpleObject};
 
-use super::{
-    pools::{Placement, Storage},
-    store,
-};
+use super::pools::{Placement, Storage};
+use super::store;
 use crate::fixed::scalars::Count;
 
 #[derive(Default)]
@@ -20,7 +19,7 @@ impl RelocationQuery {
         context: &Context<'_>,
         #[graphql(desc = "The move's id.")] id: ID,
     ) -> Option<Result<Relocation>> {
-        Some(store(context).relocation(&id).await.transpose()?.map(Into::into))
+        Some(store(context).relocations.find(&id).await.transpose()?.map(Into::into))
     }
 }
 
@@ -38,8 +37,8 @@ impl RelocationMutation {
         #[graphql(desc = "Where to.")] to: Destination,
     ) -> Option<Result<Relocation>> {
         let Destination { storage, cluster, pool } = to;
-        let to = relocation::Destination { dedicated: storage == Storage::Dedicated, cluster, pool };
-        Some(store(context).relocate(&id, to).await.map(Into::into))
+        let to = operations::Destination { dedicated: storage == Storage::Dedicated, cluster, pool };
+        Some(operations::relocate(store(context), &id, to).await.map(Into::into))
     }
 
     /// Leaves the site where it was. Once it has been switched over, this is a CONFLICT.
@@ -48,8 +47,9 @@ impl RelocationMutation {
         context: &Context<'_>,
         #[graphql(desc = "The move's id.")] id: ID,
     ) -> Option<Result<Relocation>> {
-        let unknown = || Err(Code::NotFound.because(format!("There is no relocation {}.", quoted(&id))));
-        Some(store(context).cancel_relocation(&id).await.transpose().unwrap_or_else(unknown).map(Into::into))
+        let unknown = || Err(error!(NotFound, "There is no relocation {}.", quoted(&id)));
+        let cancelled = operations::cancel_relocation(store(context), &id).await;
+        Some(cancelled.transpose().unwrap_or_else(unknown).map(Into::into))
     }
 }
 
@@ -66,7 +66,7 @@ struct Destination {
 
 /// How far a move has come.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "relocation::RelocationState")]
+#[graphql(remote = "catalog::RelocationState")]
 enum RelocationState {
     /// Every document is being copied.
     Copying,
@@ -107,8 +107,8 @@ pub struct Relocation {
     error: Option<String>,
 }
 
-impl From<relocation::Relocation> for Relocation {
-    fn from(moved: relocation::Relocation) -> Self {
+impl From<catalog::Relocation> for Relocation {
+    fn from(moved: catalog::Relocation) -> Self {
         Self {
             id: ID(moved.id.to_hex()),
             site: ID(moved.site),

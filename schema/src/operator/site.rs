@@ -1,15 +1,14 @@
 //! One site, as an operator sees it.
 
-use allot_store::{Result, SiteRecord, sites::SiteLimitsChange};
+use allot_store::Result;
+use allot_store::catalog::{SiteLimitsChange, SiteRecord};
 use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object, SimpleObject};
 
-use super::{
-    indexes::Index,
-    jobs::{self, FailedJob},
-    pools::Placement,
-    relocation::Relocation,
-    store,
-};
+use super::indexes::Index;
+use super::jobs::{self, FailedJob};
+use super::pools::Placement;
+use super::relocation::Relocation;
+use super::store;
 use crate::fixed::scalars::{Count, DateTime};
 
 pub struct Site(pub SiteRecord);
@@ -73,7 +72,7 @@ impl Site {
 
     /// The move under way, if any.
     async fn relocation(&self, context: &Context<'_>) -> Option<Result<Relocation>> {
-        Some(store(context).relocation_under_way(&self.0).await.transpose()?.map(Into::into))
+        Some(store(context).relocations.under_way(&self.0).await.transpose()?.map(Into::into))
     }
 }
 

@@ -1,16 +1,14 @@
 //! Finds, lists, creates, changes and removes sites.
 
-use allot_store::{
-    Result,
-    sites::{NewSite, SiteFilter},
-};
+use allot_store::Result;
+use allot_store::catalog::SiteFilter;
+use allot_store::operations::{self, NewSite};
 use async_graphql::{Context, ID, InputObject, Object};
 
-use super::{
-    site::{LimitsInput, Site},
-    store,
-};
-use crate::fixed::{BulkResult, PageInfo, scalars::Count};
+use super::site::{LimitsInput, Site};
+use super::store;
+use crate::fixed::scalars::Count;
+use crate::fixed::{BulkResult, PageInfo};
 
 const PAGE_SITES: i32 = 50;
 
@@ -25,7 +23,7 @@ impl SitesQuery {
         context: &Context<'_>,
         #[graphql(desc = "The site's id.")] id: ID,
     ) -> Option<Result<Site>> {
-        Some(store(context).find_site(&id).await.transpose()?.map(Site))
+        Some(store(context).catalog.find_site(&id).await.transpose()?.map(Site))
     }
 
     /// The sites, in the order of their ids.
@@ -38,7 +36,8 @@ impl SitesQuery {
         #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
     ) -> Result<SiteConnection> {
         let filter = SiteFilter { cluster, pool };
-        let page = store(context).list_sites(&filter, first.unwrap_or(PAGE_SITES), after.as_deref()).await?;
+        let (store, first) = (store(context), first.unwrap_or(PAGE_SITES));
+        let page = store.catalog.list_sites(&filter, first, after.as_deref(), &store.limits).await?;
         let page_info = PageInfo {
             has_next_page: page.has_more,
             has_previous_page: after.is_some(),
@@ -70,7 +69,7 @@ impl SiteConnection {
 
     /// How many sites all pages hold.
     async fn total_count(&self, context: &Context<'_>) -> Result<Count> {
-        store(context).count_sites(&self.filter).await.map(Count)
+        store(context).catalog.count_sites(&self.filter).await.map(Count)
     }
 }
 
@@ -85,7 +84,7 @@ impl SitesMutation {
         context: &Context<'_>,
         #[graphql(desc = "The new site.")] input: SiteInput,
     ) -> Option<Result<Site>> {
-        Some(store(context).create_site(input.into()).await.map(Site))
+        Some(operations::create_site(store(context), input.into()).await.map(Site))
     }
 
     /// Each site is created or rejected alone.
@@ -94,7 +93,8 @@ impl SitesMutation {
         context: &Context<'_>,
         #[graphql(desc = "The new sites.")] inputs: Vec<SiteInput>,
     ) -> Option<Result<BulkResult>> {
-        let outcomes = store(context).create_sites(inputs.into_iter().map(Into::into).collect()).await;
+        let sites = inputs.into_iter().map(Into::into).collect();
+        let outcomes = operations::create_sites(store(context), sites).await;
         Some(outcomes.map(|outcomes| outcomes.into_iter().map(|site| Ok(site?.id)).collect()))
     }
 
@@ -107,7 +107,7 @@ impl SitesMutation {
         #[graphql(desc = "The limits to change.")] limits: Option<LimitsInput>,
     ) -> Option<Result<Site>> {
         let limits = limits.map(Into::into).unwrap_or_default();
-        Some(store(context).update_site(&id, suspended, limits).await.map(Site))
+        Some(operations::update_site(store(context), &id, suspended, limits).await.map(Site))
     }
 
     /// Refuses the site's tokens whose `iat` is before now, or absent.
@@ -116,7 +116,7 @@ impl SitesMutation {
         context: &Context<'_>,
         #[graphql(desc = "The site's id.")] id: ID,
     ) -> Option<Result<Site>> {
-        Some(store(context).revoke_tokens(&id).await.map(Site))
+        Some(operations::revoke_tokens(store(context), &id).await.map(Site))
     }
 
     /// Refuses the site's tokens at once, then erases all that it stored. False if there is no such site.
@@ -125,7 +125,7 @@ impl SitesMutation {
         context: &Context<'_>,
         #[graphql(desc = "The site's id.")] id: ID,
     ) -> Option<Result<bool>> {
-        Some(store(context).remove_site(&id).await)
+        Some(operations::remove_site(store(context), &id).await)
     }
 }
 

@@ -1,9 +1,8 @@
 //! `_aggregate`: groups, and the figures that are selected of each.
 
-use allot_store::{
-    Result,
-    items::{Aggregation, Figure, Items, Measure, Purpose},
-};
+use allot_model::Purpose;
+use allot_store::Result;
+use allot_store::items::{Aggregation, Figure, Items, Measure};
 use serde_json::Value;
 
 use super::{direction, shape::Shape};

@@ -1,9 +1,7 @@
 //! `_changes`: what one subscriber is told of one write.
 
-use allot_store::{
-    Result,
-    items::{Change, ChangeKind, Items},
-};
+use allot_store::Result;
+use allot_store::items::{Change, ChangeKind, Items};
 
 use super::{Fetched, item::ItemPlan, shape::Shape, unplanned};
 use crate::{operation::Selected, output::Answer};

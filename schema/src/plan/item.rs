@@ -1,17 +1,13 @@
 //! What is selected of an item: values, the items that it refers to, and those that refer to it.
 
-use allot_store::{
-    Code, Result,
-    items::{Cell, Column, Item, Items, Row},
-};
+use allot_model::{Cell, Column, Item, ReverseField, Row};
+use allot_store::{Result, items::Items};
 use foldhash::{HashMap, HashSet};
 use futures::future::{BoxFuture, try_join_all};
 
 use super::{Fetched, list::ListPlan, shape::Shape};
-use crate::{
-    operation::Selected,
-    output::{Answer, Output},
-};
+use crate::operation::Selected;
+use crate::output::{Answer, Output};
 
 pub struct ItemPlan(Shape<Member>);
 
@@ -108,7 +104,7 @@ impl Reference {
             let cells = items.iter().filter_map(|item| item.row().cell(&self.column));
             let ids = HashSet::from_iter(cells.flat_map(Cell::ids));
             if ids.len() > limits.max_returned_items {
-                return Err(limits.too_many_items());
+                return Err(limits.too_many_items().into());
             }
             let found = self.targets.get(&Vec::from_iter(ids)).await?;
             fetched.add(found.len(), limits)?;
@@ -131,19 +127,12 @@ impl Reference {
 
 impl Reverse {
     fn new(items: &Items, selected: &Selected) -> Result<Self> {
-        let (collection, name) = (&items.collection().name, selected.name());
-        // The field's type is named for the referrers, and no two collections differ in letter case alone.
-        let stem = selected.type_name().strip_suffix("_Connection").unwrap_or_default();
-        let collections = &items.visit().site().definitions.collections;
-        let found = collections.iter().find(|from| from.name.eq_ignore_ascii_case(stem)).and_then(|from| {
-            let mut to_here =
-                from.fields.iter().filter(|field| field.references.as_ref() == Some(collection));
-            Some((from, to_here.find(|field| field.reverse.as_deref() == Some(name))?))
-        });
-        let (from, field) =
-            found.ok_or_else(|| Code::BadInput.because(format!("{collection} has no field {name}.")))?;
+        let (collection, name, handle) = (items.collection(), selected.name(), items.handle());
+        let found =
+            handle.site().model.reverse_fields(collection, handle.caller().role).find(|it| it.name == name);
+        let ReverseField { from, reference, .. } = found.ok_or_else(|| collection.lacks(name))?;
         let referrers = items.related(&from.name)?;
-        let column = referrers.column(&field.name)?;
+        let column = referrers.column(&reference.name)?;
         Ok(Self { column, list: ListPlan::new(referrers, selected)?, parents: HashMap::default() })
     }
 

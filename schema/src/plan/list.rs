@@ -1,26 +1,22 @@
 //! What is selected of a list: at the root, or under each of many parents.
 
-use allot_store::{
-    Result,
-    items::{Column, Direction, Filter, Item, Items, Page, Paging, Purpose, Window},
-    refuse,
-};
+use allot_model::{Column, Direction, Filter, Item, Purpose, refuse};
+use allot_store::Result;
+use allot_store::items::{Items, Page, Paging, Window};
 use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Fetched, direction, item::ItemPlan, shape::Shape, unplanned};
-use crate::{
-    operation::Selected,
-    output::{Answer, Output},
-};
+use super::{Fetched, direction, item::ItemPlan, projection::Projection, shape::Shape, unplanned};
+use crate::operation::Selected;
+use crate::output::{Answer, Output};
 
 pub struct ListPlan {
     items: Items,
     filter: Filter,
     window: Window,
     shape: Shape<Member>,
-    /// One of each for each parent, if the shape needs them.
+    /// A page and a count for each parent, if the query selects them.
     pages: Vec<Page>,
     counts: Vec<u64>,
 }
@@ -28,20 +24,13 @@ pub struct ListPlan {
 enum Member {
     Nodes(ItemPlan),
     Edges(Shape<Edge>),
-    PageInfo(Shape<Info>),
+    PageInfo(Projection),
     TotalCount,
 }
 
 enum Edge {
     Node(ItemPlan),
     Cursor,
-}
-
-enum Info {
-    HasNext,
-    HasPrevious,
-    StartCursor,
-    EndCursor,
 }
 
 impl ListPlan {
@@ -115,12 +104,12 @@ impl ListPlan {
                     Edge::Cursor => output.value(&cursor(item)),
                 })
             }),
-            Member::PageInfo(info) => info.write(output, |output, member| match member {
-                Info::HasNext => output.value(&page().has_next),
-                Info::HasPrevious => output.value(&page().has_previous),
-                Info::StartCursor => output.value(&page().items.first().map(cursor)),
-                Info::EndCursor => output.value(&page().items.last().map(cursor)),
-            }),
+            Member::PageInfo(projection) => {
+let Page { items, has_next, has_previous } = page();
+let [start, end] = [items.first(), items.last()].map(|item| item.map(cursor));
+let info = json!({"hasNextPage": has_next, "hasPreviousPage": has_previous, "startCursor": start, "endCursor": end});
+projection.write(output, &info)
+}
             Member::TotalCount => output.value(&self.counts[parent]),
         })
     }
@@ -135,13 +124,7 @@ impl Member {
                 "cursor" => Ok(Edge::Cursor),
                 _ => Err(unplanned(member)),
             })?),
-            "pageInfo" => Self::PageInfo(Shape::new(selected, |member| match member.name() {
-                "hasNextPage" => Ok(Info::HasNext),
-                "hasPreviousPage" => Ok(Info::HasPrevious),
-                "startCursor" => Ok(Info::StartCursor),
-                "endCursor" => Ok(Info::EndCursor),
-                _ => Err(unplanned(member)),
-            })?),
+            "pageInfo" => Self::PageInfo(Projection::new(selected)?),
             "totalCount" => Self::TotalCount,
             _ => return Err(unplanned(selected)),
         })

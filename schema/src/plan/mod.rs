@@ -5,25 +5,26 @@ mod aggregate;
 mod change;
 mod item;
 mod list;
+mod projection;
 mod record;
-mod rejections;
 mod shape;
 mod write;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_store::{
-    Error, Limits, Result,
-    items::{Direction, Items, Taken},
-};
+use allot_model::{Direction, Limits};
+use allot_store::items::{Items, OnConflict};
+use allot_store::{Error, Result};
 use serde_json::Value;
+
+use self::item::ItemPlan;
+use self::list::ListPlan;
+use crate::{operation::Selected, output::Answer, root::Verb};
 
 pub use self::{
     change::ChangePlan,
     record::{prepare_record, record},
 };
-use self::{item::ItemPlan, list::ListPlan};
-use crate::{operation::Selected, output::Answer, root::Verb};
 
 pub async fn run(items: Items, verb: Verb, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     match verb {
@@ -34,12 +35,12 @@ pub async fn run(items: Items, verb: Verb, root: &Selected, fetched: &Fetched) -
         }
         Verb::List => Box::pin(ListPlan::new(items, root)?.answer(fetched)).await,
         Verb::Aggregate => Box::pin(aggregate::run(items, root)).await,
-        Verb::Insert => Box::pin(write::put(items, Taken::Reject, root, fetched)).await,
-        Verb::Save => Box::pin(write::put(items, Taken::Replace, root, fetched)).await,
+        Verb::Insert => Box::pin(write::put(items, OnConflict::Reject, root, fetched)).await,
+        Verb::Save => Box::pin(write::put(items, OnConflict::Replace, root, fetched)).await,
         Verb::Update => Box::pin(write::update(items, root, fetched)).await,
         Verb::Remove => Box::pin(write::remove(items, root, fetched)).await,
-        Verb::InsertMany => Box::pin(write::put_many(items, Taken::Reject, root)).await,
-        Verb::SaveMany => Box::pin(write::put_many(items, Taken::Replace, root)).await,
+        Verb::InsertMany => Box::pin(write::put_many(items, OnConflict::Reject, root)).await,
+        Verb::SaveMany => Box::pin(write::put_many(items, OnConflict::Replace, root)).await,
         Verb::UpdateMany => Box::pin(write::update_many(items, root)).await,
         Verb::RemoveMany => Box::pin(write::remove_many(items, root)).await,
         Verb::Changes => Err(unplanned(root)),
@@ -59,7 +60,7 @@ impl Fetched {
 
     fn add(&self, items: usize, limits: &Limits) -> Result<()> {
         if self.0.fetch_add(items, Relaxed) + items > limits.max_returned_items {
-            return Err(limits.too_many_items());
+            return Err(limits.too_many_items().into());
         }
         Ok(())
     }

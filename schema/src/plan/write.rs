@@ -1,22 +1,25 @@
 //! The generated mutations. Each plans its selection first, so that a mistake in that stores nothing.
 
-use allot_store::{
-    Code, Error, Result,
-    items::{Filter, Item, Items, Patch, PatchInput, Purpose, Taken},
-    refuse,
-};
-use serde_json::{Map, Value};
+use allot_model::{Code, Filter, Item, Purpose, refuse};
+use allot_store::items::{Items, OnConflict, Patch, PatchInput};
+use allot_store::{Error, Result};
+use serde_json::{Map, Value, json};
 
-use super::{Fetched, item::ItemPlan, rejections::RejectionsPlan, shape::Shape, unplanned};
-use crate::{
-    operation::{Arguments, Selected},
-    output::Answer,
-};
+use super::Fetched;
+use super::item::ItemPlan;
+use super::projection::{answer, rejection};
+use crate::operation::{Arguments, Selected};
+use crate::output::Answer;
 
-pub async fn put(items: Items, taken: Taken, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+pub async fn put(
+    items: Items,
+    on_conflict: OnConflict,
+    root: &Selected,
+    fetched: &Fetched,
+) -> Result<Answer> {
     // A role that can write none of the fields has no `item` to give.
     let (plan, nothing) = (ItemPlan::new(&items, root)?, Value::Object(Map::new()));
-    let item = items.put(root.arguments.get("item").unwrap_or(&nothing), taken).await?;
+    let item = items.put(root.arguments.get("item").unwrap_or(&nothing), on_conflict).await?;
     returning(&items, plan, Some(item), fetched).await
 }
 
@@ -34,7 +37,7 @@ pub async fn remove(items: Items, root: &Selected, fetched: &Fetched) -> Result<
     returning(&items, plan, item, fetched).await
 }
 
-/// A failure from here on must not pass for that of the write, which only a transaction would undo.
+/// Answers a write's selection. If that fails outside a transaction, the error says that the write itself was applied.
 async fn returning(items: &Items, plan: ItemPlan, item: Option<Item>, fetched: &Fetched) -> Result<Answer> {
     let stands = !items.is_in_transaction();
     let explain = move |error: Error| {
@@ -55,33 +58,15 @@ pub async fn remove_many(items: Items, root: &Selected) -> Result<Answer> {
     Ok(Box::new(move |output| output.value(&count)))
 }
 
-enum Bulk {
-    Applied,
-    Ids,
-    Rejected(RejectionsPlan),
-}
-
-pub async fn put_many(items: Items, taken: Taken, root: &Selected) -> Result<Answer> {
-    let shape = Shape::new(root, |member| match member.name() {
-        "applied" => Ok(Bulk::Applied),
-        "ids" => Ok(Bulk::Ids),
-        "rejected" => RejectionsPlan::new(member).map(Bulk::Rejected),
-        _ => Err(unplanned(member)),
-    })?;
+pub async fn put_many(items: Items, on_conflict: OnConflict, root: &Selected) -> Result<Answer> {
     let outcomes =
-        items.put_many(root.arguments.list("items"), taken, root.arguments.is_true("atomic")).await?;
+        items.put_many(root.arguments.list("items"), on_conflict, root.arguments.is_true("atomic")).await?;
     if let Some((at, error)) = rejections(&outcomes).next().filter(|_| items.is_in_transaction()) {
         return Err(error.clone().at(format_args!("items[{at}]")));
     }
-    Ok(Box::new(move |output| {
-        shape.write(output, |output, member| match member {
-            Bulk::Applied => output.value(&outcomes.iter().flatten().count()),
-            Bulk::Ids => {
-                output.list(&outcomes, |output, item| output.value(&item.as_ref().ok().map(Item::id)))
-            }
-            Bulk::Rejected(plan) => plan.write(output, rejections(&outcomes)),
-        })
-    }))
+    let ids = Value::from_iter(outcomes.iter().map(|item| item.as_ref().ok().map(Item::id)));
+    let rejected = Value::from_iter(rejections(&outcomes).map(rejection));
+    answer(root, json!({"applied": outcomes.iter().flatten().count(), "ids": ids, "rejected": rejected}))
 }
 
 /// The inputs that were at fault, without those that an atomic write undid for their sake.

@@ -3,16 +3,11 @@
 
 use std::sync::LazyLock;
 
-use allot_store::{
-    Role,
-    definitions::{Collection, Definitions, Field},
-};
-use apollo_compiler::{
-    Name, Node, Schema,
-    ast::{FieldDefinition, InputValueDefinition, Type},
-    schema::{ExtendedType, InputObjectType, ObjectType},
-};
-use foldhash::HashMap;
+use allot_model::{Collection, Field, Model, ReverseField, Role};
+use apollo_compiler::ast::{FieldDefinition, InputValueDefinition, Type};
+use apollo_compiler::schema::{ExtendedType, InputObjectType, ObjectType};
+use apollo_compiler::{Name, Node, Schema};
+use strum::VariantArray;
 
 use super::field::{describe, filter_type, name, named, output_type, type_name, value_type};
 use crate::root::Verb;
@@ -21,36 +16,27 @@ static PATTERN: LazyLock<Schema> = LazyLock::new(|| {
     Schema::parse(include_str!("collection.graphql"), "collection.graphql").expect("the pattern is SDL")
 });
 
-pub fn add_all(schema: &mut Schema, definitions: &Definitions, role: Role) {
-    let usable = definitions.collections.iter().filter(|collection| collection.is_usable_by(role));
-    let mut referrers = HashMap::<&str, Vec<_>>::default();
-    for from in usable.clone().filter(|from| from.is_readable_by(role)) {
-        for field in from.fields.iter().filter(|field| definitions.shows(field, role)) {
-            if let (Some(target), Some(reverse)) = (&field.references, &field.reverse) {
-                referrers.entry(target).or_default().push(reverse_field(from, field, reverse));
-            }
-        }
-    }
-    for collection in usable {
-        let mut generator = Generator { schema, definitions, collection, role };
+pub fn add_all(schema: &mut Schema, model: &Model, role: Role) {
+    for collection in model.collections(role) {
+        let mut generator = Generator { schema, model, collection, role };
         generator.inputs();
-        generator.objects(referrers.remove(collection.name.as_str()).unwrap_or_default());
+        generator.objects();
         generator.roots();
     }
 }
 
 struct Generator<'a> {
     schema: &'a mut Schema,
-    definitions: &'a Definitions,
+    model: &'a Model,
     collection: &'a Collection,
     role: Role,
 }
 
 impl Generator<'_> {
     fn inputs(&mut self) {
-        let Self { definitions, collection, role, .. } = *self;
+        let Self { model, collection, role, .. } = *self;
         let offers = |verb: Verb| verb.is_offered(collection, role);
-        let shown = || collection.fields.iter().filter(|field| definitions.shows(field, role));
+        let shown = || model.fields(collection, role);
         let writable = || collection.fields.iter().filter(|field| field.is_writable_by(role));
         let is_admin = role == Role::Admin;
         if offers(Verb::List) || offers(Verb::Update) || offers(Verb::Remove) {
@@ -88,7 +74,7 @@ impl Generator<'_> {
         let system = pattern.fields.values().filter(|_| with_system_fields);
         let own = fields.map(|field| {
             Node::new(InputValueDefinition {
-                description: Some(describe(field, self.definitions.shows(field, self.role))),
+                description: Some(describe(field, self.model.shows(field, self.role))),
                 name: name(&field.name),
                 ty: type_of(field).into(),
                 default_value: None,
@@ -107,8 +93,9 @@ impl Generator<'_> {
         }
     }
 
-    fn objects(&mut self, reverse_fields: Vec<FieldDefinition>) {
-        let shown = self.collection.fields.iter().filter(|field| self.definitions.shows(field, self.role));
+    fn objects(&mut self) {
+        let reverse_fields = self.model.reverse_fields(self.collection, self.role).map(reverse_field);
+        let shown = self.model.fields(self.collection, self.role);
         let own = shown.map(|field| FieldDefinition {
             description: Some(describe(field, true)),
             name: name(&field.name),
@@ -138,7 +125,7 @@ impl Generator<'_> {
 
     fn roots(&mut self) {
         let Self { collection, role, .. } = *self;
-        for verb in Verb::ALL.into_iter().filter(|verb| verb.is_offered(collection, role)) {
+        for verb in Verb::VARIANTS.iter().copied().filter(|verb| verb.is_offered(collection, role)) {
             let mut root = output_field(root_pattern(verb), &collection.name);
             root.name = name(&format!("{}_{}", collection.name, verb.name()));
             root.arguments.retain(|argument| self.schema.types.contains_key(argument.ty.inner_named_type()));
@@ -168,8 +155,8 @@ impl Generator<'_> {
 }
 
 /// It takes the same arguments as its collection's list.
-fn reverse_field(from: &Collection, field: &Field, reverse: &str) -> FieldDefinition {
-    let description = format!("The items of `{}` whose `{}` refers to this one.", from.name, field.name);
+fn reverse_field(ReverseField { name: reverse, from, reference }: ReverseField<'_>) -> FieldDefinition {
+    let description = format!("The items of `{}` whose `{}` refers to this one.", from.name, reference.name);
     FieldDefinition {
         description: Some(Node::new_str(&description)),
         name: name(reverse),

@@ -1,6 +1,6 @@
 //! The names and types under which a site's collections and fields appear in GraphQL.
 
-use allot_store::definitions::{Field, FieldType, IndexKind};
+use allot_model::{Field, FieldType, IndexKind};
 use apollo_compiler::{Name, Node, ast::Type};
 
 /// `T_Item` for `albums` is `Albums_Item`.
@@ -12,16 +12,9 @@ pub fn type_name(pattern: &str, collection: &str) -> Name {
 
 fn scalar(kind: FieldType) -> &'static str {
     match kind {
-        FieldType::String => "String",
-        FieldType::Int => "Int",
-        FieldType::BigInt => "BigInt",
-        FieldType::Float => "Float",
-        FieldType::Decimal => "Decimal",
-        FieldType::Boolean => "Boolean",
-        FieldType::Date => "Date",
-        FieldType::DateTime => "DateTime",
         FieldType::Json => "JSON",
         FieldType::Reference => "ID",
+        named_alike => named_alike.into(),
     }
 }
 

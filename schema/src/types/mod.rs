@@ -3,33 +3,32 @@
 mod collection;
 mod field;
 
-use allot_store::{Role, Site};
-use apollo_compiler::{
-    Name, Schema,
-    ast::{Definition, Document},
-    schema::{ComponentOrigin, ExtendedType},
-    validation::Valid,
-};
+use allot_model::Role;
+use allot_store::site::Site;
+use apollo_compiler::ast::{Definition, Document};
+use apollo_compiler::schema::{ComponentOrigin, ExtendedType};
+use apollo_compiler::validation::Valid;
+use apollo_compiler::{Name, Schema};
 use foldhash::HashMap;
 
-/// Whom a type system is for. Sites that are defined alike share theirs.
-#[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub enum Audience {
-    Operator,
-    Site { shape: [u8; 32], role: Role },
+/// What a site's type system is made from. Sites that are defined alike share theirs.
+#[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
+pub struct SchemaKey {
+    pub shape: [u8; 32],
+    pub role: Role,
 }
 
 pub struct Types {
-    pub audience: Audience,
+    pub key: SchemaKey,
     pub schema: Valid<Schema>,
-    pub census: Census,
-    /// Of each input type that has any.
+    pub size: SchemaSize,
+    /// The required fields of each input type.
     required: HashMap<Name, Vec<Name>>,
 }
 
 /// How large a type system is.
 #[derive(Default)]
-pub struct Census {
+pub struct SchemaSize {
     pub types: usize,
     /// Fields, arguments and enum values.
     pub members: usize,
@@ -39,25 +38,24 @@ pub struct Census {
 
 impl Types {
     pub fn operator(derived: &str) -> Self {
-        Self::new(Audience::Operator, parse(derived, ""))
+        Self::new(SchemaKey::default(), parse(derived, ""))
     }
 
     /// What every site has.
     pub fn fixed(derived: &str) -> Self {
-        let audience = Audience::Site { shape: [0; 32], role: Role::Visitor };
         let mut schema =
             parse(derived, concat!(include_str!("shared.graphql"), include_str!("recording.graphql")));
         // So that the root is printed whole, with no extension.
         if let Some(ExtendedType::Object(root)) = schema.types.get_mut("Mutation") {
             root.make_mut().fields.values_mut().for_each(|field| field.origin = ComponentOrigin::Definition);
         }
-        Self::new(audience, schema)
+        Self::new(SchemaKey::default(), schema)
     }
 
     pub fn with_collections(&self, site: &Site, role: Role) -> Self {
         let mut schema = Schema::clone(&self.schema);
-        collection::add_all(&mut schema, &site.definitions, role);
-        Self::new(Audience::Site { shape: site.shape, role }, schema)
+        collection::add_all(&mut schema, &site.model, role);
+        Self::new(SchemaKey { shape: site.shape, role }, schema)
     }
 
     /// The fields that an input type cannot do without.
@@ -67,11 +65,11 @@ impl Types {
 
     /// About how much memory it takes.
     pub fn weight(&self) -> usize {
-        200 * self.census.members
+        200 * self.size.members
     }
 
-    fn new(audience: Audience, schema: Schema) -> Self {
-        let (mut census, mut required) = (Census::default(), HashMap::default());
+    fn new(key: SchemaKey, schema: Schema) -> Self {
+        let (mut size, mut required) = (SchemaSize::default(), HashMap::default());
         for (name, definition) in &schema.types {
             let members = match definition {
                 ExtendedType::Object(object) => {
@@ -86,13 +84,13 @@ impl Types {
                 }
                 _ => 1,
             };
-            census = Census {
-                types: census.types + 1,
-                members: census.members + members,
-                widest: census.widest.max(members),
+            size = SchemaSize {
+                types: size.types + 1,
+                members: size.members + members,
+                widest: size.widest.max(members),
             };
         }
-        Self { audience, schema: Valid::assume_valid(schema), census, required }
+        Self { key, schema: Valid::assume_valid(schema), size, required }
     }
 }
 

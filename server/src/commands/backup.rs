@@ -5,16 +5,13 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use flate2::Compression;
-use flate2::read::MultiGzDecoder;
-use flate2::write::GzEncoder;
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use futures::stream;
 use indicatif::HumanBytes;
 use reqwest::{Body, Method, Response};
 use tempfile::NamedTempFile;
 
-use super::client::Client;
-use super::{print, progress};
+use super::{client::Client, print, progress};
 
 const UPLOAD_CHUNK_BYTES: u64 = 256 << 10;
 

@@ -1,15 +1,12 @@
 //! The HTTP client that the commands share.
 
-use std::fmt;
-use std::io::Write;
-use std::time::Duration;
+use std::{io::Write, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
 use jiff::SignedDuration;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::tokens::sign::Grant;
@@ -60,7 +57,7 @@ impl Client {
             return Ok(response);
         }
         let coded = response.json::<Answer>().await.ok().and_then(|answer| answer.errors.into_iter().next());
-        Err(coded.unwrap_or_else(|| self.stranger(status)))
+        Err(coded.unwrap_or_else(|| self.not_allot(status)))
     }
 
     /// Runs an operation with one root field, and returns that field's value.
@@ -72,7 +69,7 @@ impl Client {
         }
         let request = self.request(Method::POST, &["graphql"])?.json(&Operation { query, variables });
         let body = self.send(request).await?.bytes().await.map_err(|error| self.lost(error))?;
-        let answer: Answer = serde_json::from_slice(&body).map_err(|_| self.stranger(StatusCode::OK))?;
+        let answer: Answer = serde_json::from_slice(&body).map_err(|_| self.not_allot(StatusCode::OK))?;
         if let Some(failure) = answer.errors.into_iter().next() {
             return Err(failure.into());
         }
@@ -110,7 +107,7 @@ impl Client {
     }
 
     /// The failure for an answer that is not Allot's: a proxy's, or another program's.
-    fn stranger(&self, status: StatusCode) -> Failure {
+    fn not_allot(&self, status: StatusCode) -> Failure {
         let server = self.url.origin().ascii_serialization();
         let code = if matches!(status.as_u16(), 429 | 502..=504) { "UNAVAILABLE" } else { "NOT_FOUND" };
         Failure::new(
@@ -128,7 +125,8 @@ struct Answer {
 }
 
 /// An error with one of the API's codes.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, derive_more::Display)]
+#[display("{}  {message}", extensions.code)]
 pub struct Failure {
     message: String,
     extensions: Extensions,
@@ -154,16 +152,10 @@ impl Failure {
     }
 }
 
+impl std::error::Error for Failure {}
+
 impl From<allot_store::Error> for Failure {
     fn from(error: allot_store::Error) -> Self {
         Self::new(error.code.as_str(), error.message)
     }
 }
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}  {}", self.extensions.code, self.message)
-    }
-}
-
-impl std::error::Error for Failure {}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use allot_store::Database;
+use allot_model::Database;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;

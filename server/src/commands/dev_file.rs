@@ -1,7 +1,6 @@
 //! What `allot dev` leaves in its data directory, so that the commands beside it need no settings.
 
-use std::path::Path;
-use std::{fs, io};
+use std::{fs, io, path::Path};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};

@@ -7,8 +7,7 @@ use clap::Args;
 use indicatif::ProgressBar;
 use reqwest::Method;
 
-use super::connection::Connection;
-use super::progress;
+use super::{connection::Connection, progress};
 use crate::files::export::Format;
 
 /// Write a collection's items to standard output

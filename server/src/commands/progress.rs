@@ -1,7 +1,6 @@
 //! Progress on standard error. It is drawn only on a terminal, and erased when it is dropped.
 
-use std::borrow::Cow;
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 

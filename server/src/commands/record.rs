@@ -24,7 +24,7 @@ use crate::files::read::{ReadOptions, Source, Table};
 
 const CALLS_IN_FLIGHT: usize = 4;
 /// How long a batch is sent again while the server is away or busy. Its id makes that safe.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const REJECTIONS_SHOWN: usize = 10;
 
 /// Record the rows of files as a metric's events
@@ -209,7 +209,7 @@ async fn call(client: &Client, batch: Batch) -> Result<(Vec<u64>, Outcome)> {
     const RECORD: &str = "mutation($events: [EventInput!]!, $batchId: ID) {
         recordEvents(events: $events, batchId: $batchId) { recorded duplicates rejected { index code message } }
     }";
-    let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::from_millis(100));
+    let (deadline, mut pause) = (Instant::now() + TIMEOUT, Duration::from_millis(100));
     loop {
         match client.graphql(RECORD, &batch).await {
             Err(error) if Failure::is_passing(&error) && Instant::now() < deadline => {

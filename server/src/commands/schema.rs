@@ -4,8 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use reqwest::Method;
 
-use super::connection::Connection;
-use super::print;
+use super::{connection::Connection, print};
 use crate::tokens::sign::Role;
 
 /// Print a site's GraphQL schema, for code generators

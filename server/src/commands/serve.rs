@@ -3,8 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::serve::{Mode, Server};
-use crate::settings::Settings;
+use crate::{mode::Mode, serve::Server, settings::Settings};
 
 /// Run the server against a MongoDB replica set
 #[derive(Args)]
@@ -17,7 +16,7 @@ pub struct Serve {
     /// The cluster "default". Its database name (allot if it has none) starts that of every database used
     #[arg(long, env = "ALLOT_MONGODB_URI", hide_env_values = true, value_name = "URI")]
     mongodb_uri: String,
-    /// Another cluster to place sites on; repeat it for more, or part them with spaces
+    /// Another cluster to place sites on; repeat it for more, or separate them with spaces
     #[arg(
         long,
         env = "ALLOT_CLUSTER",

@@ -79,15 +79,12 @@ struct SiteInput {
     time_zone: String,
     /// A site whose collection and metric definitions the new one starts with
     #[arg(long, value_name = "SITE")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<String>,
     /// A collection of the template whose live items are copied too; repeat it for more
     #[arg(long, requires = "template", value_name = "COLLECTION")]
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     template_items: Vec<String>,
     /// The cluster to place it on
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     cluster: Option<String>,
 }
 

@@ -1,13 +1,11 @@
 //! `allot token`
 
-use allot_store::Database;
+use allot_model::Database;
 use anyhow::{Result, ensure};
 use clap::Args;
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, Timestamp};
+use jiff::{SignedDuration, Span, Timestamp, tz::TimeZone};
 
-use super::connection::Secrets;
-use super::print;
+use super::{connection::Secrets, print};
 use crate::tokens::sign::{Grant, Role};
 
 /// Print a token signed with the secret

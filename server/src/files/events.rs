@@ -1,7 +1,7 @@
 //! A file's rows as events.
 
+use allot_model::{FieldType, quoted};
 use allot_store::Result;
-use allot_store::definitions::FieldType;
 use clap::Args;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::cells::Reading;
 use super::read::{Row, Table, find_column};
 use super::survey::Survey;
-use super::{argument, quoted, refusal};
+use super::{argument, refusal};
 
 /// Batch ids follow from these two, so changing either makes a file that is recorded again count twice.
 const BATCH_ROWS: usize = 1000;

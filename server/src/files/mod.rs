@@ -15,7 +15,8 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use allot_store::{Code, Error, Result, quoted};
+use allot_model::Code;
+use allot_store::{Error, Result, error, task};
 use futures::Stream;
 
 /// What a reading of a file hands out, as a stream. It has a thread to itself, and stops if the stream is dropped.
@@ -23,10 +24,9 @@ pub fn stream<T: Send + 'static>(
     read: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send + 'static,
 ) -> impl Stream<Item = Result<T>> {
     let (sender, receiver) = tokio::sync::mpsc::channel(1);
-    let abandoned = |_| Code::Aborted.because("Nobody waits for the file's rows.");
-    let reader = tokio::task::spawn_blocking(move || {
-        read(&mut |batch| sender.blocking_send(batch).map_err(abandoned))
-    });
+    let abandoned = |_| error!(Aborted, "Nobody waits for the file's rows.");
+    let reader =
+        task::spawn_blocking(move || read(&mut |batch| sender.blocking_send(batch).map_err(abandoned)));
     futures::stream::try_unfold((receiver, reader), async |(mut receiver, reader)| {
         match receiver.recv().await {
             Some(batch) => Ok(Some((batch, (receiver, reader)))),
@@ -36,7 +36,7 @@ pub fn stream<T: Send + 'static>(
 }
 
 fn refusal(message: impl Into<String>) -> Error {
-    Code::BadInput.because(message)
+    Error::new(Code::BadInput, message)
 }
 
 /// A suggested option's value, safe to paste into a shell.

@@ -1,22 +1,14 @@
 //! A GraphQL response or an error → an HTTP response, as GraphQL over HTTP lays down.
 
-use std::io::Write;
-
-use allot_store::{Code, Error, Json};
+use allot_model::{Code, Json};
+use allot_store::Error;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::header::*;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 
-use crate::telemetry::Exchange;
-
-/// Less than this fits one packet anyway.
-const MIN_COMPRESSED_BYTES: usize = 1400;
-/// Work on more than this takes milliseconds, and so leaves the threads that serve requests.
-pub const LARGE_BYTES: usize = 256 << 10;
+use crate::telemetry::Notes;
 
 /// Why a request was not run. Any route can return one: `?` makes it from the store's error.
 pub struct Refusal {
@@ -37,15 +29,21 @@ impl From<Error> for Refusal {
     }
 }
 
+impl From<allot_model::Error> for Refusal {
+    fn from(error: allot_model::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
 impl From<PathRejection> for Refusal {
     fn from(rejection: PathRejection) -> Self {
-        Code::BadInput.because(rejection.body_text()).into()
+        Error::new(Code::BadInput, rejection.body_text()).into()
     }
 }
 
 impl From<QueryRejection> for Refusal {
     fn from(rejection: QueryRejection) -> Self {
-        Code::BadInput.because(rejection.body_text()).into()
+        Error::new(Code::BadInput, rejection.body_text()).into()
     }
 }
 
@@ -72,49 +70,33 @@ impl Accepts {
         Self { statuses, gzip: weight(headers, ACCEPT_ENCODING, "gzip") > 0.0 }
     }
 
-    pub async fn answer(self, answer: allot_schema::Response) -> Response {
-        let (head, body) = (self.head(&answer), answer.into_body());
-        self.fill(head, body).await
-    }
-
-    pub fn refuse(self, refusal: Refusal) -> Response {
-        let answer = allot_schema::Response::from(refusal.error);
+    pub fn answer(self, answer: allot_schema::Response) -> Response {
         let mut response = self.head(&answer);
-        *response.status_mut() = refusal.status.unwrap_or(response.status());
         *response.body_mut() = answer.into_body().into();
         response
     }
 
-    /// Gives a response its body, compressed if that is wanted and worth it.
-    pub async fn fill(self, mut response: Response, mut body: Vec<u8>) -> Response {
-        if self.gzip && body.len() >= MIN_COMPRESSED_BYTES {
-            let compressed = match body.len() {
-                ..LARGE_BYTES => Ok(gzip(&body)),
-                _ => tokio::task::spawn_blocking(move || gzip(&body)).await,
-            };
-            body = match compressed {
-                Ok(body) => body,
-                Err(cause) => return self.refuse(Error::from(cause).into()),
-            };
-            response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-            response.headers_mut().append(VARY, HeaderValue::from_static("accept-encoding"));
-        }
-        *response.body_mut() = body.into();
+    pub fn refuse(self, refusal: Refusal) -> Response {
+        let mut response = self.answer(refusal.error.into());
+        *response.status_mut() = refusal.status.unwrap_or(response.status());
         response
+    }
+
+    pub fn media_type(self) -> HeaderValue {
+        match self.statuses {
+            true => const { HeaderValue::from_static("application/graphql-response+json; charset=utf-8") },
+            false => const { HeaderValue::from_static("application/json; charset=utf-8") },
+        }
     }
 
     fn head(self, answer: &allot_schema::Response) -> Response {
         let mut response = Response::new(Body::empty());
         let status = self.status(answer);
         *response.status_mut() = status;
+        Notes::of(&mut response).codes.extend(answer.errors.iter().map(|failure| failure.code));
         let headers = response.headers_mut();
-        let media_type = match self.statuses {
-            true => const { HeaderValue::from_static("application/graphql-response+json; charset=utf-8") },
-            false => const { HeaderValue::from_static("application/json; charset=utf-8") },
-        };
-        headers.insert(CONTENT_TYPE, media_type);
+        headers.insert(CONTENT_TYPE, self.media_type());
         if let Some(first) = answer.errors.first() {
-            Exchange::note_errors(answer.errors.iter().map(|failure| failure.code));
             if let Some(wait) = first.retry_after {
                 headers.insert(RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into());
             }
@@ -172,9 +154,4 @@ fn weight(headers: &HeaderMap, name: HeaderName, option: &str) -> f32 {
         is_option.then(|| parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0))
     });
     weights.fold(0.0, f32::max)
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::with_capacity(bytes.len() / 4), Compression::fast());
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("a Vec takes every write")
 }

@@ -1,8 +1,8 @@
 //! `GET /sites/{id}/backup` and `POST /sites/{id}/restore`, on the operator listener.
 
-use std::io;
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
+use allot_store::{operations, task};
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -14,9 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::io::StreamReader;
 
-use super::App;
-use super::answer::Refusal;
-use super::bearer::Operator;
+use super::{App, answer::Refusal, bearer::Operator};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +29,7 @@ pub async fn backup(
     id: Result<Path<String>, PathRejection>,
 ) -> Result<impl IntoResponse, Refusal> {
     let Path(id) = id?;
-    let backup = app.store.backup(&id).await?;
+    let backup = operations::backup(&app.store, &id).await?;
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.backup\"")),
@@ -58,8 +56,8 @@ pub async fn restore(
     });
     let mut upload = StreamReader::new(Box::pin(chunks.fuse()));
     // In a task of its own, since a driver future must not be dropped when the client hangs up.
-    let restore = tokio::spawn(async move {
-        let outcome = app.store.restore(id, options.cluster, &mut upload).await;
+    let restore = task::spawn(async move {
+        let outcome = operations::restore(&app.store, id, options.cluster, &mut upload).await;
         // A client that is still sending would otherwise see a broken connection, and not the refusal.
         _ = tokio::io::copy(&mut upload, &mut tokio::io::sink()).await;
         outcome

@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use allot_store::{Caller, Code, Result, refuse};
-use axum::extract::FromRequestParts;
-use axum::http::HeaderMap;
-use axum::http::header::AUTHORIZATION;
-use axum::http::request::Parts;
+use allot_model::{Caller, refuse};
+use allot_store::{Result, error};
+use axum::{extract::FromRequestParts, http::HeaderMap, http::header::AUTHORIZATION, http::request::Parts};
 
-use super::App;
-use super::answer::Refusal;
-use crate::telemetry::Exchange;
+use super::{App, answer::Refusal};
+use crate::telemetry::note_site;
 use crate::tokens::{Bearer, Verified};
 
 /// The bearer of a site's token.
@@ -41,9 +38,7 @@ impl FromRequestParts<Arc<App>> for Operator {
 }
 
 pub async fn site_caller(app: &App, headers: &HeaderMap) -> Result<Arc<Caller>> {
-    let caller = of_site(verify(app, authorization(headers)).await?.bearer)?;
-    Exchange::note_caller(&caller);
-    Ok(caller)
+    of_site(verify(app, authorization(headers)).await?.bearer).inspect(|caller| note_site(&caller.site))
 }
 
 pub fn of_site(bearer: Bearer) -> Result<Arc<Caller>> {
@@ -57,7 +52,7 @@ pub async fn verify(app: &App, authorization: Option<&str>) -> Result<Verified> 
     let (_, token) = authorization
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or_else(|| Code::Unauthenticated.because("Send a token, as `Authorization: Bearer <token>`."))?;
+        .ok_or_else(|| error!(Unauthenticated, "Send a token, as `Authorization: Bearer <token>`."))?;
     app.tokens.verify(token.trim()).await
 }
 

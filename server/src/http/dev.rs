@@ -1,29 +1,27 @@
 //! Under `allot dev` alone, the playground asks for its own tokens.
 
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
-use allot_store::sites::SiteFilter;
-use allot_store::{Database, Error, refuse};
+use allot_model::{Database, refuse};
+use allot_store::{Error, catalog::SiteFilter};
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
+use axum::http::HeaderMap;
 use axum::http::header::{HOST, ORIGIN};
-use axum::http::{HeaderMap, uri::Authority};
+use axum::http::uri::Authority;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::App;
-use super::answer::Refusal;
-use super::parameters::malformed;
-use crate::serve::Mode;
+use super::{App, answer::Refusal, parameters::malformed};
+use crate::mode::Mode;
 use crate::tokens::sign::{Grant, Role};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Deserialize)]
-pub struct Wish {
+pub struct TokenRequest {
     site: Option<String>,
     role: Option<Role>,
     database: Option<Database>,
@@ -37,12 +35,13 @@ pub async fn status(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Val
 pub async fn token(
     State(app): State<Arc<App>>,
     headers: HeaderMap,
-    wish: Result<Json<Wish>, JsonRejection>,
+    request: Result<Json<TokenRequest>, JsonRejection>,
 ) -> Result<Json<Value>, Refusal> {
     let Some(secret) = secret(&app, &headers) else {
         refuse!(Forbidden, "Only `allot dev` hands out tokens, and only to its own page on loopback.");
     };
-    let Json(Wish { site, role, database, sub }) = wish.map_err(|cause| malformed(cause.body_text()))?;
+    let Json(TokenRequest { site, role, database, sub }) =
+        request.map_err(|cause| malformed(cause.body_text()))?;
     let role = role.unwrap_or(Role::Admin);
     if role == Role::Operator {
         refuse!(BadInput, "The playground's roles are visitor, member and admin.");
@@ -67,6 +66,6 @@ fn secret<'a>(app: &'a App, headers: &HeaderMap) -> Option<&'a str> {
 
 async fn site_ids(app: &App) -> Result<Vec<String>, Error> {
     let most = app.store.limits.max_page_items.try_into().unwrap_or(i32::MAX);
-    let page = app.store.list_sites(&SiteFilter::default(), most, None).await?;
+    let page = app.store.catalog.list_sites(&SiteFilter::default(), most, None, &app.store.limits).await?;
     Ok(page.sites.into_iter().map(|site| site.id).collect())
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use allot_store::{Caller, Error, Result};
+use allot_model::Caller;
+use allot_store::{Error, Result, items::Items, task};
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
@@ -13,9 +14,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Map;
 
-use super::App;
-use super::answer::Refusal;
-use super::bearer::SiteCaller;
+use super::{App, answer::Refusal, bearer::SiteCaller};
 use crate::files::export::{Format, Writer};
 
 #[derive(Deserialize)]
@@ -34,11 +33,13 @@ pub async fn export(
 ) -> Result<impl IntoResponse, Refusal> {
     let Path(collection) = collection?;
     let Query(ExportOptions { format }) = options?;
-    let visit = app.store.visit(&caller).await?;
-    visit.admit()?;
-    visit.require_admin("export")?;
-    let writer =
-        Writer::new(format, visit.items(&collection)?.collection().fields.iter().map(|it| it.name.clone()));
+    let handle = app.store.handle(&caller).await?;
+    handle.admit()?;
+    handle.require_admin("export")?;
+    let writer = Writer::new(
+        format,
+        Items::new(&handle, &collection)?.collection().fields.iter().map(|it| it.name.clone()),
+    );
 
     let (media_type, extension) = match format {
         Format::Csv => ("text/csv; charset=utf-8", "csv"),
@@ -54,7 +55,7 @@ pub async fn export(
     let export = Arc::new(Export { app, caller, collection, writer });
     let pages = stream::try_unfold(None, move |after| {
         // In a task of its own, since a driver future must not be dropped when the client hangs up.
-        let page = tokio::spawn(export.clone().page(after));
+        let page = task::spawn(export.clone().page(after));
         async { page.await? }
     });
     Ok((headers, Body::from_stream(header.chain(pages))))
@@ -68,10 +69,10 @@ struct Export {
 }
 
 impl Export {
-    /// The next part of the file, and the id that it ends with. Each has a visit of its own, so that a slow
-    /// reader holds up no change to the site.
+    /// The next part of the file, and the id that it ends with. Each takes a new handle, so that a slow reader holds up
+    /// no change to the site.
     async fn page(self: Arc<Self>, after: Option<String>) -> Result<Option<(Vec<u8>, Option<String>)>> {
-        let items = self.app.store.visit(&self.caller).await?.items(&self.collection)?;
+        let items = Items::new(&self.app.store.handle(&self.caller).await?, &self.collection)?;
         let names = self.writer.columns();
         let columns: Vec<_> = names.iter().map(|name| items.column(name)).try_collect()?;
         let (page, mut part) = (items.scan(after.as_deref()).await?, Vec::new());

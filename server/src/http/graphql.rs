@@ -1,58 +1,42 @@
-//! `/graphql` on both listeners, and `/schema.graphql`.
+//! `/graphql` and `/schema.graphql` on the site listener.
 
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, UPGRADE};
-use axum::http::{HeaderMap, HeaderValue, Method};
+use axum::http::header::{CACHE_CONTROL, UPGRADE};
+use axum::http::{HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
 
 use super::answer::{Accepts, Refusal};
-use super::bearer::{self, Operator, SiteCaller};
+use super::bearer::{self, SiteCaller};
 use super::parameters::Parameters;
 use super::{App, socket};
-use crate::telemetry::Exchange;
+use crate::telemetry::Notes;
 
 pub async fn site(State(app): State<Arc<App>>, request: Request) -> Response {
     if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
         return Box::pin(socket::upgrade(app, request)).await.into_response();
     }
     let (accepts, is_get) = (Accepts::of(request.headers()), request.method() != Method::POST);
+    let mut notes = Notes::default();
     let run = async {
         // The token comes first: a stranger's body is never read.
         let caller = bearer::site_caller(&app, request.headers()).await?;
-        let mut memory = app.room.buffer();
+        let mut memory = app.capacity.buffer();
         let mut request =
             Parameters::read(&app, request, &mut memory).await?.into_request(&app, &caller.site)?;
         request.queries_only = is_get;
-        Exchange::note_request(&request);
-        let _running = app.room.admit()?;
-        Ok(app.api.execute(&caller, request).await)
+        notes = Notes::of_query(request.query.clone(), request.operation_name.as_deref());
+        let _running = app.capacity.admit()?;
+        Ok(accepts.answer(app.api.execute(&caller, request).await))
     };
-    respond(accepts, is_get, run.await).await
+    let response = run.await.unwrap_or_else(|refusal| accepts.refuse(refusal));
+    finish(response, notes, is_get)
 }
 
-pub async fn operator(State(app): State<Arc<App>>, _: Operator, request: Request) -> Response {
-    let (accepts, is_get) = (Accepts::of(request.headers()), request.method() != Method::POST);
-    let run = async {
-        let mut memory = app.room.buffer();
-        let mut request = Parameters::read(&app, request, &mut memory).await?.into_request(&app, "")?;
-        request.queries_only = is_get;
-        Exchange::note_request(&request);
-        Ok(app.api.execute_operator(request).await)
-    };
-    respond(accepts, is_get, run.await).await
-}
-
-async fn respond(
-    accepts: Accepts,
-    is_get: bool,
-    outcome: Result<allot_schema::Response, Refusal>,
-) -> Response {
-    let mut response = match outcome {
-        Ok(answer) => accepts.answer(answer).await,
-        Err(refusal) => accepts.refuse(refusal),
-    };
+/// What every answer from a `/graphql` gets.
+pub fn finish(mut response: Response, notes: Notes, is_get: bool) -> Response {
+    notes.add_to(&mut response);
     // Every site has the same URLs, so no cache may keep an answer.
     if is_get {
         response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
@@ -64,10 +48,7 @@ async fn respond(
 pub async fn sdl(
     State(app): State<Arc<App>>,
     SiteCaller(caller): SiteCaller,
-    headers: HeaderMap,
-) -> Result<Response, Refusal> {
-    let _running = app.room.admit()?;
-    let sdl = app.api.sdl(&caller).await?;
-    let head = [(CONTENT_TYPE, "text/plain; charset=utf-8"), (CACHE_CONTROL, "no-store")].into_response();
-    Ok(Accepts::of(&headers).fill(head, sdl.into_bytes()).await)
+) -> Result<impl IntoResponse, Refusal> {
+    let _running = app.capacity.admit()?;
+    Ok(([(CACHE_CONTROL, "no-store")], app.api.sdl(&caller).await?))
 }

@@ -1,26 +1,18 @@
 //! Accepts connections, and lets them finish when the server stops.
 
-use std::convert::Infallible;
-use std::net::SocketAddr;
-use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::body::Body;
-use hyper::header::UPGRADE;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::{header::UPGRADE, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use tokio_util::task::task_tracker::TaskTrackerToken;
+use tokio_io_timeout::TimeoutWriter;
+use tokio_util::{sync::CancellationToken, task::TaskTracker, task::task_tracker::TaskTrackerToken};
 
 use super::App;
-use super::patient::Patient;
 use super::routes::{Routes, Side};
 
 /// The most that a request line and its headers may take.
@@ -33,8 +25,8 @@ pub struct Listener {
     connections: TaskTracker,
 }
 
-/// A connection's place on its listener. A WebSocket holds on to it after HTTP is done with the connection.
-pub struct Seat {
+/// Counts a connection against its listener's limit. A WebSocket keeps it after the HTTP exchange has ended.
+pub struct ConnectionPermit {
     pub closing: CancellationToken,
     _counted: (OwnedSemaphorePermit, TaskTrackerToken),
 }
@@ -55,13 +47,18 @@ impl Listener {
         };
 
         let (routes, capacity) = (Arc::new(Routes::new(app, side)), app.settings.capacity.clone());
-        let seats = Arc::new(Semaphore::new(capacity.max_connections as usize));
+        let permits = Arc::new(Semaphore::new(capacity.max_connections as usize));
         let accepting = closing.clone().run_until_cancelled_owned(async move {
-            while let Ok(permit) = seats.clone().acquire_owned().await {
+            while let Ok(permit) = permits.clone().acquire_owned().await {
                 let stream = accept(&socket).await;
-                let seat = Seat { closing: closing.child_token(), _counted: (permit, connections.token()) };
-                let stream = Patient::new(stream, capacity.stall());
-                tokio::spawn(converse(stream, routes.clone(), Arc::new(seat), capacity.idle()));
+                let permit = ConnectionPermit {
+                    closing: closing.child_token(),
+                    _counted: (permit, connections.token()),
+                };
+                let mut stream = TimeoutWriter::new(stream);
+                // A client that has stopped reading is cut off.
+                stream.set_timeout(Some(capacity.stall()));
+                tokio::spawn(serve_connection(stream, routes.clone(), Arc::new(permit), capacity.idle()));
             }
         });
         listener.connections.spawn(accepting);
@@ -101,11 +98,16 @@ async fn accept(socket: &TcpListener) -> TcpStream {
     }
 }
 
-async fn converse(stream: Patient, routes: Arc<Routes>, seat: Arc<Seat>, idle: Duration) {
+async fn serve_connection(
+    stream: TimeoutWriter<TcpStream>,
+    routes: Arc<Routes>,
+    permit: Arc<ConnectionPermit>,
+    idle: Duration,
+) {
     let service = service_fn(|request: hyper::Request<_>| async {
         let mut request = request.map(Body::new);
         if request.headers().contains_key(UPGRADE) {
-            request.extensions_mut().insert(seat.clone());
+            request.extensions_mut().insert(permit.clone());
         }
         Ok::<_, Infallible>(routes.answer(request).await)
     });
@@ -113,11 +115,11 @@ async fn converse(stream: Patient, routes: Arc<Routes>, seat: Arc<Seat>, idle: D
         .timer(TokioTimer::new())
         .header_read_timeout(idle)
         .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service)
+        .serve_connection(TokioIo::new(Box::pin(stream)), service)
         .with_upgrades();
     let mut connection = pin!(connection);
     // An error here is a client that hung up or did not speak HTTP.
-    if seat.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+    if permit.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         _ = connection.await;
     }

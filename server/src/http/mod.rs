@@ -10,8 +10,8 @@ mod export;
 mod graphql;
 mod import;
 mod listener;
+mod operator;
 mod parameters;
-mod patient;
 mod persisted;
 mod playground;
 mod probes;
@@ -20,42 +20,49 @@ mod socket;
 
 use std::sync::Arc;
 
-use allot_schema::Api;
-use allot_store::Store;
+use allot_schema::{Api, OperatorApi};
+use allot_store::{metrics::Metrics, site::Store};
 use tokio_util::sync::CancellationToken;
 
-pub use self::capacity::Capacity;
-pub(crate) use self::cors::origin;
+use crate::{mode::Mode, settings::Settings, telemetry::Telemetry, tokens::Verifier};
+
 pub(crate) use self::listener::Listener;
 pub(crate) use self::routes::Side;
-use crate::serve::Mode;
-use crate::settings::Settings;
-use crate::telemetry::Telemetry;
-use crate::tokens::Verifier;
 
 /// What every route shares.
 pub(crate) struct App {
     pub store: Arc<Store>,
+    pub metrics: Arc<Metrics>,
     pub api: Arc<Api>,
+    pub operator_api: OperatorApi,
     pub settings: Settings,
     pub telemetry: Telemetry,
     /// Cancelled when the server has been told to stop.
     pub leaving: CancellationToken,
     mode: Mode,
     tokens: Verifier,
-    room: capacity::Room,
+    capacity: capacity::FreeCapacity,
     imports: import::Queues,
     persisted: persisted::Queries,
 }
 
 impl App {
-    pub fn new(store: Arc<Store>, settings: Settings, mode: Mode) -> anyhow::Result<Self> {
+    pub fn new(
+        store: Arc<Store>,
+        settings: Settings,
+        telemetry: Telemetry,
+        mode: Mode,
+    ) -> anyhow::Result<Self> {
+        let metrics = Arc::new(Metrics::new(store.clone(), &settings.metrics));
+        telemetry.gauges.time_commands(&store);
         Ok(Self {
-            api: Arc::new(Api::new(store.clone())),
-            telemetry: Telemetry::new(&settings.telemetry, &store)?,
+            api: Arc::new(Api::new(store.clone(), metrics.clone())),
+            operator_api: OperatorApi::new(store.clone()),
+            metrics,
+            telemetry,
             leaving: CancellationToken::new(),
             tokens: Verifier::new(&settings.tokens)?,
-            room: capacity::Room::new(&settings.capacity),
+            capacity: capacity::FreeCapacity::new(&settings.capacity),
             imports: import::Queues::new(),
             persisted: persisted::Queries::new(),
             store,

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use allot_store::{Code, Limits};
+use allot_model::Limits;
+use allot_store::{Lookups, error};
 use moka::sync::Cache;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::answer::Refusal;
-use super::parameters::malformed;
-use crate::telemetry::Lookups;
+use super::{answer::Refusal, parameters::malformed};
 
 const CACHE_BYTES: u64 = 32 << 20;
 
@@ -42,7 +41,7 @@ impl Queries {
         let key = (site.to_owned(), hash);
         let Some(text) = text else {
             // Clients match on this very message.
-            let missing = || Code::PersistedQueryNotFound.because("PersistedQueryNotFound").into();
+            let missing = || error!(PersistedQueryNotFound, "PersistedQueryNotFound").into();
             return self.lookups.count(self.cache.get(&key)).ok_or_else(missing);
         };
         // A longer one is about to be refused.

@@ -1,7 +1,6 @@
 //! The page at `/`, served from the binary.
 
-use std::io::Read;
-use std::sync::Arc;
+use std::{io::Read, sync::Arc};
 
 use allot_store::Error;
 use axum::Router;
@@ -11,8 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use flate2::read::GzDecoder;
 
-use super::App;
-use super::answer::Accepts;
+use super::{App, answer::Accepts};
 
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
                       font-src 'self' data:; worker-src 'self' blob:; frame-ancestors 'none'";

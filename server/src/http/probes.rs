@@ -3,13 +3,9 @@
 use std::sync::Arc;
 
 use allot_store::Error;
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::{extract::State, http::StatusCode, http::header::CONTENT_TYPE, response::IntoResponse};
 
-use super::App;
-use super::answer::Refusal;
+use super::{App, answer::Refusal};
 use crate::telemetry::Readings;
 
 /// Never depends on MongoDB: restarting the server would not bring that back.
@@ -25,16 +21,16 @@ pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
 }
 
 pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Refusal> {
-    let (hits, misses) = app.store.site_cache_hits_and_misses();
     let own = [
-        ("sites", hits, misses),
-        app.tokens.lookups.counts("tokens"),
-        app.persisted.lookups.counts("persisted_queries"),
+        ("sites", &app.store.cache_lookups),
+        ("tokens", &app.tokens.lookups),
+        ("persisted_queries", &app.persisted.lookups),
     ];
     let readings = Readings {
-        caches: app.api.cache_counts().into_iter().chain(own).collect(),
-        running: app.settings.capacity.max_concurrent_requests as usize - app.room.free_requests(),
+        caches: app.api.caches().into_iter().chain(own).collect(),
+        running: app.settings.capacity.max_concurrent_requests as usize - app.capacity.free_requests(),
     };
-    let text = app.telemetry.gauges.render(&app.store, readings).await.map_err(Error::internal)?;
+    let text =
+        app.telemetry.gauges.render(&app.store, &app.metrics, readings).await.map_err(Error::internal)?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

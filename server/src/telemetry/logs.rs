@@ -1,20 +1,24 @@
 //! Writes the log to standard error.
 
 use std::fmt;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write, stderr};
 
-use anyhow::{Context, Result};
-use serde_json::{Map, Value};
+use allot_store::CONTEXT;
+use anyhow::{Result, anyhow};
+use opentelemetry::trace::TraceContextExt;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use serde_json::Value;
 use tracing::field::{Field, Visit};
-use tracing::{Event, Subscriber};
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
-use tracing_subscriber::prelude::*;
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::registry::{LookupSpan, Scope};
+use tracing_subscriber::util::SubscriberInitExt;
 
-use super::{Exchange, Settings};
-use crate::serve::Mode;
+use super::{Settings, traces};
+use crate::mode::Mode;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -22,53 +26,78 @@ pub enum Format {
     Text,
 }
 
-pub fn start(settings: &Settings, mode: Mode) -> Result<()> {
+pub fn start(settings: &Settings, mode: Mode, traces: Option<&SdkTracerProvider>) -> Result<()> {
     let (filter, format) = match mode {
         Mode::Dev => ("warn", Format::Text),
         Mode::Production => ("info", Format::Json),
     };
-    let filter: Targets =
-        settings.log.as_deref().unwrap_or(filter).parse().context("--log is not a filter")?;
+    let filter: Targets = settings
+        .log
+        .as_deref()
+        .unwrap_or(filter)
+        .parse()
+        .map_err(|cause| anyhow!("--log is not a filter: {cause}"))?;
     // At their lowest levels these print whole messages, tokens and all.
-    let filter =
-        filter.with_targets(["tungstenite", "tokio_tungstenite"].map(|name| (name, tracing::Level::WARN)));
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let talkative = ["tungstenite", "tokio_tungstenite", "opentelemetry"].map(|name| (name, Level::WARN));
+    let filter = filter.with_targets(talkative).with_target(CONTEXT, Level::INFO);
+    let text = tracing_subscriber::fmt::layer()
+        .with_writer(stderr)
+        .with_target(false)
+        .with_ansi(stderr().is_terminal());
     let lines = match settings.log_format.unwrap_or(format) {
-        Format::Json => lines.event_format(JsonLine).boxed(),
-        Format::Text => lines.with_target(false).with_ansi(std::io::stderr().is_terminal()).boxed(),
+        Format::Json => JsonLines.boxed(),
+        Format::Text => text.boxed(),
     };
     // A process has one log, which the first of its servers sets up.
-    _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
+    _ = tracing_subscriber::registry().with(lines).with(traces.map(traces::layer)).with(filter).try_init();
     std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panic")));
     Ok(())
 }
 
-/// One flat object a line, with the current request's id and site.
-struct JsonLine;
+/// Writes one flat object a line: the event's fields, and the `allot.*` fields of the spans around it.
+struct JsonLines;
 
-impl<S, N> FormatEvent<S, N> for JsonLine
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-    N: for<'a> FormatFields<'a> + 'static,
-{
-    fn format_event(&self, _: &FmtContext<S, N>, mut writer: Writer, event: &Event) -> fmt::Result {
-        let head = [
-            ("time", format!("{:.3}", jiff::Timestamp::now())),
-            ("level", event.metadata().level().as_str().to_lowercase()),
-        ];
-        let fields = head.into_iter().chain(Exchange::log_fields());
-        let mut line = Fields(fields.map(|(name, value)| (name.to_owned(), value.into())).collect());
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JsonLines {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let mut fields = Fields::default();
+        attributes.record(&mut fields);
+        if let Some(span) = context.span(id) {
+            span.extensions_mut().insert(fields);
+        }
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        if let Some(span) = context.span(id)
+            && let Some(fields) = span.extensions_mut().get_mut::<Fields>()
+        {
+            values.record(fields);
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let mut line = Fields(vec![
+            ("time", format!("{:.3}", jiff::Timestamp::now()).into()),
+            ("level", event.metadata().level().as_str().to_lowercase().into()),
+        ]);
+        for span in context.event_scope(event).into_iter().flat_map(Scope::from_root) {
+            for (name, value) in span.extensions().get::<Fields>().into_iter().flat_map(|fields| &fields.0) {
+                line.0.extend(name.strip_prefix("allot.").map(|name| (name, value.clone())));
+            }
+        }
+        let trace = opentelemetry::Context::map_current(|current| current.span().span_context().clone());
+        line.0.extend(trace.is_sampled().then(|| ("trace_id", trace.trace_id().to_string().into())));
         event.record(&mut line);
-        writeln!(writer, "{}", Value::Object(line.0))
+        _ = stderr().write_all(format!("{}\n", Value::from_iter(line.0)).as_bytes());
     }
 }
 
-struct Fields(Map<String, Value>);
+#[derive(Default)]
+struct Fields(Vec<(&'static str, Value)>);
 
 macro_rules! as_json {
     ($($method:ident: $type:ty),+) => {
         $(fn $method(&mut self, field: &Field, value: $type) {
-            self.0.insert(field.name().to_owned(), value.into());
+            self.0.push((field.name(), value.into()));
         })+
     };
 }

@@ -1,17 +1,19 @@
 //! What a server tells those who run it: logs, Prometheus metrics and traces.
 
-mod exchange;
 mod gauges;
 mod logs;
+mod requests;
 mod traces;
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use anyhow::Result;
+use opentelemetry_sdk::trace::SdkTracerProvider;
 
-pub(crate) use self::exchange::Exchange;
-pub(crate) use self::gauges::{Lookups, Readings};
-pub(crate) use self::logs::start as start_logs;
+use crate::mode::Mode;
+
+pub(crate) use self::gauges::Readings;
+pub(crate) use self::requests::{Notes, REQUEST_ID, RequestLog, note_site, socket_span};
 
 #[derive(clap::Args, Clone)]
 #[group(id = "telemetry")]
@@ -36,24 +38,28 @@ pub struct Settings {
 
 pub(crate) struct Telemetry {
     pub gauges: gauges::Gauges,
-    traces: Option<traces::Exporter>,
+    traces: Option<SdkTracerProvider>,
     slow: Duration,
 }
 
 impl Telemetry {
-    pub fn new(settings: &Settings, store: &allot_store::Store) -> Result<Self> {
-        let exporter = |endpoint| traces::Exporter::start(endpoint, settings.trace_ratio);
+    /// The first server of a process sets up the log and the traces for all of them.
+    pub fn start(settings: &Settings, mode: Mode) -> Result<Self> {
+        static TRACES: OnceLock<Option<SdkTracerProvider>> = OnceLock::new();
+        let traces = traces::provider(settings)?;
+        let traces = TRACES.get_or_init(|| traces).clone();
+        logs::start(settings, mode, traces.as_ref())?;
         Ok(Self {
-            gauges: gauges::Gauges::new(store),
-            traces: settings.otlp_endpoint.as_ref().map(exporter).transpose()?,
+            gauges: gauges::Gauges::new(),
+            traces,
             slow: Duration::from_millis(settings.slow_request_ms),
         })
     }
 
     /// Sends the spans that are still waiting.
     pub async fn flush(&self) {
-        if let Some(traces) = &self.traces {
-            traces.flush().await;
+        if let Some(traces) = self.traces.clone() {
+            _ = tokio::task::spawn_blocking(move || traces.force_flush()).await;
         }
     }
 }

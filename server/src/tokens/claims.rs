@@ -1,9 +1,9 @@
 //! A token's claims → who bears it.
 
-use std::str::FromStr;
-use std::sync::Arc;
+use std::{str::FromStr, sync::Arc};
 
-use allot_store::{Caller, Database, Result, Role, refuse};
+use allot_model::{Caller, Database, Role, refuse};
+use allot_store::Result;
 use serde::Deserialize;
 use serde_json::Value;
 

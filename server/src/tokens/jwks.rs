@@ -1,11 +1,9 @@
 //! Follows the keys that an identity provider publishes.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use jsonwebtoken::Header;
-use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Header, jwk::Jwk};
 use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::{Notify, watch};

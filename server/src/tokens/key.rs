@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use allot_store::{Code, Error, Json, clock};
+use allot_model::{Code, Json};
+use allot_store::{Error, error, mongo::clock};
 use anyhow::{Context, Result, anyhow};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
@@ -110,10 +111,10 @@ impl Key {
                 _ => return None,
             },
         };
-        Some(Err(Code::Unauthenticated.because(fault)))
+        Some(Err(Error::new(Code::Unauthenticated, fault)))
     }
 }
 
 pub fn expired() -> Error {
-    Code::Unauthenticated.because("The token has expired. Get a new one.")
+    error!(Unauthenticated, "The token has expired. Get a new one.")
 }

@@ -1,6 +1,6 @@
 //! Signs tokens with a shared secret.
 
-use allot_store::Database;
+use allot_model::Database;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use jiff::{SignedDuration, Timestamp};

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use allot_store::{Code, Result, clock, refuse};
-
+use allot_model::{Code, refuse};
+use allot_store::{Error, Lookups, Result, mongo::clock};
 use jsonwebtoken::AlgorithmFamily;
 use moka::sync::Cache;
 
@@ -12,7 +12,6 @@ use super::Settings;
 use super::claims::{self, Bearer, Pointer, Signer};
 use super::jwks::Jwks;
 use super::key::{Key, Provider, expired};
-use crate::telemetry::Lookups;
 
 const CACHE_BYTES: u64 = 32 << 20;
 const MAX_TOKEN_BYTES: usize = 16 << 10;
@@ -135,7 +134,7 @@ impl Verifier {
                     return Ok(Verified { bearer, expires, key: Arc::downgrade(key) });
                 }
             };
-            Err(Code::Unauthenticated.because(fault))
+            Err(Error::new(Code::Unauthenticated, fault))
         }))
     }
 }

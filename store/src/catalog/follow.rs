@@ -1,16 +1,14 @@
-//! Follows the catalog: sends heartbeats, and hears of changed sites, notices and its own heartbeats.
+//! Keeps this server's lease: sends heartbeats, and watches the catalog for them, for notices and for changed sites.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bson::{Document, doc, oid::ObjectId};
 use futures::TryStreamExt;
 use mongodb::{change_stream::event::ChangeStreamEvent, options::ReturnDocument};
 
-use super::{Catalog, FORMAT_VERSION, publish::Notice};
-use crate::{Error, Result, clock};
+use super::{Catalog, format::FORMAT_VERSION, publish::Notice};
+use crate::{Error, Result, mongo::clock};
 
 const HEARTBEAT: Duration = Duration::from_millis(400);
 
@@ -25,8 +23,8 @@ impl Catalog {
         }
     }
 
-    /// A new stream may have missed notices, so it runs under a new identity, and publishers that wait for
-    /// the old one see it lapse.
+    /// A new change stream may have missed notices. So the server takes a new id, and whoever waits for the old id sees
+    /// its lease lapse and stops waiting.
     async fn follow_one_stream(self: &Arc<Self>) -> Result<std::convert::Infallible> {
         let (identity, began) = (ObjectId::new(), Instant::now());
         let wanted = doc! {"$or": [
@@ -41,33 +39,35 @@ impl Catalog {
         let mut stream =
             self.private.watch().pipeline([doc! {"$match": wanted}, doc! {"$project": kept}]).await?;
         *self.identity.lock() = identity;
-        self.register.outdate_all();
+        self.in_flight.outdate_all();
 
         let listen = async {
             while let Some(event) = stream.try_next().await? {
-                self.hear(event, identity, began)?;
+                self.handle_event(event, identity, began)?;
             }
             Err(Error::unavailable())
         };
         tokio::select! {
             ended = listen => ended,
-            never = self.beat(identity, began) => Ok(never),
+            never = self.send_heartbeats(identity, began) => Ok(never),
         }
     }
 
-    async fn beat(&self, identity: ObjectId, began: Instant) -> std::convert::Infallible {
+    async fn send_heartbeats(&self, identity: ObjectId, began: Instant) -> std::convert::Infallible {
         let mut was_far = false;
         loop {
             let sent = Instant::now();
-            let beat = doc! {
+            let heartbeat = doc! {
                 "$set": {"sentMs": (sent - began).as_millis() as i64, "format": FORMAT_VERSION},
                 "$currentDate": {"at": true},
             };
-            let beat = self.servers.find_one_and_update(doc! {"_id": identity}, beat).upsert(true);
-            match beat.return_document(ReturnDocument::After).await {
-                Ok(stored) => stored.iter().flat_map(|beat| beat.get_datetime("at")).for_each(|at| {
-                    clock::observe(sent, *at);
-                }),
+            let heartbeat = self.servers.find_one_and_update(doc! {"_id": identity}, heartbeat).upsert(true);
+            match heartbeat.return_document(ReturnDocument::After).await {
+                Ok(stored) => {
+                    stored.iter().flat_map(|heartbeat| heartbeat.get_datetime("at")).for_each(|at| {
+                        clock::observe(sent, *at);
+                    })
+                }
                 Err(error) => tracing::warn!(%error, "a heartbeat failed"),
             }
             let is_far = clock::skew().abs() > clock::MAX_SKEW;
@@ -83,7 +83,7 @@ impl Catalog {
         }
     }
 
-    fn hear(
+    fn handle_event(
         self: &Arc<Self>,
         event: ChangeStreamEvent<Document>,
         identity: ObjectId,
@@ -93,19 +93,19 @@ impl Catalog {
         let written = event.full_document.or(event.update_description.map(|update| update.updated_fields));
         if collection == self.sites.name() {
             match event.document_key {
-                Some(key) => self.register.outdate(key.get_str("_id")?),
-                None => self.register.outdate_all(),
+                Some(key) => self.in_flight.outdate(key.get_str("_id")?),
+                None => self.in_flight.outdate_all(),
             }
         } else if collection == self.notices.name() {
             let notice: Notice = bson::deserialize_from_document(written.unwrap_or_default())?;
             tokio::spawn(self.clone().acknowledge(notice, identity));
-        } else if let Some(sent) = written.and_then(|beat| beat.get_i64("sentMs").ok()) {
+        } else if let Some(sent) = written.and_then(|heartbeat| heartbeat.get_i64("sentMs").ok()) {
             self.lease.renew(began + Duration::from_millis(sent.unsigned_abs()));
         }
         Ok(())
     }
 
-    /// Tells publishers not to wait for this server, which must have finished its work.
+    /// Tells the other servers not to wait for this one any more. Call it only when all of its work has ended.
     pub(crate) async fn leave(&self) -> Result<()> {
         self.lease.give_up();
         let identity = *self.identity.lock();

@@ -5,12 +5,13 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
+use allot_model::refuse;
 use bson::{Document, doc};
 use futures::future::BoxFuture;
 use mongodb::{IndexModel, options::IndexOptions};
 
 use super::{Catalog, lease::LEASE};
-use crate::{ELECTION_WAIT, Result, refuse};
+use crate::{Result, mongo::ELECTION_WAIT};
 
 type Migration = for<'a> fn(&'a Catalog) -> BoxFuture<'a, Result<()>>;
 
@@ -23,7 +24,7 @@ const MIGRATIONS: &[Migration] =
 pub const FORMAT_VERSION: i32 = MIGRATIONS.len() as i32;
 
 impl Catalog {
-    /// Makes what this release needs, and refuses a newer format.
+    /// Creates the collections and indexes that this release needs. Fails if the data is from a newer release.
     pub(crate) async fn migrate(&self) -> Result<()> {
         let stored = self.format().await?;
         if stored > FORMAT_VERSION {
@@ -42,7 +43,7 @@ impl Catalog {
         Ok(())
     }
 
-    /// Ends once the installation is in this release's format.
+    /// Waits until no server of an older release is left, and then raises the stored format.
     pub(crate) async fn await_older_servers(&self) {
         let step = async || {
             // An older server that was cut off together with this one gets time to come back.
@@ -110,7 +111,7 @@ impl Catalog {
         let expiring = IndexOptions::builder().expire_after(Duration::from_hours(30 * 24)).build();
         let indexes =
             vec![index(doc! {since: 1}, expiring), index(doc! {"site": 1}, IndexOptions::default())];
-        Ok(self.cluster.shelf("catalog".into(), name.into()).build_indexes(indexes).await?)
+        Ok(self.cluster.physical("catalog".into(), name.into()).build_indexes(indexes).await?)
     }
 
     async fn create_failures(&self) -> Result<()> {
@@ -118,20 +119,20 @@ impl Catalog {
     }
 
     async fn create(&self) -> Result<()> {
-        let shelf = |name: &str| self.cluster.shelf("catalog".into(), name.into());
+        let physical = |name: &str| self.cluster.physical("catalog".into(), name.into());
         for name in [self.servers.name(), self.notices.name()] {
             let expiring = IndexOptions::builder().expire_after(Duration::from_secs(600)).build();
-            shelf(name).build_indexes(vec![index(doc! {"at": 1}, expiring)]).await?;
+            physical(name).build_indexes(vec![index(doc! {"at": 1}, expiring)]).await?;
         }
         let rare = ["jobs.due", "stage"]
             .map(|key| index(doc! {key: 1}, IndexOptions::builder().sparse(true).build()));
         let places = ["placement.cluster", "placement.pool"]
             .map(|place| index(doc! {place: 1, "_id": 1}, IndexOptions::default()));
-        shelf(self.sites.name()).build_indexes([rare, places].concat()).await?;
+        physical(self.sites.name()).build_indexes([rare, places].concat()).await?;
         self.create_reports("relocations", "ended").await
     }
 }
 
-fn index(keys: Document, options: IndexOptions) -> IndexModel {
+pub(crate) fn index(keys: Document, options: IndexOptions) -> IndexModel {
     IndexModel::builder().keys(keys).options(options).build()
 }

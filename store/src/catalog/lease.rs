@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 pub(crate) const LEASE: Duration = Duration::from_secs(2);
 
-/// Names an unbroken run of the lease. While it lasts, no publisher has gone on without this server.
+/// Identifies a period in which the lease was held without a gap. In it, every change to a site waited for this server.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) struct Epoch(u64);
 
@@ -41,13 +41,13 @@ impl Lease {
         self.0.borrow().map(|term| term.until.elapsed())
     }
 
-    pub async fn wait(&self, patience: Duration) -> Result<Epoch> {
+    pub async fn wait(&self, max_wait: Duration) -> Result<Epoch> {
         if let Some(epoch) = self.held() {
             return Ok(epoch);
         }
         let mut terms = self.0.subscribe();
         let regained = terms.wait_for(|term| term.and_then(Term::held).is_some());
-        let term = tokio::time::timeout(patience, regained).await.ok().and_then(|term| *term.ok()?);
+        let term = tokio::time::timeout(max_wait, regained).await.ok().and_then(|term| *term.ok()?);
         term.map(|term| term.epoch).ok_or_else(Error::unavailable)
     }
 

@@ -1,54 +1,67 @@
 //! The catalog: which sites exist, where they lie and what they define; and how all servers agree on that.
 
-mod cache;
+mod directory;
 mod follow;
 mod format;
+mod in_flight;
+mod jobs;
 mod lease;
+mod limits;
+mod pools;
 mod publish;
 mod record;
-mod work;
+mod relocations;
+mod removed_sites;
+mod transitions;
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicI32, AtomicU64},
-};
+use std::{sync::Arc, sync::atomic::AtomicI32};
 
 use bson::{Document, oid::ObjectId};
 use mongodb::Collection;
 use parking_lot::Mutex;
 
-pub(crate) use self::{
-    cache::no_such_site,
-    lease::{Epoch, LEASE, Lease},
-    publish::Published,
-    record::{Gate, Stage},
-    work::{Awaited, Work},
-};
-pub use self::{format::FORMAT_VERSION, record::SiteRecord};
-use crate::{Result, cluster::Cluster};
+pub use self::directory::SiteFilter;
+pub(crate) use self::directory::{already_exists, no_such_site};
+pub use self::format::FORMAT_VERSION;
+use self::in_flight::InFlightRegistry;
+pub(crate) use self::in_flight::{InFlight, WaitFor};
+pub(crate) use self::jobs::{Clearing, CopyTask, HeldLock, Job, Jobs, Move, OldCopy, Queue, Removal, Task};
+pub use self::jobs::{ConflictPolicy, CopyMode, FailedJob, FailedJobState, JobKind};
+use self::lease::Lease;
+pub(crate) use self::lease::{Epoch, LEASE};
+pub(crate) use self::limits::SiteLimits;
+pub use self::limits::SiteLimitsChange;
+pub use self::pools::Pool;
+pub(crate) use self::pools::{PoolSettings, Pools};
+use self::publish::Notice;
+pub(crate) use self::publish::Published;
+pub use self::record::SiteRecord;
+pub(crate) use self::record::{Stage, WriteGate};
+pub(crate) use self::relocations::Relocations;
+pub use self::relocations::{Relocation, RelocationState};
+pub(crate) use self::removed_sites::id_of;
+use crate::Result;
+use crate::mongo::{Cluster, clock};
 
-pub(crate) struct Catalog {
+pub struct Catalog {
     /// The default cluster.
-    pub cluster: Arc<Cluster>,
-    pub database: mongodb::Database,
-    pub sites: Collection<SiteRecord>,
-    pub lease: Lease,
-    /// The same database through connections of its own, so that a flood of requests cannot cost the lease.
-    pub private: mongodb::Database,
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) database: mongodb::Database,
+    pub(crate) sites: Collection<SiteRecord>,
+    pub(crate) lease: Lease,
+    /// The catalog's database over separate connections, so that a flood of requests cannot delay heartbeats.
+    pub(crate) private: mongodb::Database,
     servers: Collection<Document>,
-    notices: Collection<publish::Notice>,
+    notices: Collection<Notice>,
     /// This server's id in `servers`.
     identity: Mutex<ObjectId>,
-    register: Arc<work::Register>,
+    pub(crate) in_flight: Arc<InFlightRegistry>,
     /// The stored format that all servers were last known to read.
     format: AtomicI32,
-    cache: cache::SiteCache,
-    hits: AtomicU64,
-    misses: AtomicU64,
 }
 
 impl Catalog {
-    pub fn new(cluster: Arc<Cluster>) -> Result<Self> {
+    pub(crate) fn new(cluster: Arc<Cluster>) -> Result<Self> {
         let database = cluster.database("catalog");
         let private = cluster.private_client()?.database(database.name());
         Ok(Self {
@@ -61,10 +74,16 @@ impl Catalog {
             format: AtomicI32::default(),
             lease: Lease::default(),
             identity: Mutex::new(ObjectId::new()),
-            register: Arc::default(),
-            cache: cache::new(),
-            hits: AtomicU64::default(),
-            misses: AtomicU64::default(),
+            in_flight: Arc::default(),
         })
+    }
+
+    /// Checks the cluster, learns its time, and prepares the stored format.
+    pub(crate) async fn open(&self) -> Result<()> {
+        self.cluster.check().await?;
+        let sent = std::time::Instant::now();
+        let hello = self.database.run_command(bson::doc! {"hello": 1}).await?;
+        clock::observe(sent, *hello.get_datetime("localTime")?);
+        self.migrate().await
     }
 }

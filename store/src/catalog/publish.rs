@@ -1,24 +1,30 @@
-//! The one way to change a site: commit the change, then wait until every server works by it.
+//! How a site's record is changed: the change is stored, and then published, which waits until every server uses it.
 
 use std::{sync::Arc, time::Duration};
 
+use allot_model::refuse;
 use bson::{doc, oid::ObjectId};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Awaited, Catalog, SiteRecord, lease::LEASE, no_such_site};
-use crate::{ELECTION_WAIT, Result, clock, refuse};
+use super::Catalog;
+use super::directory::no_such_site;
+use super::in_flight::WaitFor;
+use super::lease::LEASE;
+use super::record::{SiteRecord, Stage};
+use crate::Result;
+use crate::mongo::{ELECTION_WAIT, clock};
 
 /// Half of what MongoDB allows a document, so that the rest of a site's record always has room to change.
 const MAX_DEFINITIONS_BYTES: usize = 8 << 20;
 
-/// Asks every server to say when it has finished its older work on a site.
+/// Asks every server to confirm that it has no work left under an older version of a site.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Notice {
     #[serde(rename = "_id")]
     id: ObjectId,
     site: String,
-    awaited: Awaited,
+    awaited: WaitFor,
     acknowledged: Vec<ObjectId>,
     at: Option<bson::DateTime>,
 }
@@ -32,18 +38,18 @@ struct Peer {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Published {
-    /// Some server's lease had lapsed. It starts nothing new, and acknowledges no write made under the old record.
-    /// But its reads and writes that were under way may go on for [`ELECTION_WAIT`] more.
-    pub excused: bool,
+    /// Whether a server was not waited for, because its lease had lapsed. Such a server starts nothing new and
+    /// acknowledges no write, but its commands that were under way may go on for up to [`ELECTION_WAIT`].
+    pub lease_lapsed: bool,
 }
 
 impl Catalog {
-    pub async fn record(&self, id: &str) -> Result<SiteRecord> {
+    pub(crate) async fn record(&self, id: &str) -> Result<SiteRecord> {
         self.cluster.read(|| self.sites.find_one(doc! {"_id": id})).await?.ok_or_else(|| no_such_site(id))
     }
 
     /// Commits a change to a site's record. `change` runs again if another change came first.
-    pub async fn amend<T>(
+    pub(crate) async fn amend<T>(
         &self,
         id: &str,
         mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send,
@@ -58,7 +64,7 @@ impl Catalog {
     }
 
     /// Stores a changed record, unless the stored one is no longer the one that was read.
-    pub async fn replace(&self, mut record: SiteRecord) -> Result<bool> {
+    pub(crate) async fn replace(&self, mut record: SiteRecord) -> Result<bool> {
         let unchanged = doc! {"_id": &record.id, "key": &record.key, "version": record.version};
         record.version += 1;
         let stored = record.stored()?;
@@ -76,24 +82,25 @@ impl Catalog {
             .await?
             .matched_count
             == 1;
-        self.register.outdate(&record.id);
+        self.in_flight.outdate(&record.id);
         Ok(replaced)
     }
 
     /// Returns once no server has `awaited` work under an earlier record of the site. The caller must not
     /// hold such work itself.
-    pub async fn publish(&self, site: &str, awaited: Awaited) -> Result<Published> {
-        self.register.outdate(site);
-        let (published, ()) = tokio::join!(self.ask_peers(site, awaited), self.register.drain(site, awaited));
+    pub(crate) async fn publish(&self, site: &str, awaited: WaitFor) -> Result<Published> {
+        self.in_flight.outdate(site);
+        let (published, ()) =
+            tokio::join!(self.ask_peers(site, awaited), self.in_flight.drain(site, awaited));
         published
     }
 
-    async fn ask_peers(&self, site: &str, awaited: Awaited) -> Result<Published> {
+    async fn ask_peers(&self, site: &str, awaited: WaitFor) -> Result<Published> {
         let mut silent = self.peers().await?;
-        let mut excused = silent.iter().any(|peer| !peer.leased);
+        let mut lease_lapsed = silent.iter().any(|peer| !peer.leased);
         silent.retain(|peer| peer.leased);
         if silent.is_empty() {
-            return Ok(Published { excused });
+            return Ok(Published { lease_lapsed });
         }
         let (id, at) = (ObjectId::new(), Some(clock::date()));
         self.notices
@@ -113,20 +120,20 @@ impl Catalog {
                 let known = self.peers().await?;
                 silent =
                     known.into_iter().filter(|peer| silent.iter().any(|old| old.id == peer.id)).collect();
-                excused |= silent.iter().any(|peer| !peer.leased);
+                lease_lapsed |= silent.iter().any(|peer| !peer.leased);
                 silent.retain(|peer| peer.leased);
             }
         }
-        Ok(Published { excused })
+        Ok(Published { lease_lapsed })
     }
 
-    /// Notices name their site, and would otherwise outlast it by some minutes.
-    pub async fn forget_notices(&self, site: &str) -> Result<()> {
+    /// For a removed site. Notices hold its id, and would otherwise stay for some minutes.
+    pub(crate) async fn forget_notices(&self, site: &str) -> Result<()> {
         self.notices.delete_many(doc! {"site": site}).await?;
         Ok(())
     }
 
-    /// The other servers that may still be using their caches. Only MongoDB's clock is consulted.
+    /// The other servers that may still be using their caches, by MongoDB's clock.
     async fn peers(&self) -> Result<Vec<Peer>> {
         let within = |age: Duration| doc! {"$lte": [{"$subtract": ["$$NOW", "$at"]}, age.as_millis() as i64]};
         let identity = *self.identity.lock();
@@ -136,7 +143,7 @@ impl Catalog {
     }
 
     pub(super) async fn acknowledge(self: Arc<Self>, notice: Notice, identity: ObjectId) {
-        self.register.drain(&notice.site, notice.awaited).await;
+        self.in_flight.drain(&notice.site, notice.awaited).await;
         let done = doc! {"$addToSet": {"acknowledged": identity}};
         while *self.identity.lock() == identity
             && let Err(error) = self.notices.update_one(doc! {"_id": notice.id}, done.clone()).await
@@ -144,5 +151,17 @@ impl Catalog {
             tracing::warn!(%error, "could not acknowledge a change");
             tokio::time::sleep(LEASE / 4).await;
         }
+    }
+
+    /// Commits a change to the record of a site that is being served.
+    pub(crate) async fn amend_site<T>(
+        &self,
+        id: &str,
+        mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send,
+    ) -> Result<T> {
+        let if_served = |record: &mut SiteRecord| {
+            if record.stage == Stage::Serving { change(record) } else { Err(no_such_site(id)) }
+        };
+        self.amend(id, if_served).await
     }
 }

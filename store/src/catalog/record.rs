@@ -1,20 +1,24 @@
 //! A site's document in the catalog: all that a server must know to serve it.
 
+use std::sync::Arc;
+
+use allot_model::{Collection, Definitions};
 use bson::{Binary, DateTime, RawDocumentBuf, raw::cstr};
 use serde::{Deserialize, Serialize};
 
-use crate::{Placement, Result, definitions::Definitions, jobs::Job, sites::SiteLimits};
+use super::{jobs::Job, limits::SiteLimits};
+use crate::{Result, error, mongo::Placement};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SiteRecord {
     #[serde(rename = "_id")]
     pub id: String,
-    /// Names the site in stored keys: its id, or `id~2` if a removed site had that id.
+    /// Stands for the site in all stored ids. It is the site's id, or `id~2` if a removed site had the same id.
     pub(crate) key: String,
-    /// One more with each change, which is made only if it is still what was read.
+    /// Rises with each change. A change is stored only if the version is still the one that was read.
     pub(crate) version: i64,
-    /// The oldest stored format that holds all of the site.
+    /// The stored format of this site. It rises when the site first uses a feature that needs a newer one.
     #[serde(default = "first_format", skip_serializing_if = "is_first_format")]
     pub(crate) format: i32,
     pub created_at: DateTime,
@@ -25,13 +29,13 @@ pub struct SiteRecord {
     pub placement: Placement,
     #[serde(default, skip_serializing_if = "Stage::is_serving")]
     pub(crate) stage: Stage,
-    pub(crate) gate: Gate,
+    pub(crate) gate: WriteGate,
     pub suspended: bool,
     /// Tokens must have been issued at this second since the epoch, or later.
     pub(crate) tokens_from: Option<i64>,
     pub limits: SiteLimits,
     pub definitions: Definitions,
-    /// Work that is owed, oldest first. A job is stored with the change that calls for it.
+    /// The jobs still to be done, oldest first. Each is stored in the same write as the change that calls for it.
     pub(crate) jobs: Vec<Job>,
 }
 
@@ -50,6 +54,11 @@ impl SiteRecord {
         }
         Ok(renamed)
     }
+
+    pub(crate) fn collection_by_key(&self, key: &str) -> Result<Arc<Collection>> {
+        let collection = self.definitions.collection_by_key(key).cloned();
+        collection.ok_or_else(|| error!(NotFound, "The collection was removed meanwhile."))
+    }
 }
 
 fn first_format() -> i32 {
@@ -60,7 +69,7 @@ fn is_first_format(format: &i32) -> bool {
     *format == first_format()
 }
 
-/// A site exists, for its callers and for operators, only while it is serving.
+/// Callers and operators see a site only while it is `Serving`.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Stage {
@@ -77,10 +86,10 @@ impl Stage {
     }
 }
 
-/// Which writes may start. The others wait.
+/// Which writes may start: all, all but the folds of metrics, or none. The others wait.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Gate {
+pub(crate) enum WriteGate {
     #[default]
     Open,
     NoFolds,

@@ -2,35 +2,35 @@
 
 use std::sync::Arc;
 
+use allot_model::{
+    Collection, Column, Condition, Direction, Filter, Item, Limits, Order, Parser, Prefix, Purpose, Viewer,
+    quoted, refuse,
+};
 use serde_json::Value;
 
-use super::{
-    Column, Direction, Filter, Item, Order, Partition, Prefix, Purpose, Transaction, Viewer,
-    query::{Condition, Parser},
-};
-use crate::{Limits, Result, Site, Visit, definitions::Collection, refuse};
+use super::partition::Partition;
+use crate::Result;
+use crate::site::{Site, SiteHandle, Transaction};
 
 /// MongoDB sorts by at most 32 keys.
 const MAX_ORDER_KEYS: usize = 16;
 
-/// It adds the tenant prefix and the caller's permissions to everything that is done through it.
+/// Adds the site's prefix and the caller's permissions to every read and write that is made through it.
 #[derive(Clone)]
 pub struct Items {
-    pub(crate) visit: Visit,
+    pub(crate) handle: SiteHandle,
     pub(crate) collection: Arc<Collection>,
     pub(crate) transaction: Option<Transaction>,
     /// Whether MongoDB gives each command a request's time limit.
     pub(crate) is_timed: bool,
 }
 
-impl Visit {
-    pub fn items(&self, collection: &str) -> Result<Items> {
-        let collection = self.site().definitions.collection(collection)?.clone();
-        Ok(Items { visit: self.clone(), collection, transaction: None, is_timed: true })
-    }
-}
-
 impl Items {
+    pub fn new(handle: &SiteHandle, collection: &str) -> Result<Self> {
+        let collection = handle.site().model.collection(collection)?.clone();
+        Ok(Self { handle: handle.clone(), collection, transaction: None, is_timed: true })
+    }
+
     /// The same items, read and written through a transaction.
     pub fn within(self, transaction: Transaction) -> Self {
         Self { transaction: Some(transaction), ..self }
@@ -38,7 +38,7 @@ impl Items {
 
     /// Another collection's items, for the same caller and in the same transaction.
     pub fn related(&self, collection: &str) -> Result<Self> {
-        Ok(Self { collection: self.visit.site().definitions.collection(collection)?.clone(), ..self.clone() })
+        Ok(Self { collection: self.handle.site().model.collection(collection)?.clone(), ..self.clone() })
     }
 
     pub(crate) fn untimed(&self) -> Self {
@@ -53,23 +53,23 @@ impl Items {
         &self.collection
     }
 
-    pub fn visit(&self) -> &Visit {
-        &self.visit
+    pub fn handle(&self) -> &SiteHandle {
+        &self.handle
     }
 
     pub fn limits(&self) -> &Limits {
-        self.visit.limits()
+        self.handle.limits()
     }
 
     pub fn column(&self, name: &str) -> Result<Column> {
-        self.viewer().column(&self.collection, name)
+        Ok(self.viewer().column(&self.collection, name)?)
     }
 
     pub fn filter(&self, filter: Option<&Value>, search: Option<&str>, purpose: Purpose) -> Result<Filter> {
         let mut parser = Parser::new(self.viewer(), self.limits(), purpose);
         let filter = filter.map(|json| parser.filter(&self.collection, json)).transpose()?.flatten();
         let search = search.map(|text| parser.search(&self.collection, text)).transpose()?;
-        Ok(Filter(Condition::all(filter.into_iter().chain(search))))
+        Ok(Filter::all(filter.into_iter().chain(search)))
     }
 
     /// With no keys, newest first.
@@ -80,7 +80,7 @@ impl Items {
         let key = |&(name, direction): &(&str, Direction)| match self.collection.is_sortable_by(name) {
             true => Ok((self.column(name)?, direction)),
             false => {
-                refuse!(BadInput, "{} cannot be ordered by {}.", self.collection.name, crate::quoted(name))
+                refuse!(BadInput, "{} cannot be ordered by {}.", self.collection.name, quoted(name))
             }
         };
         Ok(Order::new(self.prefix(), keys.iter().map(key).collect::<Result<_>>()?))
@@ -88,50 +88,50 @@ impl Items {
 
     /// The next batch of all the items, in the order of their ids. It is empty at the end.
     pub async fn scan(&self, after: Option<&str>) -> Result<Vec<Item>> {
-        self.visit.require_admin("export items")?;
+        self.handle.require_admin("export items")?;
         self.partition().scan(after).await
     }
 
     pub(crate) fn viewer(&self) -> Viewer<'_> {
-        Viewer::new(&self.visit.site().definitions, self.visit.caller())
+        Viewer::new(&self.handle.site().model, self.handle.caller())
     }
 
     /// The items that exist for the caller.
     pub(crate) fn readable(&self) -> Result<Condition> {
-        self.viewer().readable(&self.collection, self.limits())
+        Ok(self.viewer().readable(&self.collection)?)
     }
 
     pub(crate) fn prefix(&self) -> Prefix<'_> {
         Prefix {
-            site: &self.visit.site().key,
-            database: self.visit.caller().database,
+            site: &self.handle.site().key,
+            database: self.handle.caller().database,
             collection: &self.collection.key,
         }
     }
 
-    /// Where to read.
+    /// Where the items lie now.
     pub(crate) fn partition(&self) -> Partition {
         self.partition_at(
-            self.transaction.as_ref().map_or_else(|| self.visit.placed(), |within| within.site().clone()),
+            self.transaction.as_ref().map_or_else(|| self.handle.placed(), |within| within.site().clone()),
         )
     }
 
     fn partition_at(&self, site: Arc<Site>) -> Partition {
-        let (store, database) = (self.visit.store().clone(), self.visit.caller().database);
+        let (store, database) = (self.handle.store().clone(), self.handle.caller().database);
         Partition {
             transaction: self.transaction.clone(),
             time_limit: self.is_timed.then(|| self.limits().request_time()),
-            priority: self.visit.priority(),
+            priority: self.handle.priority(),
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }
 
     /// Counts items that are about to be written against the caller's rate.
     pub(crate) fn admit(&self, count: usize) -> Result<()> {
-        self.visit.admit_items(self.transaction.as_ref().map_or(count, |within| within.uncounted(count)))
+        self.handle.admit_items(self.transaction.as_ref().map_or(count, |within| within.uncounted(count)))
     }
 
-    /// Runs a write under a permit, which a transaction holds already.
+    /// Runs a write with a permit, or in the transaction, which has one already.
     pub(crate) async fn write<T, F>(&self, work: impl FnOnce(Partition) -> F + Send + 'static) -> Result<T>
     where
         T: Send + 'static,
@@ -141,6 +141,6 @@ impl Items {
             return Box::pin(work(self.partition())).await;
         }
         let items = self.clone();
-        self.visit.write(move |site| work(items.partition_at(site))).await
+        self.handle.write(move |site| work(items.partition_at(site))).await
     }
 }

@@ -2,38 +2,35 @@
 
 use std::{sync::Arc, time::Duration};
 
+use allot_model::{Collection, Database, Draft, Item, Prefix, Role};
 use bson::{Bson, Document, RawDocument, doc};
 use foldhash::HashMap;
 use futures::{Stream, TryStreamExt};
-use mongodb::{
-    action::Action,
-    options::{FindOptions, Hint},
-    raw_batch_cursor::RawBatch,
-};
+use mongodb::action::Action;
+use mongodb::options::{FindOptions, Hint};
+use mongodb::raw_batch_cursor::RawBatch;
 
-use super::{Item, Prefix, Transaction, index, query};
-use crate::{
-    Database, Result, Site, Store,
-    definitions::Collection,
-    fairness::{Priority, Turn},
-    shelf::Shelf,
-};
+use super::query::all;
+use crate::admission::{Priority, ThrottlePermit};
+use crate::mongo::{PhysicalCollection, indexes, items_in};
+use crate::site::{Site, Store, Transaction};
+use crate::{Result, task};
 
 /// A scan's batch ends at this many items, or this many bytes.
 pub(crate) const BATCH_ITEMS: usize = 1000;
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
 
-/// Takes what a query finds, for as long as it returns true.
+/// Is called with each item that a query finds, until it returns false.
 type Each<'a> = &'a mut (dyn FnMut(Item) -> Result<bool> + Send);
 
-/// It knows nothing of callers: permissions are applied before it is reached.
+/// Where one collection's items lie. It applies no permissions: [`super::Items`] does that.
 #[derive(Clone)]
 pub(crate) struct Partition {
     pub store: Arc<Store>,
     pub site: Arc<Site>,
     pub database: Database,
     pub collection: Arc<Collection>,
-    pub shelf: Shelf,
+    pub physical: PhysicalCollection,
     pub transaction: Option<Transaction>,
     /// How long MongoDB may work on one command.
     pub time_limit: Option<Duration>,
@@ -45,14 +42,15 @@ pub(crate) struct Partition {
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
 /// The driver has no one type for the two kinds of cursor.
 macro_rules! read {
-    ($partition:expr, $turn:expr, |$shelf:ident| $command:expr, $each:expr) => {
-        let (turn, $shelf) = ($turn, $partition.shelf.clone());
+    ($partition:expr, $permit:expr, |$physical:ident| $command:expr, $each:expr) => {
+        let (permit, $physical) = ($permit, $partition.physical.clone());
         match &$partition.transaction {
             None => {
-                // MongoDB works on when a caller gives up, so the turn must outlast the caller.
-                let cluster = $partition.site.home.cluster.clone();
-                let read = async move { (cluster.read(|| $command.batch()).await, turn) };
-                let (batches, _turn) = tokio::spawn(read).await?;
+                // MongoDB goes on working when the caller gives up, so the permit is held by a task that outlives the
+                // caller.
+                let cluster = $partition.site.storage.cluster.clone();
+                let read = async move { (cluster.read(|| $command.batch()).await, permit) };
+                let (batches, _permit) = task::spawn(read).await?;
                 hand_out(batches?, $each).await?;
             }
             Some(transaction) => {
@@ -69,7 +67,7 @@ async fn hand_out(
     each: Each<'_>,
 ) -> Result<()> {
     while let Some(batch) = batches.try_next().await? {
-        for item in Item::all_in(batch)? {
+        for item in items_in(batch)? {
             if !each(item)? {
                 return Ok(());
             }
@@ -80,13 +78,13 @@ async fn hand_out(
 
 impl Partition {
     pub fn new(store: Arc<Store>, site: Arc<Site>, database: Database, collection: Arc<Collection>) -> Self {
-        let shelf = site.home.items(database, &collection.key);
+        let physical = site.storage.items(database, &collection.key);
         Self {
             store,
             site,
             database,
             collection,
-            shelf,
+            physical,
             transaction: None,
             time_limit: None,
             has_quota: true,
@@ -110,11 +108,12 @@ impl Partition {
         Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
     }
 
-    pub async fn turn(&self) -> Turn {
-        self.store.turn(&self.site, self.priority).await
+    /// Waits until the site may start another query. Never wait for this while holding its result from an earlier call.
+    pub async fn throttle(&self) -> ThrottlePermit {
+        self.site.budget.queries.take(self.priority).await
     }
 
-    /// Waits for the site's turn, since a filter may cost any amount of work.
+    /// Is throttled, since a filter may cost any amount of work.
     pub async fn find(
         &self,
         filter: Document,
@@ -122,12 +121,12 @@ impl Partition {
         options: FindOptions,
         each: Each<'_>,
     ) -> Result<()> {
-        self.find_in(Some(self.turn().await), filter, index, options, each).await
+        self.find_in(Some(self.throttle().await), filter, index, options, each).await
     }
 
     async fn find_in(
         &self,
-        turn: Option<Turn>,
+        permit: Option<ThrottlePermit>,
         filter: Document,
         index: String,
         mut options: FindOptions,
@@ -138,7 +137,7 @@ impl Partition {
         // One more than the limit, so that the first reply also closes the cursor.
         let whole = options.limit.and_then(|limit| u32::try_from(limit + 1).ok());
         options.batch_size.get_or_insert(whole.unwrap_or(100_000));
-        read!(self, turn, |shelf| shelf.find(filter.clone()).with_options(options.clone()), each);
+        read!(self, permit, |physical| physical.find(filter.clone()).with_options(options.clone()), each);
         Ok(())
     }
 
@@ -152,10 +151,10 @@ impl Partition {
         let time_limit = self.time_limit;
         read!(
             self,
-            self.turn().await,
-            |shelf| match index.clone() {
-                Some(index) => shelf.aggregate(pipeline.clone()).hint(Hint::Name(index)),
-                None => shelf.database().aggregate(pipeline.clone()),
+            self.throttle().await,
+            |physical| match index.clone() {
+                Some(index) => physical.aggregate(pipeline.clone()).hint(Hint::Name(index)),
+                None => physical.database().aggregate(pipeline.clone()),
             }
             .batch_size(100_000)
             .optional(time_limit, |command, limit| command.max_time(limit)),
@@ -195,8 +194,8 @@ impl Partition {
         let keys = Vec::from_iter(ids.into_iter().map(|id| Bson::from(self.prefix().key(id))));
         // An id may take 2,000 bytes, and a command 16 MB.
         for keys in keys.chunks(if filter.is_empty() { 5000 } else { BATCH_ITEMS }) {
-            let filter = query::all([doc! {"_id": {"$in": keys}}, filter.clone()]);
-            self.find_in(None, filter, index::BY_KEY.into(), FindOptions::default(), each).await?;
+            let filter = all([doc! {"_id": {"$in": keys}}, filter.clone()]);
+            self.find_in(None, filter, indexes::BY_KEY.into(), FindOptions::default(), each).await?;
         }
         Ok(())
     }
@@ -217,12 +216,18 @@ impl Partition {
         let filter = doc! {"_id": {"$gt": self.prefix().key(past), "$lt": self.prefix().key(Bson::MaxKey)}};
         let options = FindOptions::builder().sort(doc! {"_id": 1}).limit(BATCH_ITEMS as i64).build();
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        self.find_in(None, filter, index::BY_KEY.into(), options, &mut |item| {
+        self.find_in(None, filter, indexes::BY_KEY.into(), options, &mut |item| {
             bytes += item.size();
             batch.push(item);
             Ok(bytes < BATCH_BYTES)
         })
         .await?;
         Ok(batch)
+    }
+
+    /// The stored form of a draft that keeps every rule, written by a caller of this role.
+    pub fn item(&self, mut draft: Draft, role: Role) -> Result<Item> {
+        draft.conform(&self.collection, role, &self.store.limits)?;
+        Ok(draft.into_item(self.prefix(), &self.collection, &self.store.limits)?)
     }
 }

@@ -1,8 +1,10 @@
 //! A limit that all parts of one request draw on.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use crate::{Result, refuse};
+use allot_model::refuse;
+
+use crate::Result;
 
 pub struct Allowance {
     limit: usize,

@@ -6,17 +6,12 @@ use bson::doc;
 use foldhash::fast::RandomState;
 use itertools::Itertools;
 use moka::{policy::EvictionPolicy, sync::Cache};
-use mongodb::{
-    ClientSession,
-    options::{Hint, ReadConcern},
-};
+use mongodb::ClientSession;
+use mongodb::options::{Hint, ReadConcern};
 
-use super::{
-    allowance::Allowance,
-    layout::{Contents, MonthKey, Split, Splits, Stamp, within},
-    locks::SiteLocks,
-};
-use crate::{Error, Result, Visit};
+use super::allowance::Allowance;
+use super::layout::{Contents, MonthKey, Split, Splits, Stamp, within};
+use crate::{Error, Result, mongo::DataKind, site::SiteHandle};
 
 /// Keeps a query's ids far below MongoDB's 16 MB.
 const KEYS_PER_QUERY: usize = 1000;
@@ -29,11 +24,9 @@ pub struct Wanted {
 
 pub struct MonthCache {
     months: Cache<MonthKey, (Stamp, Arc<Splits>), RandomState>,
-    /// A site's readers fetch one at a time, so that all but the first find what a fold changed already decoded.
-    fetching: SiteLocks,
 }
 
-/// A month on its way from an older version, or from nothing, to the wanted one.
+/// A month that is being updated from an older cached version, or fetched for the first time.
 struct Refresh {
     wanted: Stamp,
     known_version: Option<i64>,
@@ -49,31 +42,28 @@ impl MonthCache {
                 u32::try_from(256 + splits.memory()).unwrap_or(u32::MAX)
             })
             .build_with_hasher(RandomState::default());
-        Self { months, fetching: SiteLocks::default() }
+        Self { months }
     }
 
     pub async fn read(
         &self,
-        visit: &Visit,
+        handle: &SiteHandle,
         session: &mut ClientSession,
         mut wanted: Vec<Wanted>,
         bytes: &Allowance,
     ) -> Result<HashMap<MonthKey, Arc<Splits>>> {
         let mut found = HashMap::with_capacity(wanted.len());
         self.take_current(&mut wanted, &mut found);
-        // In this order, since other sites may share the lock and must not wait for this one's turn.
+        let (budget, priority) = (&handle.site().budget, handle.priority());
         let _held = match wanted.is_empty() {
             true => None,
-            false => {
-                let site = visit.site();
-                Some((visit.store().turn(site, visit.priority()).await, self.fetching.lock(&site.key).await))
-            }
+            false => Some((budget.queries.take(priority).await, budget.fetching_metrics.lock().await)),
         };
         self.take_current(&mut wanted, &mut found);
         bytes.spend(found.values().map(|splits| splits.memory()).sum())?;
         for wanted in wanted.chunks(KEYS_PER_QUERY) {
             let mut months = wanted.iter().map(|wanted| (wanted.key.clone(), self.start(wanted))).collect();
-            fetch(visit, session, &mut months, bytes).await?;
+            fetch(handle, session, &mut months, bytes).await?;
             for (key, Refresh { wanted, splits, .. }) in months {
                 let splits = Arc::new(splits);
                 if self.months.get(&key).is_none_or(|(cached, _)| !wanted.precedes(cached)) {
@@ -104,7 +94,7 @@ impl MonthCache {
 
 /// All 64 ids of every month in one `$in`, less the splits that are known.
 async fn fetch(
-    visit: &Visit,
+    handle: &SiteHandle,
     session: &mut ClientSession,
     months: &mut HashMap<MonthKey, Refresh>,
     bytes: &Allowance,
@@ -118,9 +108,9 @@ async fn fetch(
     if let known @ [_, ..] = known.collect_vec().as_slice() {
         filter.insert("$nor", known);
     }
-    let splits = &visit.site().home.splits;
+    let splits = &handle.site().storage[DataKind::Splits];
     let query = splits.find(filter).hint(Hint::Keys(doc! { "_id": 1 })).batch_size(i32::MAX as u32);
-    let query = query.read_concern(ReadConcern::snapshot()).max_time(visit.limits().request_time());
+    let query = query.read_concern(ReadConcern::snapshot()).max_time(handle.limits().request_time());
     let mut cursor = query.session(&mut *session).await?;
     while cursor.advance(session).await? {
         let document = cursor.current();

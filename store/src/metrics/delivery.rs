@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use allot_model::{MetricDefinitions, quoted};
 use bson::RawDocumentBuf;
 use itertools::Itertools;
 
-use super::{
-    event::Rules,
-    inbox::{self, Note, ParcelKey},
-    input::NewEvent,
-    layout::{MetricPrefix, Parcel},
-};
-use crate::{Code, Error, Rejection, Result, Visit, definitions::Metrics, quoted};
+use super::event::Rules;
+use super::inbox::{self, Note, ParcelKey};
+use super::input::NewEvent;
+use super::layout::{MetricPrefix, Parcel};
+use super::metric_prefix;
+use crate::{Error, Result, error, site::SiteHandle};
 
-/// A call is cut into stretches of this much text, so that no parcel comes near MongoDB's 16 MB.
+/// A call's events are split into parcels of about this much text, to stay far below MongoDB's 16 MB.
 const STRETCH_BYTES: usize = 2 << 20;
 
 /// A parcel on its way to the inbox.
@@ -23,7 +23,8 @@ pub struct Delivery {
     pub parcel: Parcel,
     /// Where in the call its events are.
     indexes: Vec<usize>,
-    /// Whether it is of a batch that had events rejected, and so must say what it holds.
+    /// Whether other events of its batch were rejected. It then stores which events it has, for when the batch is sent
+    /// again.
     is_partial: bool,
 }
 
@@ -32,65 +33,61 @@ pub struct Delivery {
 pub struct Recorded {
     pub recorded: usize,
     pub duplicates: usize,
-    pub rejected: Vec<Rejection>,
+    /// Each with its position in the call.
+    pub rejected: Vec<(usize, Error)>,
 }
 
-impl Visit {
-    pub(super) fn pack<'a>(
-        &self,
-        metrics: &Metrics,
-        events: Vec<Result<NewEvent<'a>>>,
-        batch_id: Option<&str>,
-        mut refusals: HashMap<usize, Error>,
-    ) -> (Vec<Delivery>, Recorded) {
-        let rules = Rules::of(self);
-        let (mut deliveries, mut rejected) = (Vec::new(), Vec::new());
-        let (mut targets, mut stretches) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
-        let mut bytes = 0;
-        let resolve = |event: NewEvent<'a>| {
-            let metric = metrics.get(event.metric).ok_or_else(|| no_such_metric(event.metric))?;
-            Ok((metric, event.id, rules.resolve(event, metric)?))
-        };
-        for (index, event) in events.into_iter().enumerate() {
-            // Rejected events count too, so that a call sent again is cut in the same places.
-            bytes +=
-                event.iter().flat_map(|event| &event.segments).map(|(_, value)| value.len()).sum::<usize>();
-            let (metric, id, event) = match refusals.remove(&index).map_or(event, Err).and_then(resolve) {
-                Ok(resolved) => resolved,
-                Err(error) => {
-                    rejected.push(Rejection { index, error });
-                    continue;
-                }
-            };
-            let (prefix, sets) = targets
-                .entry(metric.key)
-                .or_insert_with(|| (self.metric_prefix(metric), metric.segment_sets()));
-            match id {
-                Some(id) => deliveries.push(Delivery {
-                    metric: prefix.clone(),
-                    id: ParcelKey::Event(id).id(prefix),
-                    parcel: Parcel { sets: sets.clone(), events: vec![event] },
-                    indexes: vec![index],
-                    is_partial: false,
-                }),
-                None => {
-                    stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push((index, event))
-                }
+pub(super) fn pack<'a>(
+    handle: &SiteHandle,
+    metrics: &MetricDefinitions,
+    events: Vec<Result<NewEvent<'a>>>,
+    batch_id: Option<&str>,
+    mut refusals: HashMap<usize, Error>,
+) -> (Vec<Delivery>, Recorded) {
+    let rules = Rules::of(handle);
+    let (mut deliveries, mut rejected) = (Vec::new(), Vec::new());
+    let (mut targets, mut stretches) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut bytes = 0;
+    let resolve = |event: NewEvent<'a>| {
+        let metric = metrics.get(event.metric).ok_or_else(|| no_such_metric(event.metric))?;
+        Ok((metric, event.id, rules.resolve(event, metric)?))
+    };
+    for (index, event) in events.into_iter().enumerate() {
+        // Rejected events count too, so that a call sent again is cut in the same places.
+        bytes += event.iter().flat_map(|event| &event.segments).map(|(_, value)| value.len()).sum::<usize>();
+        let (metric, id, event) = match refusals.remove(&index).map_or(event, Err).and_then(resolve) {
+            Ok(resolved) => resolved,
+            Err(error) => {
+                rejected.push((index, error));
+                continue;
             }
-        }
-        for ((metric, stretch), events) in stretches {
-            let (prefix, sets) = &targets[&metric];
-            let (indexes, events) = events.into_iter().unzip();
-            deliveries.push(Delivery {
+        };
+        let (prefix, sets) = targets
+            .entry(metric.key)
+            .or_insert_with(|| (metric_prefix(handle, metric), metric.segment_sets()));
+        match id {
+            Some(id) => deliveries.push(Delivery {
                 metric: prefix.clone(),
-                id: batch_id.map_or(ParcelKey::None, |id| ParcelKey::Batch(id, stretch)).id(prefix),
-                parcel: Parcel { sets: sets.clone(), events },
-                indexes,
-                is_partial: batch_id.is_some() && !rejected.is_empty(),
-            });
+                id: ParcelKey::Event(id).id(prefix),
+                parcel: Parcel { sets: sets.clone(), events: vec![event] },
+                indexes: vec![index],
+                is_partial: false,
+            }),
+            None => stretches.entry((metric.key, bytes / STRETCH_BYTES)).or_default().push((index, event)),
         }
-        (deliveries, Recorded { rejected, ..Recorded::default() })
     }
+    for ((metric, stretch), events) in stretches {
+        let (prefix, sets) = &targets[&metric];
+        let (indexes, events) = events.into_iter().unzip();
+        deliveries.push(Delivery {
+            metric: prefix.clone(),
+            id: batch_id.map_or(ParcelKey::None, |id| ParcelKey::Batch(id, stretch)).id(prefix),
+            parcel: Parcel { sets: sets.clone(), events },
+            indexes,
+            is_partial: batch_id.is_some() && !rejected.is_empty(),
+        });
+    }
+    (deliveries, Recorded { rejected, ..Recorded::default() })
 }
 
 impl Delivery {
@@ -104,8 +101,8 @@ impl Delivery {
 }
 
 impl Recorded {
-    /// Counts a parcel whose id was taken. Its events of days that were cleared since are returned, to be delivered
-    /// under an id for each day.
+    /// Counts a parcel whose id is already stored as duplicates. Returns its events on days that were cleared since, as
+    /// one new parcel for each day.
     pub(super) fn repeat(&mut self, delivery: Delivery, note: &Note) -> Vec<Delivery> {
         let Delivery { metric, id, parcel: Parcel { sets, events }, indexes, is_partial } = delivery;
         let mut cleared = BTreeMap::<_, Vec<_>>::new();
@@ -115,10 +112,11 @@ impl Recorded {
             } else if note.had(index) {
                 self.duplicates += 1;
             } else {
-                let error = Code::Conflict.because(
-                    "This batchId was already recorded without this event. Send it under a new batchId.",
+                let error = error!(
+                    Conflict,
+                    "This batchId was already recorded without this event. Send it under a new batchId."
                 );
-                self.rejected.push(Rejection { index, error });
+                self.rejected.push((index, error));
             }
         }
         let of_day = |(day, events): (i32, Vec<_>)| {
@@ -131,5 +129,5 @@ impl Recorded {
 }
 
 fn no_such_metric(name: &str) -> Error {
-    Code::NotFound.because(format!("There is no metric {}. An admin can define it.", quoted(name)))
+    error!(NotFound, "There is no metric {}. An admin can define it.", quoted(name))
 }

@@ -1,14 +1,12 @@
 //! Checks an event as a caller sent it, and resolves it against a metric's definition.
 
+use allot_model::{Code, Decimal, Limits, MetricDefinition, Moment, Role, quoted, refuse};
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 
-use super::{
-    calendar::{Moment, today},
-    input::NewEvent,
-    layout::{Event, UserHasher},
-    tally::Amount,
-};
-use crate::{Code, Decimal, Limits, Result, Role, Visit, definitions::MetricDefinition, quoted, refuse};
+use super::input::NewEvent;
+use super::layout::{Event, UserHasher};
+use super::tally::Amount;
+use crate::{Error, Result, error, mongo::clock, site::SiteHandle};
 
 /// What all of one call's events are checked against.
 pub struct Rules<'a> {
@@ -21,15 +19,15 @@ pub struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
-    pub fn of(visit: &'a Visit) -> Self {
-        let (site, role) = (visit.site(), visit.caller().role);
+    pub fn of(handle: &'a SiteHandle) -> Self {
+        let (site, role) = (handle.site(), handle.caller().role);
         let users = UserHasher::new(&site.user_key.bytes);
         Self {
             role,
-            now: crate::clock::now(),
-            today: today(&site.zone),
+            now: clock::now(),
+            today: site.today(),
             zone: &site.zone,
-            limits: visit.limits(),
+            limits: handle.limits(),
             users,
         }
     }
@@ -86,8 +84,7 @@ impl<'a> Rules<'a> {
 
     fn amount(&self, value: &Decimal, metric: &MetricDefinition) -> Result<Amount> {
         let amount = Amount::of(value).ok_or_else(|| {
-            Code::LimitExceeded
-                .because(format!("The value {value} is not below 10^15 in size. Use a larger unit."))
+            error!(LimitExceeded, "The value {value} is not below 10^15 in size. Use a larger unit.")
         })?;
         let (code, fault) = match (&metric.min_value, &metric.max_value) {
             (None, _) | (_, None) if self.role != Role::Admin => (
@@ -102,7 +99,7 @@ impl<'a> Rules<'a> {
             }
             _ => return Ok(amount),
         };
-        Err(code.because(format!("The metric {} {fault}.", quoted(&metric.name))))
+        Err(Error::new(code, format!("The metric {} {fault}.", quoted(&metric.name))))
     }
 
     fn moment(&self, at: Timestamp) -> Result<Moment> {
@@ -123,6 +120,6 @@ impl<'a> Rules<'a> {
         if self.zone.to_datetime(at).year() < 1 {
             refuse!(BadInput, "`at` is {at}, before the year 1. Give a later time.");
         }
-        Moment::of(at, self.zone)
+        Ok(Moment::of(at, self.zone)?)
     }
 }

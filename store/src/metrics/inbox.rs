@@ -1,35 +1,20 @@
 //! The documents in which acknowledged events wait for their fold.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
-use bson::{
-    Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, raw::cstr, rawdoc,
-    spec::BinarySubtype,
-};
+use allot_model::DayRange;
+use bson::raw::cstr;
+use bson::spec::BinarySubtype;
+use bson::{Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc};
 use futures::TryStreamExt;
 use itertools::Itertools;
-use mongodb::{
-    ClientSession, IndexModel,
-    options::{Hint, IndexOptions},
-};
+use mongodb::{ClientSession, options::Hint};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{
-    calendar::DayRange,
-    layout::{MetricPrefix, Parcel, within},
-};
-use crate::{
-    Error, Result,
-    batch::Batch,
-    clock,
-    error::{mongo_code, refused_inserts, refused_write},
-    shelf::Shelf,
-};
-
-/// For how long a folded event's id or `batchId` is known as a duplicate.
-const MEMORY: Duration = Duration::from_secs(7 * 24 * 3600);
-const PENDING_INDEX: &str = "pending";
+use super::layout::{MetricPrefix, Parcel, within};
+use crate::mongo::{Batch, PhysicalCollection, clock, indexes, mongo_code, refused_inserts, refused_write};
+use crate::{Error, Result};
 
 /// What makes a parcel's id. MongoDB's refusal of a second document with one id is the duplicate check.
 #[derive(Clone, Copy)]
@@ -42,26 +27,8 @@ pub enum ParcelKey<'a> {
     None,
 }
 
-pub fn indexes() -> Vec<IndexModel> {
-    let partial = |name: &str| {
-        IndexOptions::builder()
-            .name(name.to_owned())
-            .partial_filter_expression(doc! { name: { "$exists": true } })
-    };
-    vec![
-        IndexModel::builder()
-            .keys(doc! { "_id": 1, "pending": 1 })
-            .options(partial(PENDING_INDEX).build())
-            .build(),
-        IndexModel::builder()
-            .keys(doc! { "folded": 1 })
-            .options(partial("folded").expire_after(MEMORY).build())
-            .build(),
-    ]
-}
-
 pub fn pending_index() -> Hint {
-    Hint::Name(PENDING_INDEX.into())
+    Hint::Name(indexes::PENDING.into())
 }
 
 /// Matches the parcels that wait for some metrics. Each branch names the index's condition, so as to use it.
@@ -101,12 +68,12 @@ pub fn note_accepted(document: &mut RawDocumentBuf, indexes: &[usize]) {
     document.append(cstr!("accepted"), indexes);
 }
 
-/// What outlives the fold of a parcel with a key.
+/// What is kept of a parcel with an id or a `batchId` after its fold, to recognise duplicates.
 #[derive(Default, Deserialize)]
 pub struct Note {
     #[serde(rename = "_id")]
     id: String,
-    /// None if it had all of its call's events.
+    /// The positions of its events in their call. None if it had all of them.
     accepted: Option<Vec<usize>>,
     #[serde(default)]
     cleared: Vec<[i32; 2]>,
@@ -124,7 +91,7 @@ impl Note {
 
 /// The notes of those of some parcels that are stored, by id.
 pub async fn notes(
-    inbox: &Shelf,
+    inbox: &PhysicalCollection,
     ids: &[&str],
     session: &mut ClientSession,
 ) -> Result<HashMap<String, Note>> {
@@ -138,8 +105,8 @@ pub fn covers([first, last]: [i32; 2], day: i32) -> bool {
     (first..=last).contains(&day)
 }
 
-/// Matches the ids that are of no use once some days are cleared. One with a mark stays, for the sake of the
-/// parcels that were recorded under it since.
+/// Matches the ids that can be deleted when some days are cleared. One that was marked as cleared before must stay,
+/// since new parcels' ids are derived from it.
 pub fn forgettable(days: DayRange) -> Document {
     let [first, last] = days.ordinals();
     doc! { "first": { "$gte": first }, "last": { "$lte": last }, "cleared": { "$exists": false } }
@@ -207,7 +174,7 @@ pub fn reduced_to(rest: &Parcel) -> Result<Document> {
 pub struct Insert;
 
 impl Batch for Insert {
-    type Key = Shelf;
+    type Key = PhysicalCollection;
     type Input = Vec<RawDocumentBuf>;
     /// For each document, whether its id was new.
     type Output = Result<Vec<bool>>;
@@ -218,7 +185,7 @@ impl Batch for Insert {
         documents.iter().map(|document| 512 + document.as_bytes().len()).sum()
     }
 
-    async fn run(&self, inbox: &Shelf, calls: Vec<Self::Input>) -> Result<Vec<Self::Output>> {
+    async fn run(&self, inbox: &PhysicalCollection, calls: Vec<Self::Input>) -> Result<Vec<Self::Output>> {
         let refused = refused_inserts(inbox.insert_many(calls.iter().flatten()).ordered(false).await)?;
         let refused: HashMap<_, _> = refused.into_iter().map(|refusal| (refusal.index, refusal)).collect();
         let mut outcomes = (0..).map(|index| match refused.get(&index) {

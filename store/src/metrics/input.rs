@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use allot_model::{Decimal, quoted, refuse, time};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Code, Decimal, Result, quoted, refuse, time};
+use crate::{Result, error};
 
 /// Segment names, each once, with their values.
 pub type Segments<'a> = Vec<(&'a str, Cow<'a, str>)>;
@@ -31,7 +32,7 @@ impl<'a> NewEvent<'a> {
     }
 
     fn set(&mut self, field: &str, json: &'a Value) -> Result<()> {
-        let text = || json.as_str().ok_or_else(|| Code::BadInput.because("It must be a string."));
+        let text = || json.as_str().ok_or_else(|| error!(BadInput, "It must be a string."));
         match (field, json.as_i64().map(i32::try_from)) {
             ("metric", _) => self.metric = text()?,
             ("id", _) => self.id = Some(text()?),

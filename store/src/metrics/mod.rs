@@ -4,17 +4,15 @@
 
 mod allowance;
 mod cache;
-mod calendar;
 mod clear;
 mod define;
 mod delivery;
 mod event;
 mod fold;
-pub(crate) mod inbox;
+mod inbox;
 mod input;
 mod layout;
-mod locks;
-pub(crate) mod purge;
+mod purge;
 mod record;
 mod report;
 mod snapshot;
@@ -22,24 +20,23 @@ mod tally;
 
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
-pub use self::{
-    calendar::DayRange,
-    delivery::Recorded,
-    input::read_segments,
-    layout::{MetricPrefix, MonthKey, Splits},
-    report::{
-        Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, Conditions, CountUsers, Interval, Measures,
-        Question, Report, Row, Source,
-    },
-    snapshot::{Outline, Snapshot},
-    tally::{Amount, Tally, Values},
+use allot_model::MetricDefinition;
+
+use self::cache::MonthCache;
+pub(crate) use self::clear::clear_days;
+pub use self::define::{define_metric, remove_metric};
+use self::fold::Folder;
+pub use self::input::read_segments;
+pub use self::layout::{MetricPrefix, MonthKey, Splits};
+pub(crate) use self::purge::{purge_expired_months, purge_metric};
+pub use self::record::would_define;
+pub use self::report::{
+    Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, CountUsers, Interval, Measures, Question, Report,
+    Row, Source,
 };
-pub(crate) use self::{
-    calendar::Month,
-    clear::Clearing,
-    layout::{SegmentSet, SetKey},
-};
-use crate::{Store, Visit, batch::Batcher, definitions::MetricDefinition};
+pub use self::snapshot::{Outline, Snapshot};
+use crate::mongo::Batcher;
+use crate::site::{SiteHandle, Store};
 
 const FOLD_BYTES: NonZeroUsize = NonZeroUsize::new(24 << 20).unwrap();
 
@@ -48,58 +45,34 @@ const FOLD_BYTES: NonZeroUsize = NonZeroUsize::new(24 << 20).unwrap();
 #[group(id = "metrics")]
 pub struct Settings {
     /// Milliseconds that a few events wait for more before they are folded
-    #[arg(long, env = "ALLOT_FOLD_DELAY_MS", value_name = "N", default_value_t = Self::default().fold_delay_ms)]
+    #[arg(long, env = "ALLOT_FOLD_DELAY_MS", value_name = "N", default_value_t = 4_000)]
     pub fold_delay_ms: u32,
     /// Bytes of stored metrics that one transaction rewrites; keep it below a twentieth of MongoDB's cache
-    #[arg(long, env = "ALLOT_FOLD_BYTES", value_name = "N", default_value_t = Self::default().fold_bytes)]
+    #[arg(long, env = "ALLOT_FOLD_BYTES", value_name = "N", default_value_t = FOLD_BYTES)]
     pub fold_bytes: NonZeroUsize,
     /// Bytes of memory for the months that were read lately
-    #[arg(long, env = "ALLOT_METRIC_CACHE_BYTES", value_name = "N", default_value_t = Self::default().metric_cache_bytes)]
+    #[arg(long, env = "ALLOT_METRIC_CACHE_BYTES", value_name = "N", default_value_t = 256 << 20)]
     pub metric_cache_bytes: u64,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self { fold_delay_ms: 4_000, fold_bytes: FOLD_BYTES, metric_cache_bytes: 256 << 20 }
-    }
-}
-
-/// What one server keeps for all sites' metrics.
-pub(crate) struct Engine {
-    cache: cache::MonthCache,
-    folder: fold::Folder,
+/// What one server keeps for all sites' metrics. Events are recorded through it, and a [`Snapshot`] reads through it.
+pub struct Metrics {
+    pub folder: Arc<Folder>,
+    cache: MonthCache,
     inserts: Arc<Batcher<inbox::Insert>>,
-    defining: locks::SiteLocks,
 }
 
-impl Engine {
-    pub fn new(settings: &Settings) -> Self {
+impl Metrics {
+    pub fn new(store: Arc<Store>, settings: &Settings) -> Self {
+        let delay = Duration::from_millis(settings.fold_delay_ms.into());
         Self {
-            cache: cache::MonthCache::new(settings.metric_cache_bytes),
-            folder: fold::Folder::new(
-                Duration::from_millis(settings.fold_delay_ms.into()),
-                settings.fold_bytes.get(),
-            ),
+            folder: Folder::new(store, delay, settings.fold_bytes.get()).into(),
+            cache: MonthCache::new(settings.metric_cache_bytes),
             inserts: Batcher::new(inbox::Insert),
-            defining: locks::SiteLocks::default(),
         }
     }
 }
 
-impl Store {
-    /// The events that this server has accepted, or found abandoned, and has not yet seen folded.
-    pub fn unfolded_events(&self) -> usize {
-        self.metrics.folder.events()
-    }
-
-    /// The longest that a metric has had such events without its folding catching up.
-    pub fn fold_lag(&self) -> Duration {
-        self.metrics.folder.lag()
-    }
-}
-
-impl Visit {
-    fn metric_prefix(&self, metric: &MetricDefinition) -> MetricPrefix {
-        MetricPrefix::new(&self.site().key, self.caller().database, metric.key)
-    }
+fn metric_prefix(handle: &SiteHandle, metric: &MetricDefinition) -> MetricPrefix {
+    MetricPrefix::new(&handle.site().key, handle.caller().database, metric.key)
 }

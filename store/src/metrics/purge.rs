@@ -1,49 +1,36 @@
 //! The jobs that erase a removed metric, and the months that `keepMonths` has outlived.
 
+use allot_model::{Database, Month, start_of};
 use bson::{DateTime, doc};
 use futures::TryStreamExt;
 use itertools::Itertools;
 
-use super::{
-    calendar::{Month, start_of, today},
-    layout::{MetricPrefix, MonthKey, Sheet, within},
-};
-use crate::{
-    Database, Result, Site, SiteRecord,
-    catalog::Awaited,
-    jobs::{Lock, Task},
-};
+use super::layout::{MetricPrefix, MonthKey, Sheet, within};
+use crate::Result;
+use crate::catalog::{Task, WaitFor};
+use crate::mongo::DataKind;
+use crate::site::{JobLock, Site};
 
 const IDS_PER_DELETE: usize = 1000;
 
-impl SiteRecord {
-    /// Call this when the metrics' `keepMonths` may have changed, as in a site that starts with another's metrics.
-    pub(crate) fn schedule_expiry(&mut self) {
-        self.jobs.retain(|job| job.task != Task::ExpireMonths);
-        if self.definitions.metrics.iter().any(|metric| metric.keep_months.is_some()) {
-            self.owe(Task::ExpireMonths);
-        }
-    }
-}
-
-pub(crate) async fn metric(lock: &Lock, metric: u32) -> Result<()> {
-    let published = lock.publish(Awaited::Everything).await?;
+pub(crate) async fn purge_metric(lock: &JobLock, metric: u32) -> Result<()> {
+    let published = lock.publish(WaitFor::Everything).await?;
     let site = lock.current_site().await?;
     for database in Database::BOTH {
         let ids = doc! { "_id": within(MetricPrefix::new(&site.key, database, metric).ids("")) };
         // The inbox first, so that no fold can follow the purge of the splits.
-        lock.delete_all(&site.home.inbox, ids.clone()).await?;
-        lock.delete_all(&site.home.splits, ids).await?;
+        lock.delete_all(&site.storage[DataKind::Inbox], ids.clone()).await?;
+        lock.delete_all(&site.storage[DataKind::Splits], ids).await?;
     }
-    lock.repeat_if_excused(published, Task::PurgeMetric { metric }).await
+    lock.repeat_if_lapsed(published, Task::PurgeMetric { metric }).await
 }
 
 /// Reads already leave such months out. This frees their space, and comes back when the next month begins.
-pub(crate) async fn expired_months(lock: &Lock) -> Result<()> {
+pub(crate) async fn purge_expired_months(lock: &JobLock) -> Result<()> {
     // Waiting for every server also makes sure that this one has the newest `keepMonths`.
-    lock.publish(Awaited::Everything).await?;
+    lock.publish(WaitFor::Everything).await?;
     let site = lock.current_site().await?;
-    let today = today(&site.zone);
+    let today = site.today();
     for (metric, database) in site.definitions.metrics.iter().cartesian_product(Database::BOTH).collect_vec()
     {
         if let Some(oldest) = metric.oldest_kept(today) {
@@ -52,18 +39,17 @@ pub(crate) async fn expired_months(lock: &Lock) -> Result<()> {
         }
     }
     let due = DateTime::from_millis(start_of(Month::of(today).plus(1).date(1), &site.zone)?.as_millisecond());
-    lock.amend(|record| {
+    lock.update(|record| {
         let needed = record.definitions.metrics.iter().any(|metric| metric.keep_months.is_some());
         if needed && !record.jobs.iter().any(|job| job.task == Task::ExpireMonths && job.due == due) {
-            record.owe_from(due, Task::ExpireMonths);
+            record.enqueue_at(due, Task::ExpireMonths);
         }
-        Ok(())
     })
     .await
 }
 
 async fn erase_before(site: &Site, metric: &MetricPrefix, oldest: Month) -> Result<()> {
-    let splits = &site.home.splits;
+    let splits = &site.storage[DataKind::Splits];
     let mut stored =
         splits.find(doc! { "_id": within(metric.ids("")) }).projection(doc! { "_id": 1 }).await?;
     let (mut heads, mut others) = (Vec::new(), Vec::new());

@@ -1,23 +1,19 @@
 //! One request's view of a site's metrics: splits and unfolded events as they were at one instant.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
+use allot_model::Month;
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::{ClientSession, options::ReadConcern};
 use tokio::sync::Mutex;
 
-use super::{
-    allowance::Allowance,
-    cache::Wanted,
-    calendar::Month,
-    inbox,
-    layout::{Capacity, MetricPrefix, MonthKey, Splits, Stamp, Unfolded, within},
-};
-use crate::{Error, Result, Visit};
+use super::allowance::Allowance;
+use super::cache::Wanted;
+use super::layout::{Capacity, MetricPrefix, MonthKey, Splits, Stamp, Unfolded, within};
+use super::{Metrics, inbox};
+use crate::{Error, Result, mongo::DataKind, site::SiteHandle};
 
 /// Work on more bytes than this would hold up other requests, so it leaves the async threads.
 const INLINE_BYTES: usize = 8 << 20;
@@ -38,9 +34,10 @@ impl Outline {
 }
 
 pub struct Snapshot {
-    visit: Visit,
+    metrics: Arc<Metrics>,
+    handle: SiteHandle,
     state: Mutex<State>,
-    turn: Mutex<()>,
+    computing: Mutex<()>,
     pub(super) buckets: Allowance,
     pub(super) rows: Allowance,
     bytes: Allowance,
@@ -48,14 +45,15 @@ pub struct Snapshot {
 
 #[derive(Default)]
 struct State {
-    /// Its first read fixes the instant. Each must ask for a snapshot, or the driver sends the client's concern.
+    /// The session's first read fixes the instant. Every read must ask for a snapshot, or the driver uses the client's
+    /// read concern.
     session: Option<ClientSession>,
     outlines: HashMap<MetricPrefix, Arc<Outline>>,
 }
 
 impl Snapshot {
-    pub fn new(visit: Visit) -> Self {
-        let limits = visit.limits();
+    pub fn new(metrics: Arc<Metrics>, handle: SiteHandle) -> Self {
+        let limits = handle.limits();
         Self {
             buckets: Allowance::new(
                 limits.max_buckets,
@@ -65,41 +63,43 @@ impl Snapshot {
             rows: Allowance::new(limits.max_returned_items, "breakdown rows", "Ask for fewer."),
             bytes: Allowance::new(limits.max_metric_bytes, "bytes of stored metrics", "Use a shorter range."),
             state: Mutex::default(),
-            turn: Mutex::default(),
-            visit,
+            computing: Mutex::default(),
+            metrics,
+            handle,
         }
     }
 
-    pub(super) fn visit(&self) -> &Visit {
-        &self.visit
+    pub(super) fn handle(&self) -> &SiteHandle {
+        &self.handle
     }
 
     /// One command, however many metrics.
     pub async fn outlines(&self, metrics: &[MetricPrefix]) -> Result<HashMap<MetricPrefix, Arc<Outline>>> {
-        let site = self.visit.site();
+        let site = self.handle.site();
         let State { session, outlines: known } = &mut *self.state.lock().await;
         let heads =
             metrics.iter().map(|metric| doc! { "_id": within(MonthKey::heads(metric)) }).collect_vec();
         let pipeline = [
             doc! { "$match": inbox::pending(metrics) },
             doc! { "$unionWith": {
-                "coll": site.home.splits.name(),
+                "coll": site.storage[DataKind::Splits].name(),
                 "pipeline": [{ "$match": { "$or": heads } }, { "$project": { "born": 1, "version": 1 } }],
             } },
         ];
         let query = || {
-            let query = site.home.inbox.aggregate(pipeline.clone()).with_type::<RawDocumentBuf>();
+            let query =
+                site.storage[DataKind::Inbox].aggregate(pipeline.clone()).with_type::<RawDocumentBuf>();
             let query = query.read_concern(ReadConcern::snapshot()).hint(inbox::pending_index());
-            query.batch_size(i32::MAX as u32).max_time(self.visit.limits().request_time())
+            query.batch_size(i32::MAX as u32).max_time(self.handle.limits().request_time())
         };
         let begin = || async {
-            let mut session = site.home.cluster.client.start_session().snapshot(true).await?;
+            let mut session = site.storage.cluster.client.start_session().snapshot(true).await?;
             query().session(&mut session).await.map(|cursor| (cursor, session))
         };
         let (mut cursor, session) = match session {
             Some(session) => (query().session(&mut *session).await?, session),
             None => {
-                let (cursor, begun) = site.home.cluster.read(begin).await?;
+                let (cursor, begun) = site.storage.cluster.read(begin).await?;
                 (cursor, session.insert(begun))
             }
         };
@@ -134,9 +134,10 @@ impl Snapshot {
         let stored = keys.iter().filter_map(|key| {
             Some(Wanted { key: key.clone(), stamp: *outlines.get(&key.metric)?.heads.get(&key.month)? })
         });
-        let cache = &self.visit.store().metrics.cache;
-        let mut folded = cache.read(&self.visit, session, stored.collect(), &self.bytes).await?;
-        let capacity = Capacity::for_month(self.visit.limits().max_segment_values);
+
+        let mut folded =
+            self.metrics.cache.read(&self.handle, session, stored.collect(), &self.bytes).await?;
+        let capacity = Capacity::for_month(self.handle.limits().max_segment_values);
         let mut months = HashMap::with_capacity(keys.len());
         for key in keys {
             let mut splits = folded.remove(key).unwrap_or_default();
@@ -159,12 +160,12 @@ impl Snapshot {
         bytes: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        let _turn = self.turn.lock().await;
+        let _alone = self.computing.lock().await;
         if bytes > INLINE_BYTES {
-            return self.visit.compute(work).await;
+            return self.handle.site().budget.compute(work).await;
         }
         if bytes > INLINE_BYTES / 8 {
-            // Or many such pieces would be one long step.
+            // Yields first, so that many such pieces in a row do not hold the thread for long.
             tokio::task::yield_now().await;
         }
         Ok(work())

@@ -1,16 +1,13 @@
 //! What is added up for a group of events.
 
-use std::{
-    iter::Sum,
-    ops::{AddAssign, Sub},
-};
+use std::{iter::Sum, ops::AddAssign};
 
+use allot_model::Decimal;
+use derive_more::Sub;
 use serde::{Deserialize, Serialize};
 
-use crate::Decimal;
-
 /// An event's value, or a sum of them, in billionths: 10^14 of the largest values add up exactly.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, Sub)]
 pub struct Amount(pub(super) i128);
 
 impl Amount {
@@ -20,14 +17,6 @@ impl Amount {
     pub fn of(value: &Decimal) -> Option<Self> {
         let billionths = value.scaled(Self::PLACES)?;
         (billionths.unsigned_abs() < 10u128.pow(24)).then_some(Self(billionths))
-    }
-}
-
-impl Sub for Amount {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self(self.0 - other.0)
     }
 }
 

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use allot_store::definitions::{self, JsonText};
+use allot_model::JsonText;
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
-use crate::fixed::{
-    Access,
-    scalars::{Decimal, Json},
-    visit,
-};
+use crate::fixed::scalars::{Decimal, Json};
+use crate::fixed::{Access, handle};
 
-pub struct Collection(pub Arc<definitions::Collection>);
+pub struct Collection(pub Arc<allot_model::Collection>);
 
 /// A set of items with the same fields. One definition serves both databases.
 #[Object]
@@ -28,19 +25,19 @@ impl Collection {
 
     /// Its fields, but for private ones and references to what the caller may not read.
     async fn fields(&self, context: &Context<'_>) -> Vec<Field> {
-        let (definitions, role) = (&visit(context).site().definitions, visit(context).caller().role);
-        self.0.fields.iter().filter(|field| definitions.shows(field, role)).map(Field::from).collect()
+        let handle = handle(context);
+        handle.site().model.fields(&self.0, handle.caller().role).map(Field::from).collect()
     }
 
     /// Who may do what with its items.
     async fn permissions(&self, context: &Context<'_>) -> Permissions {
-        let definitions::Permissions { read, insert, update, remove, ref visible } = self.0.permissions;
+        let allot_model::Permissions { read, insert, update, remove, ref visible } = self.0.permissions;
         Permissions {
             read: read.into(),
             insert: insert.into(),
             update: update.into(),
             remove: remove.into(),
-            visible: visible.as_ref().filter(|_| visit(context).caller().is_admin()).map(json),
+            visible: visible.as_ref().filter(|_| handle(context).caller().is_admin()).map(json),
         }
     }
 
@@ -97,8 +94,8 @@ struct Field {
     reverse: Option<String>,
 }
 
-impl From<&definitions::Field> for Field {
-    fn from(field: &definitions::Field) -> Self {
+impl From<&allot_model::Field> for Field {
+    fn from(field: &allot_model::Field) -> Self {
         Self {
             name: field.name.clone(),
             kind: field.kind.into(),
@@ -123,7 +120,7 @@ fn json(text: &JsonText) -> Json {
 
 /// What a field holds.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "definitions::FieldType", rename_items = "UPPERCASE")]
+#[graphql(remote = "allot_model::FieldType", rename_items = "UPPERCASE")]
 pub enum FieldType {
     /// Text.
     String,
@@ -149,7 +146,7 @@ pub enum FieldType {
 
 /// How a field is indexed.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "definitions::IndexKind")]
+#[graphql(remote = "allot_model::IndexKind")]
 pub enum IndexKind {
     /// Filtering or sorting by it reads the whole collection.
     None,

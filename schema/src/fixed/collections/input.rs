@@ -1,13 +1,11 @@
 //! A new collection, or changes to one, as an admin gives them.
 
-use allot_store::definitions::{self, NewCollection, NewField, PermissionChanges, Setting};
+use allot_model::{NewCollection, NewField, PermissionChanges, Setting};
 use async_graphql::{InputObject, MaybeUndefined};
 
 use super::definition::{FieldType, IndexKind};
-use crate::fixed::{
-    Access,
-    scalars::{Decimal, Json},
-};
+use crate::fixed::Access;
+use crate::fixed::scalars::{Decimal, Json};
 
 /// A new collection.
 #[derive(InputObject)]
@@ -44,7 +42,7 @@ pub struct CollectionChanges {
     permissions: Option<PermissionsInput>,
 }
 
-impl From<CollectionChanges> for definitions::CollectionChanges {
+impl From<CollectionChanges> for allot_model::CollectionChanges {
     fn from(changes: CollectionChanges) -> Self {
         Self {
             label: changes.label.into(),
@@ -138,7 +136,7 @@ struct FieldChange {
     index: MaybeUndefined<IndexKind>,
 }
 
-impl From<FieldChange> for definitions::FieldChange {
+impl From<FieldChange> for allot_model::FieldChange {
     fn from(change: FieldChange) -> Self {
         let flag = |given| Setting::<bool>::from(given).map(Option::unwrap_or_default);
         Self {

@@ -3,17 +3,14 @@
 mod definition;
 mod input;
 
-use allot_store::{
-    Code, Result,
-    items::{self, CopyRequest, OnConflict},
-};
+use allot_store::catalog::{self, ConflictPolicy};
+use allot_store::operations::{self, CopyRequest};
+use allot_store::{Result, error};
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
-use self::{
-    definition::Collection,
-    input::{CollectionChanges, CollectionInput},
-};
-use super::{Database, scalars::Count, visit};
+use self::definition::Collection;
+use self::input::{CollectionChanges, CollectionInput};
+use super::{Database, handle, scalars::Count};
 
 #[derive(Default)]
 pub struct CollectionQuery;
@@ -36,9 +33,8 @@ impl CollectionQuery {
 }
 
 fn usable<'a>(context: &Context<'a>) -> impl Iterator<Item = Collection> + use<'a> {
-    let visit = visit(context);
-    let all = visit.site().definitions.collections.iter();
-    all.filter(|collection| collection.is_usable_by(visit.caller().role)).cloned().map(Collection)
+    let handle = handle(context);
+    handle.site().model.collections(handle.caller().role).cloned().map(Collection)
 }
 
 #[derive(Default)]
@@ -52,7 +48,7 @@ impl CollectionMutation {
         context: &Context<'_>,
         #[graphql(desc = "The new collection.")] input: CollectionInput,
     ) -> Option<Result<Collection>> {
-        Some(visit(context).create_collection(input.into()).await.map(Collection))
+        Some(operations::create_collection(handle(context), input.into()).await.map(Collection))
     }
 
     /// Applies all of `changes` or none. Stored values are never dropped, except by `removeFields`.
@@ -64,7 +60,11 @@ impl CollectionMutation {
         #[graphql(desc = "Unless this is the collection's `revision`, the error is CONFLICT.")]
         if_revision: Option<i32>,
     ) -> Option<Result<Collection>> {
-        Some(visit(context).update_collection(name, changes.into(), if_revision).await.map(Collection))
+        Some(
+            operations::update_collection(handle(context), name, changes.into(), if_revision)
+                .await
+                .map(Collection),
+        )
     }
 
     /// Removes the definition, and its items from both databases.
@@ -73,7 +73,7 @@ impl CollectionMutation {
         context: &Context<'_>,
         #[graphql(desc = "The collection's name.")] name: String,
     ) -> Option<Result<bool>> {
-        Some(visit(context).remove_collection(name).await.map(|()| true))
+        Some(operations::remove_collection(handle(context), name).await.map(|()| true))
     }
 
     /// Copies items between the site's two databases: this is how a site publishes. It is checked whole, and then
@@ -97,11 +97,11 @@ impl CollectionMutation {
         #[graphql(desc = "Tells what the copy would do, and changes nothing.", default)] dry_run: bool,
     ) -> Option<Result<CopyResult>> {
         let on_conflict = match (overwrite, skip_conflicts) {
-            (false, false) => OnConflict::Refuse,
-            (false, true) => OnConflict::Skip,
-            (true, false) => OnConflict::Overwrite,
+            (false, false) => ConflictPolicy::Refuse,
+            (false, true) => ConflictPolicy::Skip,
+            (true, false) => ConflictPolicy::Overwrite,
             (true, true) => {
-                return Some(Err(Code::BadInput.because("Give overwrite or skipConflicts, not both.")));
+                return Some(Err(error!(BadInput, "Give overwrite or skipConflicts, not both.")));
             }
         };
         let request = CopyRequest {
@@ -112,13 +112,13 @@ impl CollectionMutation {
             on_conflict,
             dry_run,
         };
-        Some(visit(context).copy_items(request).await.map(CopyResult::from))
+        Some(operations::copy_items(handle(context), request).await.map(CopyResult::from))
     }
 }
 
 /// What a copy does with the items that its source lacks.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "items::CopyMode")]
+#[graphql(remote = "catalog::CopyMode")]
 enum CopyMode {
     /// Keeps them: it only adds and changes.
     Merge,
@@ -140,8 +140,8 @@ struct CopyResult {
     conflicts: Vec<String>,
 }
 
-impl From<items::Copied> for CopyResult {
-    fn from(items::Copied { copied, removed, kept, conflicts, .. }: items::Copied) -> Self {
+impl From<operations::Copied> for CopyResult {
+    fn from(operations::Copied { copied, removed, kept, conflicts, .. }: operations::Copied) -> Self {
         Self { copied: Count(copied), removed: Count(removed), kept: Count(kept), conflicts }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use allot_store::definitions::{self, MetricChange};
-use async_graphql::{InputObject, MaybeUndefined, Object};
+use allot_model::MetricChange;
+use async_graphql::{InputObject, MaybeUndefined, SimpleObject};
 
-use crate::fixed::{Access, scalars::Decimal};
+use crate::{fixed::Access, fixed::scalars::Decimal};
 
 /// A new metric, or changes to one.
 #[derive(InputObject)]
@@ -51,53 +51,41 @@ fn change<T: Default>(given: MaybeUndefined<T>) -> Option<T> {
     Option::<Option<T>>::from(given).map(Option::unwrap_or_default)
 }
 
-pub struct MetricDefinition(pub Arc<definitions::MetricDefinition>);
-
 /// What a metric counts, and who may use it. One definition serves both databases.
-#[Object]
-impl MetricDefinition {
+#[derive(SimpleObject)]
+pub struct MetricDefinition {
     /// What events and queries call it.
-    async fn name(&self) -> &str {
-        &self.0.name
-    }
-
+    name: String,
     /// What its events can be filtered and broken down by.
-    async fn segments(&self) -> &[String] {
-        &self.0.segments
-    }
-
+    segments: Vec<String>,
     /// Sets of segments that can be filtered and broken down together.
-    async fn combinations(&self) -> &[Vec<String>] {
-        &self.0.combinations
-    }
-
+    combinations: Vec<Vec<String>>,
     /// The segments whose values also count their distinct users.
-    async fn users_by(&self) -> &[String] {
-        &self.0.users_by
-    }
-
+    users_by: Vec<String>,
     /// Who may record events.
-    async fn record(&self) -> Access {
-        self.0.record.into()
-    }
-
+    record: Access,
     /// Who may read its figures.
-    async fn read(&self) -> Access {
-        self.0.read.into()
-    }
-
+    read: Access,
     /// The least value of an event.
-    async fn min_value(&self) -> Option<Decimal> {
-        self.0.min_value.clone().map(Decimal)
-    }
-
+    min_value: Option<Decimal>,
     /// The greatest value of an event.
-    async fn max_value(&self) -> Option<Decimal> {
-        self.0.max_value.clone().map(Decimal)
-    }
-
+    max_value: Option<Decimal>,
     /// How many months are kept before the current one. Null if all are.
-    async fn keep_months(&self) -> Option<i32> {
-        self.0.keep_months
+    keep_months: Option<i32>,
+}
+
+impl From<Arc<allot_model::MetricDefinition>> for MetricDefinition {
+    fn from(metric: Arc<allot_model::MetricDefinition>) -> Self {
+        Self {
+            name: metric.name.clone(),
+            segments: metric.segments.clone(),
+            combinations: metric.combinations.clone(),
+            users_by: metric.users_by.clone(),
+            record: metric.record.into(),
+            read: metric.read.into(),
+            min_value: metric.min_value.clone().map(Decimal),
+            max_value: metric.max_value.clone().map(Decimal),
+            keep_months: metric.keep_months,
+        }
     }
 }

@@ -1,28 +1,21 @@
 //! Gathers what all of a request's metric fields need, so that a dashboard's splits are one query.
 
-use std::{
-    collections::HashMap,
-    hash::Hash,
-    pin::pin,
-    sync::{Arc, OnceLock},
-    task::Poll,
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+use std::time::Duration;
 
-use allot_store::{
-    Error, Result, Visit,
-    metrics::{MetricPrefix, MonthKey, Outline, Snapshot, Source, Splits},
-};
-use async_graphql::{
-    async_trait::async_trait,
-    dataloader::{DataLoader, HashMapCache, Loader},
-    runtime::Timer,
-};
-use futures::{
-    FutureExt,
-    future::{self, BoxFuture},
-    task::{FutureObj, Spawn, SpawnError},
-};
+use allot_store::metrics::{MetricPrefix, Metrics, MonthKey, Outline, Snapshot, Source, Splits};
+use allot_store::site::SiteHandle;
+use allot_store::{Error, Result, task};
+use async_graphql::async_trait::async_trait;
+use async_graphql::dataloader::{DataLoader, HashMapCache, Loader};
+use async_graphql::runtime::Timer;
+use futures::FutureExt;
+use futures::future::{self, BoxFuture};
+use futures::task::{FutureObj, Spawn, SpawnError};
 use parking_lot::Mutex;
 
 /// One for each request. It costs nothing unless the request reads a metric.
@@ -30,9 +23,9 @@ use parking_lot::Mutex;
 pub struct MetricReads(Arc<OnceLock<Arc<Loads>>>);
 
 impl MetricReads {
-    pub(super) fn source(&self, visit: &Visit) -> Arc<dyn Source> {
+    pub(super) fn source(&self, metrics: &Arc<Metrics>, handle: &SiteHandle) -> Arc<dyn Source> {
         let start = || {
-            let (reader, held) = (Reader(Snapshot::new(visit.clone())), Held::default());
+            let (reader, held) = (Reader(Snapshot::new(metrics.clone(), handle.clone())), Held::default());
             let loader = DataLoader::with_cache(reader, held.clone(), NoDelay, HashMapCache::default());
             Arc::new(Loads { loader: loader.max_batch_size(usize::MAX), held })
         };
@@ -62,7 +55,7 @@ impl Loads {
                 futures::pending!();
             } else {
                 tokio::task::yield_now().await;
-                self.held.0.lock().drain(..).for_each(|batch| drop(tokio::spawn(batch)));
+                self.held.0.lock().drain(..).for_each(|batch| drop(task::spawn(batch)));
             }
         }
     }

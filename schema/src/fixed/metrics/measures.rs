@@ -1,15 +1,13 @@
 //! The figures of a total, a bucket and a row.
 
-use std::ops::Deref;
-
-use allot_store::{
-    Result,
-    metrics::{self, CountUsers},
-};
+use allot_store::Result;
+use allot_store::metrics::{self, CountUsers};
 use async_graphql::{ComplexObject, Context, Enum, Interface, Lookahead, SimpleObject};
+use derive_more::Deref;
 
 use crate::fixed::scalars::{Count, DateTime, Decimal};
 
+// The interface calls a method for each field. `Bucket` and `BreakdownRow` get those from `Total`, by `Deref`.
 /// What is added up for a group of events.
 #[expect(clippy::duplicated_attributes, reason = "two fields have one type")]
 #[derive(Interface)]
@@ -84,12 +82,13 @@ pub enum Interval {
 }
 
 /// One interval of a series. It counts only the days that are in the range.
-#[derive(SimpleObject)]
+#[derive(Deref, SimpleObject)]
 pub struct Bucket {
     /// In the site's zone: 2026-03-29T03:00+02:00, 2026-03-29, 2026-W13 (ISO), 2026-03 or 2026.
     label: String,
     /// When the interval begins, which for the first bucket may be before the range does.
     start: DateTime,
+    #[deref]
     #[graphql(flatten)]
     total: Total,
 }
@@ -104,11 +103,12 @@ pub fn buckets(series: Vec<metrics::Bucket>) -> Vec<Bucket> {
 }
 
 /// One value of a segment.
-#[derive(SimpleObject)]
+#[derive(Deref, SimpleObject)]
 #[graphql(complex)]
 pub struct BreakdownRow {
     /// As the events sent it.
     value: String,
+    #[deref]
     #[graphql(flatten)]
     total: Total,
     #[graphql(skip)]
@@ -130,22 +130,5 @@ impl BreakdownRow {
 impl From<metrics::Row> for BreakdownRow {
     fn from(row: metrics::Row) -> Self {
         Self { value: row.value.clone(), total: row.measures.into(), row: row.into() }
-    }
-}
-
-// The interface calls a method for each field, which a flattened field has only on its own type.
-impl Deref for Bucket {
-    type Target = Total;
-
-    fn deref(&self) -> &Total {
-        &self.total
-    }
-}
-
-impl Deref for BreakdownRow {
-    type Target = Total;
-
-    fn deref(&self) -> &Total {
-        &self.total
     }
 }

@@ -6,19 +6,16 @@ mod measures;
 mod report;
 mod segments;
 
-use allot_store::{
-    Result,
-    metrics::{Question, Report},
-};
+use allot_store::metrics::{self, Question, Report};
+use allot_store::{Result, operations};
 use async_graphql::{Context, Object};
 
-use self::{
-    definition::{MetricDefinition, MetricInput},
-    report::Metric,
-    segments::Segments,
-};
+use self::definition::{MetricDefinition, MetricInput};
+use self::report::Metric;
+use self::segments::Segments;
+use super::{handle, scalars::Date};
+
 pub use self::{loader::MetricReads, measures::Measures};
-use super::{scalars::Date, visit};
 
 #[derive(Default)]
 pub struct MetricQuery;
@@ -27,10 +24,14 @@ pub struct MetricQuery;
 impl MetricQuery {
     /// The metrics that the caller may read.
     async fn metrics(&self, context: &Context<'_>) -> Vec<MetricDefinition> {
-        let visit = visit(context);
-        let readable =
-            visit.site().definitions.metrics.iter().filter(|metric| metric.readable_by(visit.caller().role));
-        readable.cloned().map(MetricDefinition).collect()
+        let handle = handle(context);
+        let readable = handle
+            .site()
+            .definitions
+            .metrics
+            .iter()
+            .filter(|metric| metric.read.admits(handle.caller().role));
+        readable.cloned().map(Into::into).collect()
     }
 
     /// A metric over whole days in the site's time zone. Null if there is no such metric.
@@ -54,7 +55,8 @@ impl MetricQuery {
             last_days,
             conditions: conditions.into_iter().flat_map(|segments| segments.0).collect(),
         };
-        let source = context.data_unchecked::<MetricReads>().source(visit(context));
+        let source =
+            context.data_unchecked::<MetricReads>().source(context.data_unchecked(), handle(context));
         Report::open(source, question).await.map(|report| report.map(Metric)).transpose()
     }
 }
@@ -71,7 +73,7 @@ impl MetricMutation {
         #[graphql(desc = "What is left out stays as it is; null returns it to its default.")]
         input: MetricInput,
     ) -> Option<Result<MetricDefinition>> {
-        Some(visit(context).define_metric(input.into()).await.map(MetricDefinition))
+        Some(metrics::define_metric(handle(context), input.into()).await.map(Into::into))
     }
 
     /// Removes the definition and everything recorded for it, in both databases. False if there was no such metric.
@@ -80,7 +82,7 @@ impl MetricMutation {
         context: &Context<'_>,
         #[graphql(desc = "The metric's name.")] name: String,
     ) -> Option<Result<bool>> {
-        Some(visit(context).remove_metric(name).await)
+        Some(metrics::remove_metric(handle(context), name).await)
     }
 
     /// Erases a metric's figures for these days, in the caller's database, and frees the names that only they used.
@@ -92,6 +94,6 @@ impl MetricMutation {
         #[graphql(desc = "The first day, in the site's time zone.")] from: Date,
         #[graphql(desc = "The last day, included.")] to: Date,
     ) -> Option<Result<bool>> {
-        Some(visit(context).clear_metric(&name, from.0, to.0).await)
+        Some(operations::clear_metric(handle(context), &name, from.0, to.0).await)
     }
 }

@@ -1,9 +1,7 @@
 //! A metric over a range of days.
 
-use allot_store::{
-    Result,
-    metrics::{self, BreakdownQuestion, Report},
-};
+use allot_store::Result;
+use allot_store::metrics::{self, BreakdownQuestion, Report};
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
 use super::measures::{BreakdownRow, Bucket, Interval, Total, buckets, users};
@@ -21,12 +19,12 @@ impl Metric {
 
     /// The first day.
     async fn from(&self) -> Date {
-        Date(self.0.range().from())
+        Date(self.0.range().from)
     }
 
     /// The last day, included.
     async fn to(&self) -> Date {
-        Date(self.0.range().to())
+        Date(self.0.range().to)
     }
 
     /// False if `where` may miss events: its segments were not kept for all of them, or a value went unnamed.

@@ -1,6 +1,7 @@
 //! The scalar that carries segment values.
 
-use allot_store::{metrics::read_segments, quoted};
+use allot_model::quoted;
+use allot_store::metrics::read_segments;
 use async_graphql::{InputValueResult, Name, Scalar, ScalarType, Value};
 
 use crate::fixed::scalars::to_json;

@@ -15,8 +15,9 @@ use super::client::{Client, Credential};
 use super::dev_file::{DEFAULT_DIRECTORY, DevFile};
 use super::print;
 use super::serve::stop_signal;
-use crate::serve::{Mode, Server};
-use crate::settings::Settings;
+use crate::mode::Mode;
+use crate::serve::Server;
+use crate::settings::{DEFAULT_BODY_BYTES, Settings};
 use crate::tokens::sign::{Grant, Role};
 
 const TOKEN_DAYS: i64 = 30;
@@ -91,6 +92,7 @@ async fn create_demo(
     let anywhere = (Ipv4Addr::LOCALHOST, 0).into();
     (settings.listen, settings.operator_listen) = (anywhere, anywhere);
     (settings.stop_delay_ms, settings.store.limits) = Default::default();
+    settings.capacity.max_body_bytes = DEFAULT_BODY_BYTES;
     let server = Server::start(&mongod.uri(), &[], settings, Mode::Dev).await?;
     server.ready().await?;
     let DevFile { url, operator_url, jwt_secret, operator_secret } = describe(&server);

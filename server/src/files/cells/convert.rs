@@ -1,7 +1,6 @@
 //! Turns a cell into a value of the API.
 
-use allot_store::definitions::FieldType;
-use allot_store::{Json, LongNumbers};
+use allot_model::{FieldType, Json, LongNumbers};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 

@@ -1,6 +1,7 @@
 //! A cell, and the values that it can stand for.
 
 mod convert;
+pub mod exported;
 pub mod number;
 mod shape;
 pub mod time;

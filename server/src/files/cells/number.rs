@@ -1,9 +1,8 @@
 //! Numbers as people write them.
 
-use std::fmt;
-use std::net::Ipv4Addr;
+use std::{fmt, net::Ipv4Addr};
 
-use allot_store::definitions::FieldType;
+use allot_model::FieldType;
 use clap::ValueEnum;
 
 use super::Types;

@@ -1,10 +1,8 @@
 //! Field types as a file's columns have them.
 
-use std::fmt;
-use std::ops::BitAnd;
-use std::str::FromStr;
+use std::{fmt, ops::BitAnd, str::FromStr};
 
-use allot_store::definitions::FieldType;
+use allot_model::FieldType;
 use itertools::Itertools;
 
 const NAMES: [(FieldType, &str); 10] = [

@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
+use allot_model::{Collection, Field, FieldType, NewField, quoted};
 use allot_store::Result;
-use allot_store::definitions::{Collection, Field, FieldType, NewField};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
-use super::ImportOptions;
-use super::names::field_names;
+use super::{ImportOptions, names::field_names};
 use crate::files::cells::{Reading, Shape};
 use crate::files::read::{Heading, find_column};
+use crate::files::refusal;
 use crate::files::survey::Survey;
-use crate::files::{quoted, refusal};
 
 const SYSTEM_FIELDS: [(&str, FieldType); 3] = [
     ("_owner", FieldType::Reference),

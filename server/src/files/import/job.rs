@@ -1,17 +1,14 @@
 //! Runs an import: reads the file to plan, and again to check and stage every row. The store then saves them.
 
-use std::pin::pin;
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
-use allot_store::items::Import;
-use allot_store::{Caller, Result, Store, refuse};
+use allot_model::{Caller, refuse};
+use allot_store::{Result, operations::Import, site::Store, task};
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::columns::Target;
-use super::plan::Batch;
-use super::{FieldReport, ImportOptions, Plan, Report, Stage, Tracker};
-use crate::files::{self, read::Source};
+use super::{FieldReport, ImportOptions, Plan, Report, Stage, Tracker, columns::Target, plan::Batch};
+use crate::{files, files::read::Source};
 
 const BATCH_ITEMS: usize = 1000;
 
@@ -26,14 +23,18 @@ pub struct Job {
 
 impl Job {
     pub async fn run(self, source: Source, tracker: &Tracker) -> Result<Report> {
-        let site = self.store.visit(&self.caller).await?.site().clone();
+        let site = self.store.handle(&self.caller).await?.site().clone();
         let existing = site.definitions.collection(&self.collection).ok().cloned();
         let (known, options, name) = (existing.clone(), self.options.clone(), self.collection.clone());
         let survey = move || Plan::survey(source, &options, &name, known.as_deref(), &site.zone);
-        let plan = Arc::new(tokio::task::spawn_blocking(survey).await??);
+        let plan = Arc::new(task::spawn_blocking(survey).await??);
         let (created, new_fields) = (existing.is_none(), plan.targets.iter().filter_map(Target::new_field));
-        let mut import =
-            self.store.visit(&self.caller).await?.import(&self.collection, existing, new_fields.collect())?;
+        let mut import = Import::new(
+            &self.store.handle(&self.caller).await?,
+            &self.collection,
+            existing,
+            new_fields.collect(),
+        )?;
 
         tracker.begin(Stage::Checking);
         let is_staged = !self.options.dry_run && import.stage().await?;

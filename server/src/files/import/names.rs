@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use allot_store::definitions::is_legal_name;
+use allot_model::is_legal_name;
 use itertools::Itertools;
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 const MAX_LENGTH: usize = 64;
 

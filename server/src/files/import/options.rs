@@ -5,9 +5,7 @@ use std::str::FromStr;
 use allot_store::Result;
 use clap::{Args, FromArgMatches};
 
-use crate::files::cells::Shape;
-use crate::files::read::ReadOptions;
-use crate::files::refusal;
+use crate::{files::cells::Shape, files::read::ReadOptions, files::refusal};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ImportOptions {

@@ -1,15 +1,15 @@
 //! A file's rows as the items of one collection.
 
+use allot_model::{Collection, quoted};
 use allot_store::Result;
-use allot_store::definitions::Collection;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
 use super::ImportOptions;
 use super::columns::{Columns, Standing, Target};
-use crate::files::read::{Row, Source, Table};
+use crate::files::read::{Row, Source, Table, is_export};
 use crate::files::survey::Survey;
-use crate::files::{argument, export, quoted, refusal};
+use crate::files::{argument, refusal};
 
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -49,7 +49,7 @@ impl Plan {
         notes.extend(
             totals.map(|row| format!("Row {row} looks like a row of totals. If it is no item, remove it.")),
         );
-        let (rows, exported) = (survey.rows, export::is_header(&survey.headings));
+        let (rows, exported) = (survey.rows, is_export(&survey.headings));
         Ok(Self { table, collection: collection.to_owned(), exported, targets, rows, notes })
     }
 

@@ -1,7 +1,5 @@
 //! How far an import has come.
 
-use std::fmt;
-
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -17,18 +15,12 @@ pub struct Progress {
     pub total: u64,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     Reading,
     Checking,
     Storing,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 /// Shared by a job and whoever watches it.

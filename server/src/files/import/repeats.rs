@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
-use allot_store::{Code, Result};
+use allot_model::{Code, quoted};
+use allot_store::{Error, Result};
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::plan::{Batch, Plan};
-use crate::files::quoted;
 
 impl Plan {
     /// Like [`Self::batches`], and then refuses an id that two rows share.
@@ -35,7 +35,7 @@ impl Plan {
                     quoted(id),
                     row.number
                 );
-                return Err(Code::BadInput.because(fault).at(format_args!("{}._id", self.collection)));
+                return Err(Error::new(Code::BadInput, fault).at(format_args!("{}._id", self.collection)));
             }
             Ok(())
         });

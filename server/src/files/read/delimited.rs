@@ -1,20 +1,20 @@
 //! The rows of a CSV or TSV file.
 
-use std::io::BufRead;
-use std::iter::repeat;
+use std::{io::BufRead, iter::repeat};
 
+use allot_model::quoted;
 use allot_store::Result;
 
 use super::layout::Layout;
 use super::records::{Record, Records};
-use super::{Pass, not_text, unreadable};
-use crate::files::cells::{Cell, Form};
-use crate::files::{export, quoted, refusal};
+use super::{Pass, is_export, not_text, unreadable};
+use crate::files::cells::{Cell, Form, exported};
+use crate::files::refusal;
 
 pub fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> {
     let (mut records, mut record) = (Records::new(text, layout.delimiter), Record::default());
     let headings = &layout.headings;
-    let exported = export::is_header(headings);
+    let exported = is_export(headings);
     while records.advance(&mut record).map_err(|error| unreadable(record.number, error))? {
         pass.row_bytes.set(0);
         let number = record.number;
@@ -27,7 +27,7 @@ pub fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> 
             let text = str::from_utf8(bytes).ok().filter(|text| !pass.options.garbles(text));
             let text = text.ok_or_else(|| not_text(number, column, headings.get(column), pass.options))?;
             let cell = match (exported, was_quoted) {
-                (true, _) => export::read_cell(text, was_quoted, layout.delimiter),
+                (true, _) => exported::read(text, was_quoted, layout.delimiter),
                 (false, true) => loose(text),
                 (false, false) => loose(text.trim()),
             };

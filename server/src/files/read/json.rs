@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, BufRead, Read};
 
-use allot_store::{Error, Json, Result};
+use allot_model::Json;
+use allot_store::{Error, Result};
 use indexmap::IndexSet;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{Heading, Pass, unreadable};
-use crate::files::cells::Cell;
-use crate::files::refusal;
+use crate::{files::cells::Cell, files::refusal};
 
 /// Objects that each have keys of their own would otherwise make a table of any width.
 const MAX_KEYS: usize = 2000;

@@ -9,15 +9,16 @@ mod source;
 
 use std::io::{self, Read};
 
-use allot_store::{Code, Error, Result};
+use allot_model::{Code, quoted};
+use allot_store::{Error, Result};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
 use self::layout::Layout;
+use super::{cells::Cell, refusal};
+
 pub use self::options::ReadOptions;
 pub use self::source::Source;
-use super::cells::Cell;
-use super::{quoted, refusal};
 
 /// How much of a file is looked at to find its format and its header.
 const START_BYTES: u64 = 1 << 20;
@@ -81,7 +82,7 @@ impl Table {
         source
             .text(options.encoding, &ProgressBar::hidden(), &Default::default())
             .and_then(|text| text.take(START_BYTES).read_to_end(&mut start))
-            .map_err(|error| code_of(&error).because(format!("The file cannot be read: {error}.")))?;
+            .map_err(|error| Error::new(code_of(&error), format!("The file cannot be read: {error}.")))?;
         if start.iter().take(2).any(|&byte| byte == 0) {
             return Err(refusal("Row 1 is not UTF-8 text. If the file is UTF-16, use --encoding utf-16le."));
         }
@@ -169,7 +170,7 @@ fn code_of(error: &io::Error) -> Code {
 }
 
 fn unreadable(row: u64, error: io::Error) -> Error {
-    code_of(&error).because(format!("The file cannot be read at row {row}: {error}."))
+    Error::new(code_of(&error), format!("The file cannot be read at row {row}: {error}."))
 }
 
 fn not_text(row: u64, column: usize, heading: Option<&Heading>, options: &ReadOptions) -> Error {
@@ -180,4 +181,9 @@ fn not_text(row: u64, column: usize, heading: Option<&Heading>, options: &ReadOp
         column + 1,
         options.encoding.map_or("UTF-8", |encoding| encoding.name()),
     ))
+}
+
+/// Whether a file with these columns is an export.
+pub(super) fn is_export(headings: &[Heading]) -> bool {
+    ["_id", "_createdDate"].iter().all(|system| headings.iter().any(|heading| heading.text == *system))
 }

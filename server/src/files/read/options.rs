@@ -3,8 +3,7 @@
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::files::cells::number::DecimalMark;
-use crate::files::cells::time::DateOrder;
+use crate::{files::cells::number::DecimalMark, files::cells::time::DateOrder};
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Reading the file")]

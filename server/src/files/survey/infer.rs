@@ -1,14 +1,13 @@
 //! Guesses a column's type, and says when another may be meant.
 
-use allot_store::definitions::FieldType;
+use allot_model::{FieldType, quoted};
 use itertools::Itertools;
 
-use super::loose::Sample;
-use super::{Column, NUMBERS, Survey, TIMES};
+use super::{Column, NUMBERS, Survey, TIMES, loose::Sample};
+use crate::files::argument;
 use crate::files::cells::number::DecimalMark;
 use crate::files::cells::time::DateOrder;
 use crate::files::cells::{Reading, Shape};
-use crate::files::{argument, quoted};
 
 impl Survey<'_> {
     /// The type that holds all of a column and loses nothing. If another type is likely meant, also a note.

@@ -1,13 +1,13 @@
 //! What a column's cells look like.
 
-use allot_store::definitions::FieldType;
+use allot_model::FieldType;
 
 use crate::files::cells::number::{DecimalMark, Number};
 use crate::files::cells::time::{DateOrder, Moment};
 use crate::files::cells::{Cell, Form, Types};
 
 /// A reading is given up once its misfits outnumber its fits by this many.
-const PATIENCE: u64 = 100;
+const TIMEOUT: u64 = 100;
 /// More different misfits than this are text in their own right, and not marks for a missing value.
 const MAX_MISFITS: usize = 3;
 
@@ -53,7 +53,7 @@ impl Evidence {
     }
 
     fn is_given_up(&self) -> bool {
-        self.misfits > self.fits + PATIENCE
+        self.misfits > self.fits + TIMEOUT
     }
 
     pub fn fits_all(&self) -> bool {

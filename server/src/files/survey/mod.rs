@@ -4,8 +4,8 @@ mod infer;
 mod loose;
 mod typed;
 
+use allot_model::{FieldType, quoted};
 use allot_store::Result;
-use allot_store::definitions::FieldType;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
@@ -14,8 +14,8 @@ use self::typed::Typed;
 use super::cells::number::DecimalMark;
 use super::cells::time::DateOrder;
 use super::cells::{Form, Reading, Shape};
-use super::read::{Heading, Row, Table};
-use super::{argument, export, quoted, refusal};
+use super::read::{Heading, Row, Table, is_export};
+use super::{argument, refusal};
 
 /// Exact types first: a sum of prices should not end in 0000004.
 const NUMBERS: [FieldType; 4] = [FieldType::Int, FieldType::BigInt, FieldType::Decimal, FieldType::Float];
@@ -46,7 +46,7 @@ impl<'a> Survey<'a> {
             rows += 1;
             first_row.get_or_insert(row.number);
             columns.resize_with(headings.len(), Column::default);
-            let exported = *exported.get_or_insert_with(|| export::is_header(headings));
+            let exported = *exported.get_or_insert_with(|| is_export(headings));
             for (index, cell) in row.cells() {
                 let column = &mut columns[index];
                 column.filled += 1;

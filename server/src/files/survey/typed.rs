@@ -1,8 +1,7 @@
 //! The type of a column whose cells say what they are: one of JSON, or of an export.
 
-use allot_store::definitions::FieldType;
-use jiff::Timestamp;
-use jiff::civil::Date;
+use allot_model::FieldType;
+use jiff::{Timestamp, civil::Date};
 
 use crate::files::cells::number::{DecimalMark, Number};
 use crate::files::cells::time::{DateOrder, Moment};

@@ -1,8 +1,7 @@
 use std::io::Write;
 
-use allot_store::Code;
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use allot_model::Code;
+use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 
 use super::{assert_refused, import, try_import};

@@ -3,12 +3,10 @@
 mod queues;
 mod upload;
 
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use allot_store::definitions::is_legal_name;
-use allot_store::{Caller, Result, quoted, refuse};
+use allot_model::{Caller, is_legal_name, quoted, refuse};
+use allot_store::{Result, task};
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -20,13 +18,12 @@ use futures::{FutureExt, StreamExt, stream};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub(super) use self::queues::Queues;
 use self::upload::Upload;
-use super::App;
-use super::answer::Refusal;
-use super::bearer::SiteCaller;
+use super::{App, answer::Refusal, bearer::SiteCaller};
 use crate::files::import::{ImportOptions, Job, PROGRESS_TYPE, Report, Tracker};
 use crate::files::read::Source;
+
+pub(super) use self::queues::Queues;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -51,9 +48,9 @@ pub async fn import(
     let name = query.extract_if(.., |(option, _)| option == "filename").last().unwrap_or_default().1;
     let options = ImportOptions::from_query(&query)?;
 
-    let site_turn = app.imports.of_site(&caller.site).acquire_owned().await;
-    let room = app.imports.room_for_file()?;
-    let max_bytes = app.store.limits.max_import_bytes;
+    let site_permit = app.imports.of_site(&caller.site).acquire_owned().await;
+    let capacity = app.imports.file_permit()?;
+    let max_bytes = app.settings.capacity.max_import_bytes;
     let (file, length) = upload.receive(max_bytes).await?;
     let tracker = Arc::new(Tracker::new(length));
     let source = Source { file, name, max_bytes, progress: tracker.bytes.clone() };
@@ -62,8 +59,8 @@ pub async fn import(
 
     // In a task of its own, which outlives a client that hangs up.
     let tracked = tracker.clone();
-    let task = tokio::spawn(async move {
-        let _turns = (site_turn, room, app.imports.of_server.acquire().await);
+    let task = task::spawn(async move {
+        let _permits = (site_permit, capacity, app.imports.of_server.acquire().await);
         job.run(source, &tracked).await
     });
     let waiting = abandoned.drop_guard();
@@ -72,7 +69,7 @@ pub async fn import(
         task.await?
     };
     if mentions(&headers, ACCEPT, PROGRESS_TYPE) {
-        return Ok(([(CONTENT_TYPE, PROGRESS_TYPE)], narrate(outcome, tracker)).into_response());
+        return Ok(([(CONTENT_TYPE, PROGRESS_TYPE)], stream_progress(outcome, tracker)).into_response());
     }
     Ok(Json(outcome.await?).into_response())
 }
@@ -83,9 +80,9 @@ fn mentions(headers: &HeaderMap, name: HeaderName, media_type: &str) -> bool {
 
 /// Refuses what can be refused before the file is sent.
 async fn admit(app: &App, caller: &Arc<Caller>, collection: &str) -> Result<()> {
-    let visit = app.store.visit(caller).await?;
-    visit.admit()?;
-    visit.require_admin("import")?;
+    let handle = app.store.handle(caller).await?;
+    handle.admit()?;
+    handle.require_admin("import")?;
     if !is_legal_name(collection) {
         let rule = "a letter, then letters, digits and underscores";
         refuse!(BadInput, "{} is not a legal name for a collection: {rule}.", quoted(collection));
@@ -94,7 +91,10 @@ async fn admit(app: &App, caller: &Arc<Caller>, collection: &str) -> Result<()> 
 }
 
 /// Lines of progress, and then the outcome.
-fn narrate(outcome: impl Future<Output = Result<Report>> + Send + 'static, tracker: Arc<Tracker>) -> Body {
+fn stream_progress(
+    outcome: impl Future<Output = Result<Report>> + Send + 'static,
+    tracker: Arc<Tracker>,
+) -> Body {
     let outcome = outcome.map(|outcome| match outcome {
         Ok(report) => json!(report).to_string().into_bytes(),
         Err(error) => allot_schema::Response::from(error).into_body(),

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use allot_store::{Code, Result};
+use allot_store::{Result, error};
 use moka::sync::Cache;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Where imports wait their turn. A site's turn covers the upload too, so a slow sender holds up no other site.
+/// Limits the imports that run at once. A site's permit covers the upload too, so a slow sender delays no other site.
 pub struct Queues {
     of_sites: Cache<String, Arc<Semaphore>>,
     pub(super) of_server: Semaphore,
@@ -27,8 +27,8 @@ impl Queues {
         }
     }
 
-    pub(super) fn room_for_file(&self) -> Result<OwnedSemaphorePermit> {
-        let full = |_| Code::Unavailable.because("The server is busy with other imports. Try again shortly.");
+    pub(super) fn file_permit(&self) -> Result<OwnedSemaphorePermit> {
+        let full = |_| error!(Unavailable, "The server is busy with other imports. Try again shortly.");
         self.files.clone().try_acquire_owned().map_err(full)
     }
 

@@ -2,23 +2,23 @@
 
 use std::time::Duration;
 
-use allot_store::{Error, Result, refuse};
+use allot_model::refuse;
+use allot_store::{Error, Result, task};
 use axum::body::{Body, BodyDataStream, HttpBody};
 use futures::StreamExt;
 use indicatif::HumanBytes;
-use tokio::io::AsyncWriteExt;
-use tokio::time::timeout;
+use tokio::{io::AsyncWriteExt, time::timeout};
 
 pub struct Upload {
     announced: u64,
     /// None once all have come.
     chunks: Option<BodyDataStream>,
-    patience: Duration,
+    max_wait: Duration,
 }
 
 impl Upload {
-    pub fn new(body: Body, patience: Duration) -> Self {
-        Self { announced: body.size_hint().lower(), chunks: Some(body.into_data_stream()), patience }
+    pub fn new(body: Body, max_wait: Duration) -> Self {
+        Self { announced: body.size_hint().lower(), chunks: Some(body.into_data_stream()), max_wait }
     }
 
     pub async fn receive(&mut self, max_bytes: u64) -> Result<(std::fs::File, u64)> {
@@ -28,7 +28,7 @@ impl Upload {
             if self.announced.max(length) > max_bytes {
                 refuse!(LimitExceeded, "An imported file may take {}. Split it.", HumanBytes(max_bytes));
             }
-            match timeout(self.patience, chunks.next()).await {
+            match timeout(self.max_wait, chunks.next()).await {
                 Ok(Some(Ok(chunk))) => {
                     length += chunk.len() as u64;
                     file.write_all(&chunk).await.map_err(Error::internal)?;
@@ -48,7 +48,7 @@ impl Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         if let Some(chunks) = self.chunks.take() {
-            tokio::spawn(timeout(self.patience, chunks.all(async |chunk| chunk.is_ok())));
+            task::spawn(timeout(self.max_wait, chunks.all(async |chunk| chunk.is_ok())));
         }
     }
 }

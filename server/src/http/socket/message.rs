@@ -1,7 +1,8 @@
 //! The messages and close codes of the graphql-transport-ws protocol.
 
+use allot_model::{Code, Json};
 use allot_schema::{Failure, Response};
-use allot_store::{Code, Error, Json};
+use allot_store::Error;
 use axum::extract::ws::{CloseFrame, Message};
 use serde::Deserialize;
 use serde_json::json;

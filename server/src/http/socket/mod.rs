@@ -1,7 +1,7 @@
 //! GraphQL over WebSocket.
 //!
-//! One task serves a socket, and takes the next result only when the last has been written. So a client that
-//! does not read holds up only its own subscriptions, until its connection's patience runs out.
+//! One task serves a socket, and takes the next result only when the last has been written. So a client that does not
+//! read holds up only its own subscriptions, until its write times out.
 
 mod message;
 mod session;
@@ -9,18 +9,18 @@ mod wire;
 
 use std::sync::Arc;
 
+use axum::extract::ws::WebSocket;
 use axum::extract::{FromRequestParts, Request, WebSocketUpgrade};
 use axum::response::Response;
+use tracing::Instrument;
 
 use self::message::Close;
 use self::wire::Wire;
-use super::App;
-use super::answer::Refusal;
-use super::listener::Seat;
-use super::parameters::malformed;
+use super::{App, answer::Refusal, listener::ConnectionPermit, parameters::malformed};
+use crate::telemetry::socket_span;
 
 const PROTOCOL: &str = "graphql-transport-ws";
-/// Taken up only to say what is wrong: a browser shows nothing of a handshake that is refused.
+/// Accepted only so that the client can be told what is wrong: a browser shows nothing of a refused handshake.
 const RETIRED_PROTOCOL: &str = "graphql-ws";
 /// Most sockets are idle, and the library's default is 128 KiB each.
 const READ_BUFFER_BYTES: usize = 1024;
@@ -29,7 +29,7 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
     let (mut parts, _) = request.into_parts();
     let upgrade = WebSocketUpgrade::from_request_parts(&mut parts, &()).await;
     let upgrade = upgrade.map_err(|cause| malformed(cause.body_text()))?;
-    let seat: Arc<Seat> = parts.extensions.remove().expect("the listener seats every upgrade");
+    let permit: Arc<ConnectionPermit> = parts.extensions.remove().expect("the listener seats every upgrade");
     let limit = app.settings.capacity.max_socket_message_bytes;
     let upgrade = upgrade
         .protocols([PROTOCOL, RETIRED_PROTOCOL])
@@ -40,14 +40,19 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
     if upgrade.selected_protocol().is_none() {
         return Err(malformed(format!("Ask for the WebSocket subprotocol {PROTOCOL}.")));
     }
-    Ok(upgrade.on_upgrade(|socket| async move {
-        let _open = app.telemetry.gauges.open_socket();
-        let is_current = socket.protocol().is_some_and(|protocol| protocol == PROTOCOL);
-        let mut wire = Wire::new(socket, &app.settings.capacity);
-        let close = match is_current {
-            true => session::run(&app, &mut wire, &seat.closing).await,
-            false => Close::new(Close::WRONG_PROTOCOL, format!("subscriptions-transport-ws is not served. Use the graphql-ws library, which speaks {PROTOCOL}.")),
-        };
-        wire.close(close).await;
-    }))
+    let span = socket_span(&parts.headers);
+    Ok(upgrade.on_upgrade(|socket| serve(app, socket, permit).instrument(span)))
+}
+
+async fn serve(app: Arc<App>, socket: WebSocket, permit: Arc<ConnectionPermit>) {
+    let _open = app.telemetry.gauges.open_socket();
+    let is_current = socket.protocol().is_some_and(|protocol| protocol == PROTOCOL);
+    let mut wire = Wire::new(socket, &app.settings.capacity);
+    let close = if is_current {
+        session::run(&app, &mut wire, &permit.closing).await
+    } else {
+        let advice = format!("Use the graphql-ws library, which speaks {PROTOCOL}.");
+        Close::new(Close::WRONG_PROTOCOL, format!("subscriptions-transport-ws is not served. {advice}"))
+    };
+    wire.close(close).await;
 }

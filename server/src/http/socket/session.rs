@@ -7,8 +7,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use allot_model::{Caller, Code, LongNumbers};
 use allot_schema::Response;
-use allot_store::{Caller, Code, Error, LongNumbers};
+use allot_store::Error;
 use bytes::Bytes;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll, Stream, StreamExt};
 use serde::Deserialize;
@@ -21,17 +22,19 @@ use super::message::{self, Close, Incoming, Kind};
 use super::wire::Wire;
 use crate::http::parameters::{self, Parameters};
 use crate::http::{App, bearer};
+use crate::telemetry::note_site;
 use crate::tokens::Verified;
 
-const INIT_PATIENCE: Duration = Duration::from_secs(10);
+const INIT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ID_BYTES: usize = 200;
 
 pub async fn run(app: &App, wire: &mut Wire, closing: &CancellationToken) -> Close {
     let serve = async {
-        let greeting = timeout(INIT_PATIENCE.min(app.settings.capacity.stall()), Box::pin(greet(app, wire)));
+        let init = timeout(INIT_TIMEOUT.min(app.settings.capacity.stall()), Box::pin(await_init(app, wire)));
         let late = |_| Close::new(Close::TIMED_OUT, "Connection initialisation timeout");
-        let token = closing.run_until_cancelled(greeting).await.ok_or_else(stopping)?.map_err(late)??;
+        let token = closing.run_until_cancelled(init).await.ok_or_else(stopping)?.map_err(late)??;
         let caller = bearer::of_site(token.bearer.clone())?;
+        note_site(&caller.site);
         let (open, results) = (HashMap::new(), SelectAll::new());
         Session { app, wire, token, caller, open, results }.serve(closing).await
     };
@@ -44,7 +47,7 @@ fn stopping() -> Close {
 }
 
 /// Waits for `connection_init`, and acknowledges it if its token opens a site.
-async fn greet(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
+async fn await_init(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
     loop {
         let Some(text) = wire.receive().await? else {
             wire.ping().await?;
@@ -56,7 +59,7 @@ async fn greet(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
                 let mut members = payload.0.as_object().into_iter().flatten();
                 let authorization = members.find(|(name, _)| name.eq_ignore_ascii_case("authorization"));
                 let token = bearer::verify(app, authorization.and_then(|(_, value)| value.as_str())).await?;
-                app.store.visit(&bearer::of_site(token.bearer.clone())?).await?;
+                app.store.handle(&bearer::of_site(token.bearer.clone())?).await?;
                 wire.send(message::plain("connection_ack")).await?;
                 return Ok(token);
             }
@@ -68,7 +71,7 @@ async fn greet(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
 }
 
 async fn parse(app: &App, text: Bytes) -> Result<(Incoming, LongNumbers), Error> {
-    parameters::parse(app, text, &mut app.room.buffer()).await.map_err(|refusal| refusal.error)
+    parameters::parse(app, text, &mut app.capacity.buffer()).await.map_err(|refusal| refusal.error)
 }
 
 struct Session<'a> {
@@ -91,17 +94,17 @@ impl Session<'_> {
     async fn serve(mut self, closing: &CancellationToken) -> Result<Infallible, Close> {
         let mut closing = pin!(closing.cancelled());
         let mut expiry = pin!(sleep(self.token.time_left()));
-        let mut shut_out = pin!(shut_out(self.app, self.caller.clone()));
+        let mut until_refused = pin!(until_refused(self.app, self.caller.clone()));
         loop {
             tokio::select! {
                 () = &mut closing => return Box::pin(self.finish()).await,
-                error = &mut shut_out => return Err(error.into()),
+                error = &mut until_refused => return Err(error.into()),
                 () = &mut expiry => self.token.check()?,
                 Some((id, result)) = self.results.next() => self.deliver(&id, result).await?,
                 received = self.wire.receive() => {
                     self.token.check()?;
                     match received? {
-                        Some(text) => Box::pin(self.obey(text)).await?,
+                        Some(text) => Box::pin(self.handle_message(text)).await?,
                         None => self.wire.ping().await?,
                     }
                 }
@@ -121,7 +124,7 @@ impl Session<'_> {
         Err(stopping())
     }
 
-    async fn obey(&mut self, text: Bytes) -> Result<(), Close> {
+    async fn handle_message(&mut self, text: Bytes) -> Result<(), Close> {
         let (Incoming { kind, id, payload }, long_numbers) = parse(self.app, text).await?;
         match (kind, id.filter(|id| id.len() <= MAX_ID_BYTES)) {
             (Kind::Subscribe, Some(id)) => self.begin(id.into(), payload.0, long_numbers).await,
@@ -168,9 +171,9 @@ impl Session<'_> {
         if self.open.len() >= limit {
             let message =
                 format!("A socket may have {limit} operations open at once (max-socket-operations).");
-            return Err(Code::LimitExceeded.because(message));
+            return Err(Error::new(Code::LimitExceeded, message));
         }
-        let place = self.app.room.admit()?;
+        let place = self.app.capacity.admit()?;
         Ok((parameters.into_request(self.app, &self.caller.site).map_err(|refusal| refusal.error)?, place))
     }
 
@@ -195,9 +198,9 @@ impl Session<'_> {
 }
 
 /// Resolves when the site is suspended or removed, or has revoked the caller's token.
-async fn shut_out(app: &App, caller: Arc<Caller>) -> Error {
+async fn until_refused(app: &App, caller: Arc<Caller>) -> Error {
     loop {
-        let site = Box::pin(app.store.visit(&caller)).await.map(|visit| visit.site().clone());
+        let site = Box::pin(app.store.handle(&caller)).await.map(|handle| handle.site().clone());
         match site {
             Ok(site) => site.outdated().await,
             Err(error) => return error,

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::message::Close;
-use crate::http::Capacity;
+use crate::settings::Capacity;
 
 /// How long a client has to answer our close frame.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Wire {
     socket: WebSocket,
@@ -63,7 +63,7 @@ impl Wire {
             _ = self.socket.send(close.into_message()).await;
             while let Some(Ok(_)) = self.socket.recv().await {}
         };
-        _ = timeout(CLOSE_PATIENCE, handshake).await;
+        _ = timeout(CLOSE_TIMEOUT, handshake).await;
     }
 }
 

@@ -1,24 +1,18 @@
 //! Updates and removals of all the items that match a filter.
 
+use allot_model::{Access, Condition, Filter, Item, natural, quoted, refuse};
 use bson::RawDocumentBuf;
 use mongodb::options::{FindOptions, ReadConcern};
 
-use super::{
-    Edit,
-    rehearsal::{Phase, Plan, Rehearsal},
-    staged::{Action, Head, Staging, Step, write_unstaged},
-    step::Stepper,
-};
-use crate::{
-    Access, Code, Result,
-    items::{
-        Filter, Item, Items, Partition, Patch,
-        partition::BATCH_ITEMS,
-        query::{Condition, Route},
-    },
-    limits::natural,
-    quoted, refuse,
-};
+use super::Edit;
+use super::preflight::{Phase, Plan, Preflight};
+use super::staged::{Action, Head, Staging, Step, write_unstaged};
+use super::step::Stepper;
+use crate::items::handle::Items;
+use crate::items::partition::{BATCH_ITEMS, Partition};
+use crate::items::query::{IndexPlan, compile};
+use crate::items::write::Patch;
+use crate::{Result, error};
 
 /// A write of many, before it is checked.
 struct Request<'a> {
@@ -31,7 +25,7 @@ struct Request<'a> {
 }
 
 impl Items {
-    /// How many items it changed. It may end the visit.
+    /// How many items it changed. It may release the handle.
     pub async fn update_many(&self, filter: &Filter, patch: Patch, at_most: Option<i64>) -> Result<u64> {
         let access = self.collection.permissions.update;
         self.viewer().require(access, "update", &self.collection)?;
@@ -42,7 +36,7 @@ impl Items {
         self.write_matching(Request { patch, filter, access, most: self.most_matches(at_most)? }).await
     }
 
-    /// How many items it removed. It may end the visit.
+    /// How many items it removed. It may release the handle.
     pub async fn remove_many(&self, filter: &Filter, at_most: Option<i64>) -> Result<u64> {
         let access = self.collection.permissions.remove;
         self.viewer().require(access, "remove", &self.collection)?;
@@ -51,52 +45,55 @@ impl Items {
 
     fn most_matches(&self, at_most: Option<i64>) -> Result<u64> {
         let allowed =
-            if self.visit.caller().is_admin() { u64::MAX } else { self.limits().max_bulk_items as u64 };
+            if self.handle.caller().is_admin() { u64::MAX } else { self.limits().max_bulk_items as u64 };
         Ok(at_most.map_or(Ok(allowed), |most| natural("atMost", most))?.min(allowed))
     }
 
     async fn write_matching(&self, request: Request<'_>) -> Result<u64> {
         self.require_exclusions_readable(request.filter).await?;
-        let is_admin = self.visit.caller().is_admin();
-        let rehearsed = match (&self.transaction, is_admin) {
-            (Some(_), _) => self.rehearse(&request, usize::MAX).await?,
-            (None, true) => self.untimed().rehearse(&request, BATCH_ITEMS).await?,
+        let is_admin = self.handle.caller().is_admin();
+        let checked = match (&self.transaction, is_admin) {
+            (Some(_), _) => self.preflight(&request, usize::MAX).await?,
+            (None, true) => self.untimed().preflight(&request, BATCH_ITEMS).await?,
             (None, false) => {
                 let timed =
-                    tokio::time::timeout(self.limits().request_time(), self.rehearse(&request, usize::MAX));
+                    tokio::time::timeout(self.limits().request_time(), self.preflight(&request, usize::MAX));
                 timed.await.map_err(|_| {
-                    Code::Timeout
-                        .because("Finding the items took too long, and none was changed. Narrow the filter.")
+                    error!(
+                        Timeout,
+                        "Finding the items took too long, and none was changed. Narrow the filter."
+                    )
                 })??
             }
         };
-        if let Some((head, plan)) = rehearsed {
+        if let Some((head, plan)) = checked {
             return self.apply(head, plan, ()).await;
         }
-        // Large writes take turns, and one that waits holds up no change to the site.
-        self.visit.leave();
-        let turn = self.visit.large_write().await;
-        let items = Self { visit: self.visit.renew().await?, ..self.untimed() };
-        let [was, is] = [&self.visit, &items.visit].map(|visit| &visit.site().definitions);
-        let mut involved = request.filter.0.targets().into_iter().chain([self.collection.name.as_str()]);
+        // A site's large writes run one at a time. The handle is released meanwhile, so that waiting delays no change
+        // to the site.
+        self.handle.release();
+        let exclusive = self.handle.site().budget.large_write.clone().lock_owned().await;
+        let items = Self { handle: self.handle.renew().await?, ..self.untimed() };
+        let [was, is] = [&self.handle, &items.handle].map(|handle| &handle.site().definitions);
+        let mut involved = request.filter.targets().into_iter().chain([self.collection.name.as_str()]);
         if let Some(name) = involved.find(|name| was.collection(name).ok() != is.collection(name).ok()) {
             refuse!(Conflict, "The definition of {name} was changed meanwhile, and no item was. Try again.");
         }
-        let (head, plan) = items.rehearse(&request, usize::MAX).await?.expect("nothing stops it early");
-        items.apply(head, plan, turn).await
+        let (head, plan) = items.preflight(&request, usize::MAX).await?.expect("nothing stops it early");
+        items.apply(head, plan, exclusive).await
     }
 
     /// Tries the change on every matching item without storing it. None if more than `enough` match.
-    async fn rehearse(&self, request: &Request<'_>, enough: usize) -> Result<Option<(Head, Plan)>> {
+    async fn preflight(&self, request: &Request<'_>, enough: usize) -> Result<Option<(Head, Plan)>> {
         let Request { patch, filter, access, most } = request;
         let condition =
             Condition::all([self.matching(filter).await?.condition, self.viewer().granted(*access)]);
-        let (partition, role) = (self.partition(), self.visit.caller().role);
-        let filter = RawDocumentBuf::try_from(condition.compile())?;
-        let route = Route::choose(&partition, condition, None);
-        let (mut rehearsal, mut bytes) = (Rehearsal::new(partition.clone()), 0);
+        let (partition, role) = (self.partition(), self.handle.caller().role);
+        let filter = RawDocumentBuf::try_from(compile(&condition))?;
+        let index_plan = IndexPlan::choose(&partition, condition, None);
+        let (mut preflight, mut bytes) = (Preflight::new(partition.clone()), 0);
         let mut each = |old: Item| {
-            if rehearsal.items() as u64 == *most {
+            if preflight.items() as u64 == *most {
                 refuse!(
                     LimitExceeded,
                     "More than {most} items match, so none was changed. That is this write's atMost, or the most \
@@ -106,21 +103,21 @@ impl Items {
             let new = patch.as_ref().map(|patch| patch.apply(&old, &partition, role)).transpose();
             let new = new.map_err(|error| error.at(format_args!("Item {}", quoted(old.id()))))?;
             bytes += old.size() + new.as_ref().map_or(0, Item::size);
-            self.transaction.iter().try_for_each(|transaction| transaction.require_room(bytes))?;
-            rehearsal.add(&Edit { old: Some(old), new })?;
-            Ok(rehearsal.items() <= enough)
+            self.transaction.iter().try_for_each(|transaction| transaction.check_size(bytes))?;
+            preflight.add(&Edit { old: Some(old), new })?;
+            Ok(preflight.items() <= enough)
         };
         // Only in a snapshot does a cursor meet each item once, however others' writes move it in the index.
         let snapshot = self.transaction.is_none().then(ReadConcern::snapshot);
         let options =
             FindOptions::builder().read_concern(snapshot).batch_size(BATCH_ITEMS as u32 + 1).build();
-        partition.find(route.filter(), route.hint(), options, &mut each).await?;
-        let (items, growth) = (rehearsal.items(), rehearsal.growth);
+        partition.find(index_plan.filter(), index_plan.hint(), options, &mut each).await?;
+        let (items, growth) = (preflight.items(), preflight.growth);
         if items > enough {
             return Ok(None);
         }
-        let plan = rehearsal.finish().await?;
-        partition.store.require_room_for(&partition.site, growth).await?;
+        let plan = preflight.finish().await?;
+        partition.site.check_quota_for(growth).await?;
         self.admit(items)?;
         let action = match patch.clone() {
             Some(patch) => Action::Update { filter, patch, role },
@@ -132,8 +129,8 @@ impl Items {
         )))
     }
 
-    /// Goes on to the end even if the caller hangs up, and keeps `turn` until then.
-    async fn apply(&self, head: Head, plan: Plan, turn: impl Send + 'static) -> Result<u64> {
+    /// Applies the plan, to its end even if the caller hangs up. `exclusive` is held until then.
+    async fn apply(&self, head: Head, plan: Plan, exclusive: impl Send + 'static) -> Result<u64> {
         if self.transaction.is_some() {
             let (partition, mut applied): (Partition, _) = (self.partition(), 0);
             for step in steps(&plan) {
@@ -141,9 +138,9 @@ impl Items {
             }
             return Ok(applied);
         }
-        let visit = self.visit.clone();
+        let handle = self.handle.clone();
         let apply = async move {
-            let (store, key, _turn) = (visit.store(), &visit.site().key, turn);
+            let (store, key, _exclusive) = (handle.store(), &handle.site().key, exclusive);
             let leading = Vec::from_iter(steps(&plan).take(2));
             match &leading[..] {
                 [] => return Ok(0),
@@ -160,8 +157,9 @@ impl Items {
                         // Others keep writing to these items, and a job can take fewer of them at a time.
                         Err(error) if error.transient => {}
                         outcome => {
-                            // The site may have moved since the visit began, so what follows needs a new one.
-                            visit.leave();
+                            // The site may have moved since the handle was taken, so the rest of the request needs a
+                            // new one.
+                            handle.release();
                             return outcome;
                         }
                     }
@@ -169,22 +167,22 @@ impl Items {
                 _ => {}
             }
             if !store.catalog.is_upgraded().await? {
-                visit.leave();
+                handle.release();
                 let mut applied = 0;
                 for step in steps(&plan) {
                     write_unstaged(store, key, &head, step, &mut applied).await?;
                 }
                 return Ok(applied);
             }
-            let mut staging = Staging::begin(&visit).await?;
-            visit.leave();
+            let mut staging = Staging::begin(&handle).await?;
+            handle.release();
             for step in steps(&plan) {
                 staging.add(step).await?;
             }
             drop(plan);
             staging.commit(&head, |_| Ok(false), &|_| {}).await
         };
-        self.visit.store().tasks.spawn(apply).await?
+        self.handle.store().run_to_end(|_| apply).await
     }
 }
 

@@ -1,33 +1,25 @@
 //! Writes of many items: `_updateMany`, `_removeMany`, imports and copies.
 //!
-//! Each is first [rehearsed](rehearsal) whole, so that whatever would refuse it does so before anything is written.
-//! It then only goes forward, in [steps](step) that are one transaction each. One that has several steps is a job,
-//! which any server finishes.
+//! Each is first checked whole in a [`Preflight`], so that it is refused before anything is written. It is then applied
+//! in steps of one transaction each, and is never undone. One with several steps is a job, which any server can finish.
 
-mod baseline;
-mod compare;
-mod copy;
-mod import;
 mod matched;
-mod rehearsal;
+mod preflight;
 mod staged;
 mod step;
 mod unique;
 
-pub(crate) use self::{
-    copy::Copy,
-    staged::{purge_staged, write_staged},
-};
-pub use self::{
-    copy::{Copied, CopyMode, CopyRequest, OnConflict},
-    import::Import,
-};
-use super::Item;
+use allot_model::Item;
+
+pub(crate) use self::preflight::{Phase, Plan, Preflight, STEP_BYTES};
+pub(crate) use self::staged::{Action, Head, Staging, Step, purge_staged, write_staged, write_unstaged};
+pub(crate) use self::step::Stepper;
+pub(crate) use self::unique::UniqueValues;
 
 /// What becomes of one id: an insert, a replacement or a removal.
-struct Edit {
-    old: Option<Item>,
-    new: Option<Item>,
+pub(crate) struct Edit {
+    pub old: Option<Item>,
+    pub new: Option<Item>,
 }
 
 impl Edit {

@@ -1,28 +1,23 @@
 //! A bulk write that lies in the ledger, so that any server can finish it.
 //!
-//! A head says what to do, and a document for each step says to which items. The transaction that changes some of
-//! them also takes them out of their step, so each item is changed once, whoever dies or wakes when.
+//! One document, the head, says what to do, and one for each step lists its items. The transaction that changes some
+//! items also takes them off that list, so each is changed exactly once, even if servers die or pause.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU32, Ordering::Relaxed},
-};
+use std::{sync::Arc, sync::atomic::AtomicU32, sync::atomic::Ordering::Relaxed};
 
+use allot_model::{Database, FieldKey, Item, Role, quoted, refuse};
 use bson::{Document, RawArrayBuf, RawBsonRef, RawDocumentBuf, doc, oid::ObjectId, rawdoc};
 use futures::{TryStreamExt, future::join_all};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, step::Stepper};
-use crate::{
-    Database, Error, Result, Role, SiteRecord, Store, Visit,
-    catalog::Awaited,
-    definitions::FieldKey,
-    items::{Item, Partition, Patch, Transaction, write::Input},
-    jobs::{Lock, Queue, Task},
-    ledger::Section,
-    quoted, refuse,
-};
+use crate::catalog::{Queue, SiteRecord, Task, WaitFor};
+use crate::items::partition::Partition;
+use crate::items::write::{Input, Patch};
+use crate::mongo::{DataKind, Section};
+use crate::site::{JobLock, SiteHandle, Store, Transaction};
+use crate::{Error, Result};
 
 /// One step is prepared while MongoDB writes the other.
 const STEPS_AT_ONCE: usize = 2;
@@ -32,33 +27,27 @@ const MAX_HEAD_BYTES: usize = 13 << 20;
 
 /// What a bulk write does.
 #[derive(Deserialize, Serialize)]
-pub(super) struct Head {
+pub(crate) struct Head {
     pub database: Database,
-    /// Its key.
+    /// The key of the collection.
     pub collection: String,
     pub action: Action,
 }
 
-/// A `filter` is in MongoDB's language. An item that has stopped matching it is left.
+/// Each `filter` is a MongoDB query. An item that no longer matches it is left alone.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum Action {
-    Update {
-        filter: RawDocumentBuf,
-        patch: Patch,
-        role: Role,
-    },
-    Remove {
-        filter: RawDocumentBuf,
-    },
-    /// The inputs know of the fields up to this one.
-    Save {
-        last_field: FieldKey,
-    },
+pub(crate) enum Action {
+    /// `_updateMany`, by a caller of this role.
+    Update { filter: RawDocumentBuf, patch: Patch, role: Role },
+    /// `_removeMany`.
+    Remove { filter: RawDocumentBuf },
+    /// An import. Fields that were added after `last_field` get their defaults.
+    Save { last_field: FieldKey },
 }
 
-/// Ids; or for a save, inputs.
-pub(super) struct Step {
+/// The ids of a step's items or, for a save, the items themselves.
+pub(crate) struct Step {
     pub entries: RawArrayBuf,
     pub trade: bool,
 }
@@ -77,7 +66,7 @@ impl Head {
         self.apply(partition, &step.take(usize::MAX)?.0, step.trade).await
     }
 
-    /// The items as they lie and are defined for a transaction.
+    /// The collection that the write is for, as a transaction sees it.
     pub fn partition(&self, store: &Arc<Store>, transaction: Transaction) -> Result<Partition> {
         Partition::within(store, transaction, self.database, &self.collection)
     }
@@ -116,20 +105,20 @@ impl Head {
 }
 
 /// A bulk write whose steps are being staged. If it is dropped before its commit, they are erased.
-pub(super) struct Staging {
-    lock: Lock,
+pub(crate) struct Staging {
+    lock: JobLock,
     job: ObjectId,
     bulk: ObjectId,
     steps: u32,
 }
 
 impl Staging {
-    /// The visit may end once this returns.
-    pub async fn begin(visit: &Visit) -> Result<Self> {
-        visit.upgrade("A bulk write").await?;
+    /// The handle may be released once this returns.
+    pub async fn begin(handle: &SiteHandle) -> Result<Self> {
+        handle.upgrade("A bulk write").await?;
         let bulk = ObjectId::new();
-        let lock = Lock::take(visit.store(), &visit.site().key, Queue::Bulk(bulk)).await?;
-        let job = lock.amend(|record| Ok(record.owe(Task::WriteBulk { bulk, committed: false }))).await?;
+        let lock = JobLock::take(handle.store(), &handle.site().key, Queue::Bulk(bulk)).await?;
+        let job = lock.update(|record| record.enqueue(Task::WriteBulk { bulk, committed: false })).await?;
         Ok(Self { lock, job, bulk, steps: 0 })
     }
 
@@ -140,7 +129,8 @@ impl Staging {
         Ok(())
     }
 
-    /// From here on the write goes on to its end. `change` is made to the site's record together with that.
+    /// Marks the write as committed, after which any server finishes it, and runs it. `change` is made to the site's
+    /// record in the same write as that mark.
     pub async fn commit(
         self,
         head: &Head,
@@ -154,12 +144,13 @@ impl Staging {
         self.store(HEAD, rawdoc! {"head": head, "steps": i64::from(self.steps)}).await?;
         let Self { lock, job, bulk, .. } = self;
         let commit = |record: &mut SiteRecord| {
-            let owed = record.jobs.iter_mut().find(|owed| owed.id == job).ok_or_else(Error::unavailable)?;
-            owed.task = Task::WriteBulk { bulk, committed: true };
+            let queued =
+                record.jobs.iter_mut().find(|queued| queued.id == job).ok_or_else(Error::unavailable)?;
+            queued.task = Task::WriteBulk { bulk, committed: true };
             change(record)
         };
         if lock.amend(commit).await? {
-            lock.publish(Awaited::Everything).await?;
+            lock.publish(WaitFor::Everything).await?;
         }
         lock.finish(job, || write_staged(&lock, bulk, true, progress)).await
     }
@@ -167,13 +158,14 @@ impl Staging {
     async fn store(&self, name: &str, document: RawDocumentBuf) -> Result<()> {
         let permit = self.lock.permit().await?;
         let id = Section::Staged(self.bulk).id(&permit.site.key, name);
-        permit.site.home.ledger.replace_one(doc! {"_id": id}, document).upsert(true).await?;
+        permit.site.storage[DataKind::Ledger].replace_one(doc! {"_id": id}, document).upsert(true).await?;
         self.lock.store.confirm(permit).await
     }
 }
 
-/// Applies steps that are not staged, and which so end with this server. Only so can a site stay in format 1.
-pub(super) async fn write_unstaged(
+/// Applies a step without staging it, so the write stops if this server dies. It is for while servers of format 1 still
+/// run.
+pub(crate) async fn write_unstaged(
     store: &Arc<Store>,
     site_key: &str,
     head: &Head,
@@ -198,16 +190,17 @@ pub(super) async fn write_unstaged(
 /// Applies what is left of a bulk write, and returns how many items it has changed in all. `progress` is told the
 /// share of steps that are done.
 pub(crate) async fn write_staged(
-    lock: &Lock,
+    lock: &JobLock,
     bulk: ObjectId,
     committed: bool,
     progress: &(dyn Fn(f64) + Sync),
 ) -> Result<u64> {
     let (permit, section) = (lock.permit().await?, Section::Staged(bulk));
     let (site, id) = (permit.site.clone(), section.id(&permit.site.key, HEAD));
-    let stored = site.home.cluster.read(|| site.home.ledger.find_one(doc! {"_id": &id})).await?;
+    let stored =
+        site.storage.cluster.read(|| site.storage[DataKind::Ledger].find_one(doc! {"_id": &id})).await?;
     drop(permit);
-    // A restored site does not know what was committed, but a write that has begun was.
+    // A restored site has lost the mark of being committed. A write that has changed any item had it.
     let Some(stored) = stored else { return Ok(0) };
     if !committed && applied(lock, section).await? == 0 {
         return Ok(0);
@@ -242,9 +235,9 @@ pub(crate) async fn write_staged(
     }
 }
 
-async fn finish_step(lock: &Lock, stepper: &mut Stepper, head: &Head, id: &str) -> Result<()> {
+async fn finish_step(lock: &JobLock, stepper: &mut Stepper, head: &Head, id: &str) -> Result<()> {
     let work = |transaction: Transaction, most| async move {
-        let ledger = transaction.site().home.ledger.clone();
+        let ledger = transaction.site().storage[DataKind::Ledger].clone();
         let stored = ledger.find_one(doc! {"_id": id}).session(&mut *transaction.session().await?).await?;
         let Some(stored) = stored else { refuse!(Unavailable, "Another server has taken the work over.") };
         let step =
@@ -268,26 +261,33 @@ async fn finish_step(lock: &Lock, stepper: &mut Stepper, head: &Head, id: &str) 
     }
 }
 
-async fn applied(lock: &Lock, section: Section<'_>) -> Result<u64> {
+async fn applied(lock: &JobLock, section: Section<'_>) -> Result<u64> {
     let permit = lock.permit().await?;
-    let home = &permit.site.home;
+    let storage = &permit.site.storage;
     let sum = doc! {"_id": null, "applied": {"$sum": "$applied"}};
     let pipeline: [Document; 2] =
         [doc! {"$match": section.after(&permit.site.key, None)}, doc! {"$group": sum}];
-    let sum = home.cluster.read(|| home.ledger.aggregate(pipeline.clone())).await?.try_next().await?;
+    let sum = storage
+        .cluster
+        .read(|| storage[DataKind::Ledger].aggregate(pipeline.clone()))
+        .await?
+        .try_next()
+        .await?;
     Ok(sum.and_then(|sum| sum.get_i64("applied").ok()).unwrap_or(0).unsigned_abs())
 }
 
-/// From then on, a backup holds no write for its restore to go on with.
-async fn forget_head(lock: &Lock, section: Section<'_>) -> Result<()> {
+/// Deletes the head, so that restoring a later backup does not resume the write.
+async fn forget_head(lock: &JobLock, section: Section<'_>) -> Result<()> {
     let permit = lock.permit().await?;
-    permit.site.home.ledger.delete_one(doc! {"_id": section.id(&permit.site.key, HEAD)}).await?;
+    permit.site.storage[DataKind::Ledger]
+        .delete_one(doc! {"_id": section.id(&permit.site.key, HEAD)})
+        .await?;
     Ok(())
 }
 
-pub(crate) async fn purge_staged(lock: &Lock, bulk: ObjectId) -> Result<()> {
+pub(crate) async fn purge_staged(lock: &JobLock, bulk: ObjectId) -> Result<()> {
     let (site, section) = (lock.current_site().await?, Section::Staged(bulk));
     // The head first, as in `forget_head`.
-    site.home.ledger.delete_one(doc! {"_id": section.id(&site.key, HEAD)}).await?;
-    lock.delete_all(&site.home.ledger, section.after(&site.key, None)).await
+    site.storage[DataKind::Ledger].delete_one(doc! {"_id": section.id(&site.key, HEAD)}).await?;
+    lock.delete_all(&site.storage[DataKind::Ledger], section.after(&site.key, None)).await
 }

@@ -1,44 +1,37 @@
 //! One step of a write of many items: a transaction that is tried until it commits.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use allot_model::{Code, Collection, Draft, Item, quoted};
 use itertools::Itertools;
 
 use super::Edit;
-use crate::{
-    Code, Result, Store,
-    catalog::Gate,
-    definitions::Collection,
-    items::{
-        Draft, Item, Partition, Transaction,
-        partition::BATCH_ITEMS,
-        transaction::Backoff,
-        write::{Ids, Outcome},
-    },
-    quoted,
-};
+use crate::Result;
+use crate::catalog::WriteGate;
+use crate::items::partition::{BATCH_ITEMS, Partition};
+use crate::items::write::Ids;
+use crate::mongo::Outcome;
+use crate::site::{Backoff, Store, Transaction};
 
-/// Outlasts the transactions of a server that has died, which another ends.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Long enough for the transactions of a server that has died to be ended by another.
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Commits one site's steps. It takes fewer items at a time while others write to them too.
-pub(super) struct Stepper {
+pub(crate) struct Stepper {
     store: Arc<Store>,
     site_key: String,
-    patience: Duration,
+    max_wait: Duration,
     most: usize,
 }
 
 impl Stepper {
     pub fn new(store: &Arc<Store>, site_key: &str) -> Self {
-        Self { store: store.clone(), site_key: site_key.to_owned(), patience: PATIENCE, most: BATCH_ITEMS }
+        Self { store: store.clone(), site_key: site_key.to_owned(), max_wait: TIMEOUT, most: BATCH_ITEMS }
     }
 
-    pub fn giving_up_after(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn giving_up_after(self, max_wait: Duration) -> Self {
+        Self { max_wait, ..self }
     }
 
     /// `work` is told how many items it may take. After a transient error, nothing was written.
@@ -48,13 +41,13 @@ impl Stepper {
     {
         let (began, mut backoff) = (Instant::now(), Backoff::default());
         loop {
-            let permit = self.store.permit(&self.site_key, Gate::NoFolds).await?;
+            let permit = self.store.permit(&self.site_key, WriteGate::NoFolds).await?;
             let (site, most) = (permit.site.clone(), self.most);
             match site.paced(Transaction::try_once(site.clone(), |transaction| work(transaction, most))).await
             {
                 Err(error)
                     if (error.transient || error.code == Code::Timeout)
-                        && began.elapsed() < self.patience =>
+                        && began.elapsed() < self.max_wait =>
                 {
                     drop(permit);
                     self.most = most.div_ceil(4);
@@ -73,7 +66,7 @@ impl Stepper {
 impl Partition {
     /// Writes the edits in the partition's transaction, in which their old items were read. If they are a `trade`,
     /// all of the items give up their unique values before any takes its new ones.
-    pub(super) async fn write_edits(&self, edits: &[Edit], trade: bool) -> Result<()> {
+    pub(crate) async fn write_edits(&self, edits: &[Edit], trade: bool) -> Result<()> {
         let stored = edits.iter().filter_map(|edit| Some((edit.old.as_ref()?, edit.new.as_ref())));
         let mut stored = stored.sorted_by_key(|(_, new)| new.is_some()).collect_vec();
         let mut inserts = edits.iter().filter(|edit| edit.old.is_none()).map(Edit::item).collect_vec();
@@ -86,11 +79,13 @@ impl Partition {
             let bare =
                 |old: &Item| Draft::of(old, &unindexed)?.stamped(self.prefix(), &unindexed, old.stamp());
             let bare: Vec<_> = stored.iter().map(|(old, _)| bare(old)).try_collect()?;
-            self.exchange(&stored.iter().zip(&bare).map(|((old, _), bare)| (*old, Some(bare))).collect_vec())
-                .await?;
+            self.compare_and_swap(
+                &stored.iter().zip(&bare).map(|((old, _), bare)| (*old, Some(bare))).collect_vec(),
+            )
+            .await?;
         }
         let items = stored.iter().map(|(old, new)| new.unwrap_or(old));
-        self.require_done(items, self.exchange(&stored).await?)?;
+        self.require_done(items, self.compare_and_swap(&stored).await?)?;
         let outcomes = self.insert(inserts.iter().copied().cloned().collect(), Ids::Given).await?;
         self.require_done(inserts.into_iter(), outcomes)
     }

@@ -1,5 +1,6 @@
 //! Finds, before any of them is written, where some edits would break a unique index.
 
+use allot_model::{Collection, Item, identity};
 use bson::{Bson, Document, RawBsonRef, doc};
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -7,40 +8,34 @@ use mongodb::options::FindOptions;
 use sha2::{Digest, Sha256};
 
 use super::Edit;
-use crate::{
-    Result,
-    definitions::Collection,
-    items::{
-        Item, Partition,
-        index::{self, Unique},
-        value::identity,
-    },
-};
+use crate::Result;
+use crate::items::partition::Partition;
+use crate::mongo::{Unique, indexes};
 
 /// Keeps a query far below MongoDB's 16 MB.
 const QUERY_BYTES: usize = 2 << 20;
 const QUERY_KEYS: usize = 1000;
 
-/// Stands for an item's values in one index.
+/// A hash of an item's values in one index.
 type Key = [u8; 16];
 
-/// Each edit has a number, by which its caller knows it.
-pub(super) struct UniqueValues {
+/// The unique values that some edits take and give up. The caller gives each edit a number.
+pub(crate) struct UniqueValues {
     indexes: Vec<Unique>,
     taken: HashMap<Key, u32>,
     given_up: HashMap<Key, u32>,
-    /// Values that are taken, and whose present holders have not been looked up: the index, and the values.
+    /// Values that edits take, and that have not been looked up in MongoDB yet. Each comes with its index's position.
     unchecked: Vec<(usize, Vec<Bson>)>,
 }
 
-/// Two edits take the same values.
-pub(super) struct Repeat {
+/// Two edits would store the same unique values.
+pub(crate) struct Repeat {
     pub index: String,
     pub earlier: u32,
 }
 
 /// An edit takes values that a stored item has.
-pub(super) struct Clash {
+pub(crate) struct Clash {
     pub index: String,
     pub taker: u32,
     pub holder: Item,
@@ -50,7 +45,7 @@ pub(super) struct Clash {
 
 impl UniqueValues {
     pub fn of(collection: &Collection) -> Self {
-        let indexes = index::unique_ones(collection);
+        let indexes = indexes::unique_ones(collection);
         Self { indexes, taken: HashMap::default(), given_up: HashMap::default(), unchecked: Vec::new() }
     }
 
@@ -110,7 +105,7 @@ impl UniqueValues {
     }
 }
 
-/// None if the item lacks one of them, and so is not in the index.
+/// An item's values in an index. None if it lacks any, since it is then not in the index.
 fn values(index: &Unique, item: &Item) -> Option<Vec<Bson>> {
     let at = |path: &String| {
         let value = path.split('.').try_fold(RawBsonRef::Document(item.stored()), |within, name| {

@@ -1,25 +1,19 @@
 //! Groups of items, and measures of each group.
 
+use allot_model::{
+    Cell, Column, Condition, Decimal, Direction, FieldKey, FieldType, Filter, Item, Parser, Place, Purpose,
+    Test, natural, page_size, refuse, value,
+};
 use bson::{Bson, Document, RawBsonRef, RawDocumentBuf, bson, doc};
 use serde_json::{Map, Value};
 
-use super::{
-    Direction, Matching, Parser, Purpose, Route,
-    filter::{Condition, Test},
-    page::whole,
-};
-use crate::{
-    Code, Decimal, Error, Result,
-    definitions::{FieldKey, FieldType},
-    items::{Cell, Column, Item, Items, column::Place, value},
-    limits::{natural, page_size},
-    refuse,
-};
+use super::{compile::compile_with, index_plan::IndexPlan, matching::Matching, page::whole};
+use crate::{Error, Result, error, items::handle::Items};
 
 /// MongoDB sorts by at most 32 keys, and the group's own key is always the last.
 const MAX_KEYS: usize = 16;
 const MAX_FIGURES: usize = 200;
-/// More than any decimal has zeros before its point. MongoDB gives no sum of zeros fewer places than none.
+/// More than the exponent of any decimal, so that a value times a zero of this many places still has decimal places.
 const SHIFT: i64 = 400;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -40,7 +34,7 @@ pub struct Figure(usize);
 pub struct Aggregation {
     keys: Vec<(String, Column)>,
     figures: Vec<(Measure, Column)>,
-    /// Its columns are figures: the field with key n stands for figure n.
+    /// Conditions on the groups. In them, the field with key n stands for figure n.
     having: Vec<Condition>,
     order: Vec<(Figure, Direction)>,
     /// None for all the groups, which must then fit a page.
@@ -69,14 +63,14 @@ impl Aggregation {
         Ok(Self { keys, size, skip: natural("offset", offset.unwrap_or(0))?, ..Self::default() })
     }
 
-    /// Has each group carry a measure.
+    /// Asks for a measure of each group.
     pub fn figure(&mut self, items: &Items, measure: Measure, field: Option<&str>) -> Result<Figure> {
         let column = match (measure, field) {
             (Measure::Count, None) => Column::ID,
             (Measure::Count, Some(_)) => refuse!(BadInput, "COUNT counts items, and takes no field."),
             (Measure::Key, _) => {
                 let key = self.keys.iter().find(|(name, _)| field.is_none_or(|field| field == name));
-                key.ok_or_else(|| Code::BadInput.because("KEY needs a field that is in groupBy."))?.1.clone()
+                key.ok_or_else(|| error!(BadInput, "KEY needs a field that is in groupBy."))?.1.clone()
             }
             (_, None) => refuse!(BadInput, "SUM, AVG, MIN and MAX need a field."),
             (_, Some(name)) => match items.column(name)? {
@@ -114,8 +108,8 @@ impl Aggregation {
             refuse!(LimitExceeded, "having may hold {MAX_FIGURES} conditions.");
         }
         let tested = Column::system(Place::Field(FieldKey(figure.0 as i32)), FieldType::Decimal);
-        let mut condition =
-            Parser::new(items.viewer(), items.limits(), Purpose::Read).operators(&tested, is)?;
+        let filter = Parser::new(items.viewer(), items.limits(), Purpose::Read).operators(&tested, is)?;
+        let mut condition = filter.map(|filter| filter.resolve([])).transpose()?;
         if column.kind == FieldType::Float && *measure != Measure::Sum {
             condition.iter_mut().for_each(to_floats);
         }
@@ -199,7 +193,7 @@ impl Aggregation {
 
     fn selection(&self, limit: usize) -> [Document; 4] {
         let having =
-            Condition::all(self.having.clone()).compile_with(&|figure| format!("m{}", figure.pair_key().0));
+            compile_with(&Condition::all(self.having.clone()), &|figure| format!("m{}", figure.pair_key().0));
         let mut sort = Document::new();
         for (figure, direction) in &self.order {
             sort.entry(format!("m{}", figure.0)).or_insert(direction.sign().into());
@@ -213,7 +207,7 @@ impl Aggregation {
         ]
     }
 
-    /// The group of everything when there is nothing, which MongoDB leaves out.
+    /// With no `groupBy` and no items there is one empty group, which MongoDB leaves out.
     fn empty_group(&self) -> Option<Group> {
         let counts = (0..).zip(&self.figures).filter(|(_, (measure, _))| *measure == Measure::Count);
         let zeros = Document::from_iter(counts.map(|(at, _)| (FieldKey(at).to_string(), 0.into())));
@@ -224,7 +218,8 @@ impl Aggregation {
     }
 }
 
-/// `zero` is the sum of the same values times a zero of [`SHIFT`] places. It has so many more than the longest value.
+/// Whether MongoDB rounded a sum. `zero` adds up each value times a zero of [`SHIFT`] places, so it has `SHIFT` more
+/// places than the exact sum needs.
 fn is_rounded(sum: Option<RawBsonRef<'_>>, zero: Option<RawBsonRef<'_>>) -> bool {
     let places = |number: Option<RawBsonRef<'_>>| match number? {
         RawBsonRef::Decimal128(number) => Some(Decimal::places_of(number)),
@@ -233,13 +228,13 @@ fn is_rounded(sum: Option<RawBsonRef<'_>>, zero: Option<RawBsonRef<'_>>) -> bool
     places(sum).zip(places(zero)).is_some_and(|(kept, needed)| kept < needed - SHIFT)
 }
 
-/// A float equals no decimal but its exact expansion, so operands become floats before they meet one.
+/// Turns the operands into floats. Compared as a decimal, 0.1 would not equal the float 0.1.
 fn to_floats(condition: &mut Condition) {
     match condition {
         Condition::All(parts) | Condition::Any(parts) => parts.iter_mut().for_each(to_floats),
         Condition::Not(inner) => to_floats(inner),
         Condition::Test(_, test) => test_floats(test),
-        Condition::Refers(..) => {}
+        Condition::Refers(never) => match *never {},
     }
 }
 
@@ -256,8 +251,8 @@ fn test_floats(test: &mut Test) {
 impl Matching {
     pub async fn aggregate(&self, aggregation: &Aggregation) -> Result<Vec<Group>> {
         let partition = self.items.partition();
-        let route = Route::choose(&partition, self.condition.clone(), None);
-        let mut pipeline = vec![doc! {"$match": route.filter()}];
+        let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
+        let mut pipeline = vec![doc! {"$match": plan.filter()}];
         for (at, (name, column)) in aggregation.keys.iter().enumerate() {
             pipeline.push(doc! {"$set": {format!("g{at}"): self.key_as_seen(name, column).await?}});
             if column.list {
@@ -270,11 +265,11 @@ impl Matching {
         pipeline.extend(aggregation.selection(limit));
         let mut groups = Vec::new();
         let mut keep = |group: Item| {
-            self.items.visit.spend(group.size())?;
+            self.items.handle.spend(group.size())?;
             groups.push(Group(group.stored().to_owned()));
             Ok(true)
         };
-        partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
+        partition.aggregate(pipeline, Some(plan.hint()), &mut keep).await?;
         if groups.is_empty() && aggregation.keys.is_empty() && self.count().await? == 0 {
             groups.extend(aggregation.empty_group());
         }
@@ -296,7 +291,7 @@ impl Matching {
         let shown = match (&column.place, target.transpose()?) {
             (Place::OwnerSeenBy(caller), _) => Some(Vec::from_iter(caller.as_deref().map(Bson::from))),
             (_, Some(target)) if !target.readable()?.is_everything() => {
-                Some(target.ids_matching(Condition::default(), &mut 0).await?)
+                Some(target.ids_matching(&Filter::default(), &mut 0).await?)
             }
             _ => None,
         };

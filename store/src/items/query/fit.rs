@@ -1,12 +1,8 @@
 //! How well a custom index serves a query.
 
-use super::{
-    filter::{Condition, Test},
-    order::{Direction, Order},
-};
-use crate::{definitions::CustomIndex, items::Column};
+use allot_model::{Column, Condition, CustomIndex, Direction, Order, Test};
 
-/// A greater one reads less, as far as can be told without statistics.
+/// The greater the fit, the less of the index is read, as far as that can be told without statistics.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) struct Fit {
     /// How many leading keys are tested for equality.

@@ -1,15 +1,13 @@
 //! Turns a caller's filter into a condition that MongoDB can test: with the caller's permissions, and with
 //! each filter on a reference replaced by the ids that it matches.
 
+use allot_model::{Condition, Filter, Item, refuse};
 use bson::{Bson, doc};
 use futures::future::BoxFuture;
 use mongodb::options::FindOptions;
 
-use super::{
-    Filter, Route,
-    filter::{Condition, Test},
-};
-use crate::{Result, items::Items, refuse};
+use super::index_plan::IndexPlan;
+use crate::{Result, items::handle::Items};
 
 /// Keeps the ids that a filter's references match well inside MongoDB's 16 MB for a command.
 const MAX_MATCHED_BYTES: usize = 8 << 20;
@@ -23,36 +21,34 @@ pub struct Matching {
 
 impl Items {
     pub async fn matching(&self, filter: &Filter) -> Result<Matching> {
-        let condition = self.permitted(filter.0.clone(), &mut 0).await?;
+        let condition = self.permitted(filter, &mut 0).await?;
         Ok(Matching { items: self.clone(), condition })
     }
 
-    async fn permitted(&self, condition: Condition, bytes: &mut usize) -> Result<Condition> {
-        Ok(Condition::all([self.resolved(condition, bytes).await?, self.readable()?]))
+    async fn permitted(&self, filter: &Filter, bytes: &mut usize) -> Result<Condition> {
+        Ok(Condition::all([self.resolved(filter, bytes).await?, self.readable()?]))
     }
 
-    pub(crate) async fn resolved(&self, mut condition: Condition, bytes: &mut usize) -> Result<Condition> {
-        for reference in condition.references() {
-            if let Condition::Refers(column, target, inner) = std::mem::take(reference) {
-                let ids = self.related(&target)?.ids_matching(*inner, bytes).await?;
-                *reference = Condition::Test(column, Test::In(ids.into()));
-            }
+    pub(crate) async fn resolved(&self, filter: &Filter, bytes: &mut usize) -> Result<Condition> {
+        let mut matched = Vec::new();
+        for reference in filter.references() {
+            matched.push(self.related(&reference.target)?.ids_matching(&reference.filter, bytes).await?);
         }
-        Ok(condition)
+        Ok(filter.resolve(matched)?)
     }
 
     pub(crate) fn ids_matching<'a>(
         &'a self,
-        condition: Condition,
+        filter: &'a Filter,
         bytes: &'a mut usize,
     ) -> BoxFuture<'a, Result<Vec<Bson>>> {
         Box::pin(async move {
-            let condition = self.permitted(condition, bytes).await?;
+            let condition = self.permitted(filter, bytes).await?;
             let (partition, limit) = (self.partition(), self.limits().max_reference_matches);
-            let route = Route::choose(&partition, condition, None);
+            let plan = IndexPlan::choose(&partition, condition, None);
             let options = FindOptions::builder().projection(doc! {"_id": 1}).limit(limit as i64 + 1).build();
             let mut ids = Vec::new();
-            let mut keep = |item: crate::items::Item| {
+            let mut keep = |item: Item| {
                 *bytes += item.id().len() + 32;
                 if ids.len() == limit || *bytes > MAX_MATCHED_BYTES {
                     refuse!(
@@ -66,7 +62,7 @@ impl Items {
                 ids.push(item.id().into());
                 Ok(true)
             };
-            partition.find(route.filter(), route.hint(), options, &mut keep).await?;
+            partition.find(plan.filter(), plan.hint(), options, &mut keep).await?;
             Ok(ids)
         })
     }

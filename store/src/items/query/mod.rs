@@ -3,29 +3,13 @@
 
 mod aggregate;
 mod compile;
-mod filter;
 mod fit;
 mod get;
+mod index_plan;
 mod matching;
-mod operands;
-mod order;
 mod page;
-mod parse;
-mod reference;
-mod route;
 
-pub use self::{
-    aggregate::{Aggregation, Figure, Group, Measure},
-    filter::Filter,
-    matching::Matching,
-    order::{Direction, Order},
-    page::{Page, Paging, Window},
-    parse::Purpose,
-};
-pub(crate) use self::{
-    compile::all,
-    filter::{Condition, Test},
-    get::Gets,
-    parse::Parser,
-    route::Route,
-};
+pub use self::aggregate::{Aggregation, Figure, Measure};
+pub(crate) use self::compile::{all, compile};
+pub(crate) use self::index_plan::IndexPlan;
+pub use self::page::{Page, Paging, Window};

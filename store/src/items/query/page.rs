@@ -1,17 +1,14 @@
 //! Pages and counts of the items that match a filter, alone or under each of many parents.
 
+use allot_model::{
+    Column, FieldType, Item, Limits, Order, Place, Position, natural, page_size, pair, refuse,
+};
 use bson::{Bson, Document, RawDocument, doc};
 use foldhash::HashMap;
 use mongodb::options::FindOptions;
 
-use super::{Matching, Order, Route, order::Position};
-use crate::{
-    Limits, Result,
-    definitions::FieldType,
-    items::{Column, Item, column::Place, index},
-    limits::{natural, page_size},
-    refuse,
-};
+use super::{index_plan::IndexPlan, matching::Matching};
+use crate::{Result, mongo::indexes};
 
 const DEFAULT_PAGE_ITEMS: usize = 50;
 
@@ -25,11 +22,11 @@ pub struct Paging<'a> {
     pub offset: Option<i64>,
 }
 
-/// A checked stretch of an order.
+/// Checked paging arguments: which part of the ordered items to return.
 #[derive(Clone, Debug)]
 pub struct Window {
     pub order: Order,
-    /// The page is counted from the end, so it is read in the reverse order.
+    /// Set for `last`. The items are then read in reverse order.
     backward: bool,
     size: usize,
     skip: u64,
@@ -69,11 +66,11 @@ impl Window {
         })
     }
 
-    /// The filter and the sort.
-    fn phrase(&self, route: &Route<'_>) -> (Document, Document) {
+    /// MongoDB's filter and sort for the page.
+    fn phrase(&self, plan: &IndexPlan<'_>) -> (Document, Document) {
         let reversed = self.backward.then(|| self.order.reversed());
         let order = reversed.as_ref().unwrap_or(&self.order);
-        (route.filter_between(order, self.from.as_ref(), self.to.as_ref()), route.sort(order))
+        (plan.filter_between(order, self.from.as_ref(), self.to.as_ref()), plan.sort(order))
     }
 
     /// One item more than the page is read, to learn whether there is another page.
@@ -96,8 +93,8 @@ impl Matching {
     /// The items hold at least the `wanted` columns.
     pub async fn page(&self, window: &Window, wanted: &[Column]) -> Result<Page> {
         let partition = self.items.partition();
-        let route = Route::choose(&partition, self.condition.clone(), Some(&window.order));
-        let (filter, sort) = window.phrase(&route);
+        let plan = IndexPlan::choose(&partition, self.condition.clone(), Some(&window.order));
+        let (filter, sort) = window.phrase(&plan);
         let options = FindOptions::builder()
             .sort(sort)
             .skip((window.skip > 0).then_some(window.skip))
@@ -105,24 +102,24 @@ impl Matching {
             .projection(self.projection(window, wanted));
         let mut items = Vec::new();
         let mut keep = |item: Item| {
-            self.items.visit.spend(item.size())?;
+            self.items.handle.spend(item.size())?;
             items.push(item);
             Ok(true)
         };
-        partition.find(filter, route.hint(), options.build(), &mut keep).await?;
+        partition.find(filter, plan.hint(), options.build(), &mut keep).await?;
         Ok(window.page(items))
     }
 
     pub async fn count(&self) -> Result<u64> {
         let partition = self.items.partition();
-        let route = Route::choose(&partition, self.condition.clone(), None);
-        let pipeline = vec![doc! {"$match": route.filter()}, doc! {"$count": "n"}];
+        let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
+        let pipeline = vec![doc! {"$match": plan.filter()}, doc! {"$count": "n"}];
         let mut count = 0;
         let mut keep = |counted: Item| {
             count = whole(counted.stored(), "n");
             Ok(true)
         };
-        partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
+        partition.aggregate(pipeline, Some(plan.hint()), &mut keep).await?;
         Ok(count)
     }
 
@@ -135,7 +132,7 @@ impl Matching {
         wanted: &[Column],
     ) -> Result<Vec<Page>> {
         let partition = self.items.partition();
-        let (filter, sort) = window.phrase(&Route::by_pair(partition.prefix(), self.condition.clone()));
+        let (filter, sort) = window.phrase(&IndexPlan::by_pair(partition.prefix(), self.condition.clone()));
         let mut children = vec![doc! {"$match": filter}, doc! {"$sort": sort}];
         children.extend((window.skip > 0).then(|| doc! {"$skip": window.skip as i64}));
         children.push(doc! {"$limit": window.limit()});
@@ -144,7 +141,7 @@ impl Matching {
         let pipeline = vec![
             doc! {"$documents": {"$literal": Vec::from_iter(seeds)}},
             doc! {"$lookup": {
-                "from": partition.shelf.name(), "localField": "pair", "foreignField": index::BY_PAIR,
+                "from": partition.physical.name(), "localField": "pair", "foreignField": indexes::BY_PAIR,
                 "pipeline": children, "as": "child",
             }},
             doc! {"$unwind": "$child"},
@@ -157,9 +154,9 @@ impl Matching {
             page.push(Item::new(joined.get_document("child")?.to_owned()));
             returned += usize::from(page.len() <= window.size);
             if returned > limit {
-                return Err(self.items.limits().too_many_items());
+                return Err(self.items.limits().too_many_items().into());
             }
-            self.items.visit.spend(joined.as_bytes().len()).map(|()| true)
+            self.items.handle.spend(joined.as_bytes().len()).map(|()| true)
         };
         partition.aggregate(pipeline, None, &mut keep).await?;
         Ok(pages.into_iter().map(|items| window.page(items)).collect())
@@ -168,10 +165,10 @@ impl Matching {
     /// For each parent, how many items' `reference` names it.
     pub async fn counts_under(&self, reference: &Column, parents: &[&str]) -> Result<Vec<u64>> {
         let partition = self.items.partition();
-        let route = Route::by_pair(partition.prefix(), self.condition.clone());
-        let of_parents = doc! {index::BY_PAIR: {"$in": pairs(reference, parents)?}};
+        let plan = IndexPlan::by_pair(partition.prefix(), self.condition.clone());
+        let of_parents = doc! {indexes::BY_PAIR: {"$in": pairs(reference, parents)?}};
         let pipeline = vec![
-            doc! {"$match": {"$and": [route.filter(), &of_parents]}},
+            doc! {"$match": {"$and": [plan.filter(), &of_parents]}},
             doc! {"$unwind": "$r"},
             doc! {"$match": of_parents},
             doc! {"$group": {"_id": "$r.v", "n": {"$sum": 1}}},
@@ -181,11 +178,12 @@ impl Matching {
             counts.insert(counted.stored().get_str("_id")?.to_owned(), whole(counted.stored(), "n"));
             Ok(true)
         };
-        partition.aggregate(pipeline, Some(route.hint()), &mut keep).await?;
+        partition.aggregate(pipeline, Some(plan.hint()), &mut keep).await?;
         Ok(parents.iter().map(|parent| counts.get(*parent).copied().unwrap_or(0)).collect())
     }
 
-    /// Sending an item whole costs MongoDB less than taking it apart, unless that leaves out something large.
+    /// A projection costs MongoDB more than sending whole items, so there is one only if it leaves out a field that may
+    /// be large.
     fn projection(&self, window: &Window, wanted: &[Column]) -> Option<Document> {
         let wanted = || wanted.iter().chain(window.order.keys.iter().map(|(column, _)| column));
         let may_be_large = self
@@ -209,7 +207,7 @@ fn pairs(reference: &Column, parents: &[&str]) -> Result<Vec<Bson>> {
             "The items whose referrers are asked for may have 4 MiB of ids. Ask for fewer."
         );
     }
-    Ok(parents.iter().map(|parent| index::pair(reference.pair_key(), *parent).into()).collect())
+    Ok(parents.iter().map(|parent| pair(reference.pair_key(), *parent).into()).collect())
 }
 
 /// MongoDB gives a count in whichever integer type holds it.

@@ -1,15 +1,10 @@
 //! A whole item as a caller gives it, for an insert or a save.
 
+use allot_model::{Collection, Draft, Field, FieldKey, FieldType, Item, quoted, refuse, value};
 use bson::{Bson, RawBsonRef, RawDocumentBuf, doc};
 use serde_json::Value;
 
-use super::draft::Draft;
-use crate::{
-    Code, Error, Result, clock,
-    definitions::{Collection, Field, FieldKey, FieldType},
-    items::{Item, Items, Partition, value},
-    quoted, refuse,
-};
+use crate::{Error, Result, items::handle::Items, items::partition::Partition, mongo::clock};
 
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -27,7 +22,7 @@ impl Input {
         let mut draft = self.draft;
         if let Some(old) = old {
             let old = Draft::of(old, collection)?;
-            draft.succeed(old.revision);
+            draft.bump_revision(old.revision);
             if !self.gives_owner {
                 draft.owner = old.owner;
             }
@@ -75,7 +70,7 @@ impl Items {
             id: String::new(),
             created: now,
             updated: now,
-            owner: self.visit.caller().owner().map(str::to_owned),
+            owner: self.handle.caller().owner().map(str::to_owned),
             revision: 1,
             values: Default::default(),
             newer_pairs: Vec::new(),
@@ -90,7 +85,7 @@ impl Items {
         let mut known = 0;
         for field in &self.collection.fields {
             let value =
-                match members.get(&field.name).filter(|_| field.is_writable_by(self.visit.caller().role)) {
+                match members.get(&field.name).filter(|_| field.is_writable_by(self.handle.caller().role)) {
                     Some(json) => {
                         known += 1;
                         input.references.extend(field.references.as_ref().map(|_| field.key));
@@ -101,7 +96,7 @@ impl Items {
             input.draft.set(field.key, value.map_err(|error| error.at(self.place(&field.name)))?);
         }
         for (name, json) in members.iter().filter(|_| members.len() > known) {
-            if name.starts_with('_') && self.visit.caller().is_admin() {
+            if name.starts_with('_') && self.handle.caller().is_admin() {
                 self.system_field(&mut input, name, json).map_err(|error| error.at(self.place(name)))?;
             } else {
                 self.writable(name)?;
@@ -109,7 +104,7 @@ impl Items {
         }
         input.gives_id = !input.draft.id.is_empty();
         if !input.gives_id {
-            // These rise with time, so items made in one millisecond keep their order.
+            // Version 7 ids rise with time, so items that are made in the same millisecond keep their order.
             input.draft.id = uuid::Uuid::now_v7().to_string();
         }
         Ok(input)
@@ -140,10 +135,7 @@ impl Items {
     }
 
     pub(super) fn writable(&self, name: &str) -> Result<&Field> {
-        let role = self.visit.caller().role;
-        let field = self.collection.field(name, role)?;
-        let forbidden = || Code::Forbidden.because(format!("Only admins can write {}.", self.place(name)));
-        field.is_writable_by(role).then_some(field).ok_or_else(forbidden)
+        Ok(self.collection.writable_field(name, self.handle.caller().role)?)
     }
 
     pub(super) fn place(&self, field: &str) -> String {

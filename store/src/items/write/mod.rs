@@ -1,7 +1,5 @@
 //! Writing items.
 
-mod draft;
-mod field;
 mod input;
 mod one;
 mod patch;
@@ -10,13 +8,8 @@ mod references;
 mod rewrite;
 mod send;
 
-pub(crate) use self::{
-    draft::Draft,
-    input::Input,
-    rewrite::Verdict,
-    send::{Ids, Inserts, Outcome},
-};
-pub use self::{
-    patch::{Patch, PatchInput},
-    put::Taken,
-};
+pub(crate) use self::input::Input;
+pub use self::patch::{Patch, PatchInput};
+pub use self::put::OnConflict;
+pub(crate) use self::rewrite::WriteAction;
+pub(crate) use self::send::Ids;

@@ -1,13 +1,9 @@
 //! Writes of one item.
 
-use std::{hash::BuildHasher, sync::Arc};
+use allot_model::{Access, Condition, Filter, Item, quoted, refuse};
 
-use super::{Patch, rewrite::Verdict};
-use crate::{
-    Access, Code, Error, Result,
-    items::{Filter, Item, Items, Partition, query::Condition},
-    quoted, refuse,
-};
+use super::{patch::Patch, rewrite::WriteAction};
+use crate::{Error, Result, error, items::handle::Items, items::partition::Partition};
 
 /// What an item must be like for a caller's update or removal.
 struct Guard {
@@ -37,11 +33,11 @@ impl Items {
     /// The changed item, unless the change hides it from the caller.
     pub async fn update(&self, id: &str, patch: Patch, condition: &Filter) -> Result<Option<Item>> {
         let guard = self.guard(self.collection.permissions.update, "update", condition).await?;
-        let (patch, role) = (self.with_references_checked(patch).await?, self.visit.caller().role);
+        let (patch, role) = (self.with_references_checked(patch).await?, self.handle.caller().role);
         let (readable, missing) = (guard.readable.clone(), self.missing(id));
         let decide = move |partition: &Partition, item: Option<&Item>| match item {
             Some(item) if guard.admits(item, "update")? => {
-                patch.apply(item, partition, role).map(Verdict::Put)
+                patch.apply(item, partition, role).map(WriteAction::Put)
             }
             _ => Err(missing.clone()),
         };
@@ -52,8 +48,8 @@ impl Items {
     pub async fn remove(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
         let guard = self.guard(self.collection.permissions.remove, "remove", condition).await?;
         let decide = move |_: &Partition, item: Option<&Item>| match item {
-            Some(item) if guard.admits(item, "remove")? => Ok(Verdict::Remove),
-            _ => Ok(Verdict::Leave),
+            Some(item) if guard.admits(item, "remove")? => Ok(WriteAction::Remove),
+            _ => Ok(WriteAction::Leave),
         };
         self.rewrite_one(id, decide).await
     }
@@ -63,34 +59,32 @@ impl Items {
         Ok(Guard {
             readable: self.readable()?,
             granted: self.viewer().granted(access),
-            condition: self.resolved(condition.0.clone(), &mut 0).await?,
+            condition: self.resolved(condition, &mut 0).await?,
         })
     }
 
     fn missing(&self, id: &str) -> Error {
-        Code::NotFound.because(format!("{} has no item {}.", self.collection.name, quoted(id)))
+        error!(NotFound, "{} has no item {}.", self.collection.name, quoted(id))
     }
 
     async fn rewrite_one(
         &self,
         id: &str,
-        decide: impl Fn(&Partition, Option<&Item>) -> Result<Verdict> + Send + Sync + 'static,
+        decide: impl Fn(&Partition, Option<&Item>) -> Result<WriteAction> + Send + Sync + 'static,
     ) -> Result<Option<Item>> {
         if id.len() > self.limits().max_name_bytes {
             return decide(&self.partition(), None).map(|_| None);
         }
         self.admit(1)?;
-        // This server's writers of one item take turns, since all but one of them would be overtaken.
-        let state = &self.visit.store().items;
-        let item = state.hasher.hash_one((&self.visit.site().key, &self.collection.key, id));
-        let turn = match self.transaction {
-            None => Some(state.turns.get_with(item, Arc::default).lock_owned().await),
+        let item = (&self.handle.site().key, &self.collection.key, id);
+        let lock = match self.transaction {
+            None => Some(self.handle.store().item_locks.lock(item).await),
             Some(_) => None,
         };
         let id = id.to_owned();
         self.write(|partition| async move {
             let rewritten = partition.rewrite(&[&id], |_, item| decide(&partition, item)).await;
-            drop(turn);
+            drop(lock);
             rewritten?.swap_remove(0)
         })
         .await

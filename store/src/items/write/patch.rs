@@ -1,23 +1,13 @@
 //! A change to some of an item's fields.
 
+use allot_model::{Draft, FieldKey, Item, Limits, Role, identity, refuse, value};
 use bson::Bson;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{
-    draft::Draft,
-    references::{ids, no_such_target},
-};
-use crate::{
-    Code, Limits, Result, Role, clock,
-    definitions::FieldKey,
-    items::{
-        Item, Items, Partition,
-        value::{self, identity},
-    },
-    refuse,
-};
+use super::references::{ids, no_such_target};
+use crate::{Result, error, items::handle::Items, items::partition::Partition, mongo::clock};
 
 /// The arguments of an update, as given.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +36,7 @@ struct Step {
     name: String,
     verb: Verb,
     operand: Bson,
-    /// Ids in the operand that an item may keep, but not gain.
+    /// Ids in the operand that the caller cannot read. An item may keep such a reference, but not gain it.
     forbidden: Vec<String>,
 }
 
@@ -79,7 +69,7 @@ impl Patch {
     /// The item as a caller of this role would leave it.
     pub(crate) fn apply(&self, old: &Item, partition: &Partition, role: Role) -> Result<Item> {
         let mut draft = Draft::of(old, &partition.collection)?;
-        draft.succeed(draft.revision);
+        draft.bump_revision(draft.revision);
         draft.updated = clock::date();
         if let Some(owner) = &self.owner {
             draft.owner.clone_from(&owner.id);
@@ -99,7 +89,7 @@ impl Items {
         let verbs = [Verb::Set, Verb::Increment, Verb::Pull, Verb::Append];
         for (verb, members) in verbs.into_iter().zip([input.set, input.increment, input.pull, input.append]) {
             for (name, json) in members.into_iter().flatten() {
-                if name == "_owner" && verb == Verb::Set && self.visit.caller().is_admin() {
+                if name == "_owner" && verb == Verb::Set && self.handle.caller().is_admin() {
                     patch.owner = Some(NewOwner { id: self.id_or_null(json)? });
                 } else {
                     let step =
@@ -170,5 +160,5 @@ fn add(a: &Bson, b: &Bson, limits: &Limits) -> Result<Bson> {
         (Bson::Double(a), Bson::Double(b)) => Some(a + b).filter(|sum| sum.is_finite()).map(Bson::Double),
         _ => Some(exact(a).checked_add(&exact(b))?.within(limits.max_decimal_digits)?.to_bson().into()),
     };
-    sum.ok_or_else(|| Code::BadInput.because("The increment would take it past what its type can hold."))
+    sum.ok_or_else(|| error!(BadInput, "The increment would take it past what its type can hold."))
 }

@@ -2,22 +2,19 @@
 
 use std::sync::Arc;
 
+use allot_model::{Item, Role, refuse};
 use serde_json::Value;
 
-use super::{
-    input::Input,
-    rewrite::Verdict,
-    send::{Ids, Outcome},
-};
-use crate::{
-    Result, Role,
-    items::{Item, Items, Partition, Transaction, transaction::undone},
-    refuse,
-};
+use super::{input::Input, rewrite::WriteAction, send::Ids};
+use crate::Result;
+use crate::items::handle::Items;
+use crate::items::partition::Partition;
+use crate::mongo::Outcome;
+use crate::site::{Transaction, undone};
 
 /// What to do with an input whose id is taken.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Taken {
+pub enum OnConflict {
     /// An insert.
     Reject,
     /// A save.
@@ -26,17 +23,22 @@ pub enum Taken {
 
 impl Items {
     /// The item as it was written, even if the caller could not read it afterwards.
-    pub async fn put(&self, input: &Value, taken: Taken) -> Result<Item> {
-        self.put_many(std::slice::from_ref(input), taken, false).await?.swap_remove(0)
+    pub async fn put(&self, input: &Value, on_conflict: OnConflict) -> Result<Item> {
+        self.put_many(std::slice::from_ref(input), on_conflict, false).await?.swap_remove(0)
     }
 
     /// What became of each input. If `atomic`, one rejection leaves all the others `ABORTED`.
-    pub async fn put_many(&self, inputs: &[Value], taken: Taken, atomic: bool) -> Result<Vec<Result<Item>>> {
-        match taken {
-            Taken::Reject => {
+    pub async fn put_many(
+        &self,
+        inputs: &[Value],
+        on_conflict: OnConflict,
+        atomic: bool,
+    ) -> Result<Vec<Result<Item>>> {
+        match on_conflict {
+            OnConflict::Reject => {
                 self.viewer().require(self.collection.permissions.insert, "insert", &self.collection)?
             }
-            Taken::Replace => self.visit.require_admin("save items")?,
+            OnConflict::Replace => self.handle.require_admin("save items")?,
         }
         let limit = self.limits().max_bulk_items;
         if inputs.len() > limit {
@@ -44,13 +46,13 @@ impl Items {
         }
         let mut inputs = Vec::from_iter(inputs.iter().map(|json| self.input(json)));
         self.admit(inputs.iter().flatten().count())?;
-        if !self.visit.caller().is_admin() {
+        if !self.handle.caller().is_admin() {
             Box::pin(self.check_references(&mut inputs)).await?;
         }
         let items = self.clone();
         if !atomic || self.transaction.is_some() {
             return self
-                .write(move |partition| async move { items.send(&partition, inputs, taken).await })
+                .write(move |partition| async move { items.send(&partition, inputs, on_conflict).await })
                 .await;
         }
 
@@ -60,7 +62,7 @@ impl Items {
                 let (items, inputs, rejected) =
                     (items.clone().within(transaction), inputs.clone(), rejected.clone());
                 async move {
-                    let results = items.send(&items.partition(), inputs, taken).await?;
+                    let results = items.send(&items.partition(), inputs, on_conflict).await?;
                     if results.iter().all(Result::is_ok) {
                         return Ok(results);
                     }
@@ -71,18 +73,18 @@ impl Items {
             let committed = Transaction::run(site, items.limits(), attempt).await;
             committed.or_else(|error| rejected.lock().take().ok_or(error))
         };
-        self.visit.write(in_transaction).await
+        self.handle.write(in_transaction).await
     }
 
     async fn send(
         &self,
         partition: &Partition,
         inputs: Vec<Result<Input>>,
-        taken: Taken,
+        on_conflict: OnConflict,
     ) -> Result<Vec<Result<Item>>> {
-        let mut results = match taken {
-            Taken::Reject => self.insert_all(partition, inputs).await?,
-            Taken::Replace => Box::pin(self.save_all(partition, &inputs)).await?,
+        let mut results = match on_conflict {
+            OnConflict::Reject => self.insert_all(partition, inputs).await?,
+            OnConflict::Replace => Box::pin(self.save_all(partition, &inputs)).await?,
         };
         if partition.transaction.is_some() && results.iter().any(Result::is_err) {
             results.iter_mut().filter(|result| result.is_ok()).for_each(|result| *result = Err(undone()));
@@ -97,9 +99,9 @@ impl Items {
     ) -> Result<Vec<Result<Item>>> {
         let ids =
             if inputs.iter().flatten().any(|input| input.gives_id) { Ids::Given } else { Ids::Generated };
-        let role = self.visit.caller().role;
+        let role = self.handle.caller().role;
         let mut results = Vec::from_iter(inputs.into_iter().map(|input| partition.item(input?.draft, role)));
-        partition.require_room(results.iter().flatten().map(|item| (None, item)).collect()).await?;
+        partition.check_quota(results.iter().flatten().map(|item| (None, item)).collect()).await?;
         let outcomes = partition.insert(results.iter().flatten().cloned().collect(), ids).await?;
         for (result, outcome) in results.iter_mut().filter(|result| result.is_ok()).zip(outcomes) {
             if let (Ok(item), Outcome::Duplicate(index)) = (&result, outcome) {
@@ -113,7 +115,7 @@ impl Items {
         let good = Vec::from_iter(inputs.iter().flatten());
         let ids = Vec::from_iter(good.iter().map(|input| input.draft.id.as_str()));
         let decide = |at: usize, old: Option<&Item>| {
-            partition.item(good[at].clone().over(old, &self.collection)?, Role::Admin).map(Verdict::Put)
+            partition.item(good[at].clone().over(old, &self.collection)?, Role::Admin).map(WriteAction::Put)
         };
         let mut saved = partition.rewrite(&ids, decide).await?.into_iter();
         let result = |input: &Result<Input>| match input {

@@ -1,16 +1,12 @@
 //! Anyone but an admin may add a reference only to an item that they can read. Otherwise they could put their own
 //! items into the lists of another's.
 
+use allot_model::{Field, FieldKey, Filter, elements, quoted};
 use bson::Bson;
 use foldhash::{HashMap, HashSet};
 
-use super::{Patch, input::Input};
-use crate::{
-    Code, Error, Result,
-    definitions::{Field, FieldKey},
-    items::{Filter, Items, value::elements},
-    quoted,
-};
+use super::{input::Input, patch::Patch};
+use crate::{Error, Result, error, items::handle::Items};
 
 impl Items {
     /// Turns each input that refers to an item which the caller cannot read into its refusal.
@@ -39,9 +35,10 @@ impl Items {
         Ok(patch)
     }
 
-    /// A filter sees no reference to a hidden item, so it would not spare the items that it is meant to.
+    /// Refuses a filter that excludes items by a reference to a hidden item. It would not match that reference, and so
+    /// exclude nothing.
     pub(crate) async fn require_exclusions_readable(&self, filter: &Filter) -> Result<()> {
-        for (target, excluded) in filter.0.excluding_ids(false) {
+        for (target, excluded) in filter.excluding_ids(false) {
             let excluded = Vec::from_iter(excluded.iter().filter_map(Bson::as_str));
             let found = self.related(target)?.get(&excluded).await?;
             let found: HashSet<_> = found.iter().map(|item| item.id()).collect();
@@ -56,7 +53,7 @@ impl Items {
     async fn unreadable(&self, values: Vec<(FieldKey, &Bson)>) -> Result<HashMap<FieldKey, HashSet<String>>> {
         let mut unreadable = HashMap::default();
         for Field { key, references, .. } in
-            self.collection.fields.iter().filter(|_| !self.visit.caller().is_admin())
+            self.collection.fields.iter().filter(|_| !self.handle.caller().is_admin())
         {
             let Some(target) = references else { continue };
             let of_field = values.iter().filter(|(field, _)| field == key);
@@ -65,7 +62,7 @@ impl Items {
                 continue;
             }
             if wanted.len() > self.limits().max_returned_items {
-                return Err(self.limits().too_many_items());
+                return Err(self.limits().too_many_items().into());
             }
             for found in self.related(target)?.get(&Vec::from_iter(wanted.iter().copied())).await? {
                 wanted.remove(found.id());
@@ -81,7 +78,7 @@ pub(super) fn ids(value: &Bson) -> impl Iterator<Item = &str> {
     elements(value).iter().filter_map(Bson::as_str)
 }
 
-/// Said alike of an item that is hidden and of one that does not exist.
+/// The same error is given for a hidden item as for one that does not exist.
 pub(super) fn no_such_target(id: &str) -> Error {
-    Code::NotFound.because(format!("There is no item {} to refer to.", quoted(id)))
+    error!(NotFound, "There is no item {} to refer to.", quoted(id))
 }

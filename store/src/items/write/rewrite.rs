@@ -2,19 +2,18 @@
 //!
 //! Every rule is thus plain Rust on a whole item, and holds under any number of writers, with no transaction.
 
+use allot_model::{Item, refuse};
 use foldhash::HashSet;
 
-use super::send::{Ids, Outcome};
-use crate::{
-    Result,
-    items::{Item, Partition, index},
-    refuse,
-};
+use super::send::Ids;
+use crate::Result;
+use crate::items::partition::Partition;
+use crate::mongo::{Outcome, indexes};
 
-/// Some writer wins every round, so only a crowd of them on one item can use these up.
+/// How often a write may lose to another before it gives up. Only very many writers of one item can reach this.
 const MAX_DEFEATS: usize = 500;
 
-pub(crate) enum Verdict {
+pub(crate) enum WriteAction {
     Leave,
     Put(Item),
     Remove,
@@ -29,7 +28,7 @@ impl Partition {
     pub async fn rewrite(
         &self,
         ids: &[&str],
-        decide: impl Fn(usize, Option<&Item>) -> Result<Verdict> + Sync,
+        decide: impl Fn(usize, Option<&Item>) -> Result<WriteAction> + Sync,
     ) -> Result<Rewritten> {
         let mut results: Rewritten = vec![Ok(None); ids.len()];
         let is_doomed =
@@ -45,41 +44,41 @@ impl Partition {
             (round, pending) = pending.iter().partition::<Vec<usize>, _>(|&&at| seen.insert(ids[at]));
             let stored = self.by_id(round.iter().map(|&at| ids[at]).collect()).await?;
 
-            let (mut exchanges, mut inserts) = (Vec::new(), Vec::new());
+            let (mut swaps, mut inserts) = (Vec::new(), Vec::new());
             for at in round {
                 let old = stored.get(ids[at]);
                 match (decide(at, old), old) {
-                    (Ok(Verdict::Put(new)), None) => inserts.push((at, new)),
-                    (Ok(Verdict::Put(new)), Some(old)) => exchanges.push((at, old, Some(new))),
-                    (Ok(Verdict::Remove), Some(old)) => exchanges.push((at, old, None)),
+                    (Ok(WriteAction::Put(new)), None) => inserts.push((at, new)),
+                    (Ok(WriteAction::Put(new)), Some(old)) => swaps.push((at, old, Some(new))),
+                    (Ok(WriteAction::Remove), Some(old)) => swaps.push((at, old, None)),
                     (Ok(_), _) => {}
                     (Err(error), _) => results[at] = Err(error),
                 }
             }
             // Only before anything is written, so that a refusal stores nothing.
             if attempt == 0 {
-                let replaced = exchanges.iter().filter_map(|(_, old, new)| Some((Some(*old), new.as_ref()?)));
-                self.require_room(replaced.chain(inserts.iter().map(|(_, new)| (None, new))).collect())
+                let replaced = swaps.iter().filter_map(|(_, old, new)| Some((Some(*old), new.as_ref()?)));
+                self.check_quota(replaced.chain(inserts.iter().map(|(_, new)| (None, new))).collect())
                     .await?;
             }
-            let mut settle = |results: &mut Rewritten, at: usize, item: &Item, outcome| match outcome {
+            let mut note = |results: &mut Rewritten, at: usize, item: &Item, outcome| match outcome {
                 Outcome::Done => results[at] = Ok(Some(item.clone())),
-                Outcome::Duplicate(index) if index != index::BY_KEY || self.transaction.is_some() => {
+                Outcome::Duplicate(index) if index != indexes::BY_KEY || self.transaction.is_some() => {
                     results[at] = Err(self.duplicate(&index, item));
                 }
                 _ => pending.push(at),
             };
             if !is_doomed(&results) {
-                let pairs = Vec::from_iter(exchanges.iter().map(|(_, old, new)| (*old, new.as_ref())));
-                for ((at, old, new), outcome) in exchanges.iter().zip(self.exchange(&pairs).await?) {
-                    settle(&mut results, *at, new.as_ref().unwrap_or(old), outcome);
+                let pairs = Vec::from_iter(swaps.iter().map(|(_, old, new)| (*old, new.as_ref())));
+                for ((at, old, new), outcome) in swaps.iter().zip(self.compare_and_swap(&pairs).await?) {
+                    note(&mut results, *at, new.as_ref().unwrap_or(old), outcome);
                 }
             }
             if !is_doomed(&results) {
                 let outcomes =
                     self.insert(inserts.iter().map(|(_, new)| new.clone()).collect(), Ids::Given).await?;
                 for ((at, new), outcome) in inserts.iter().zip(outcomes) {
-                    settle(&mut results, *at, new, outcome);
+                    note(&mut results, *at, new, outcome);
                 }
             }
             pending.sort_unstable();

@@ -1,11 +1,11 @@
-//! Which metrics this server has events waiting for, and whose turn it is. Nothing here does I/O.
+//! Which metrics have events waiting on this server, and which to fold next. Nothing here does I/O.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    ops::{AddAssign, SubAssign},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::SubAssign;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use derive_more::AddAssign;
 
 use crate::metrics::layout::{MetricPrefix, Parcel};
 
@@ -13,7 +13,7 @@ use crate::metrics::layout::{MetricPrefix, Parcel};
 const BUSY_WEIGHT: usize = 2 << 20;
 /// The most that one fold takes on.
 pub const BUDGET: usize = 12 << 20;
-/// Past the first a metric's recording slows down, and past the second it stops.
+/// Once a metric has the first of these waiting, its recording is slowed down. At the second it stops.
 const SLOW_WEIGHT: usize = 8 << 20;
 const STOP_WEIGHT: usize = 24 << 20;
 /// When all metrics together pass this, every one with more than a trickle slows down.
@@ -23,7 +23,7 @@ const METRICS_PER_FOLD: usize = 24;
 const RETRY: Duration = Duration::from_millis(200);
 
 /// An amount of waiting events.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[derive(AddAssign, Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Load {
     pub events: usize,
     pub weight: usize,
@@ -32,12 +32,6 @@ pub struct Load {
 impl Load {
     pub fn of(parcel: &Parcel) -> Self {
         Self { events: parcel.events.len(), weight: parcel.weight() }
-    }
-}
-
-impl AddAssign for Load {
-    fn add_assign(&mut self, other: Self) {
-        *self = Self { events: self.events + other.events, weight: self.weight + other.weight };
     }
 }
 
@@ -74,7 +68,7 @@ pub enum Next {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome {
-    /// Everything that waited when the turn began is folded.
+    /// Everything that waited when the fold began is folded.
     Emptied,
     Partly(Load),
     /// Another server's fold, a move or an election was in the way.
@@ -87,9 +81,9 @@ struct Waiting {
     cluster: Arc<str>,
     /// `None` during its fold.
     place: Option<(Lane, Instant)>,
-    /// Each halves the next fold's budget, so that a fold too large for MongoDB becomes one that fits.
+    /// Each failure halves the next fold's budget, so that a fold which is too large for MongoDB comes to fit.
     failures: u32,
-    /// When its events began to wait, or a fold last left none from before that fold.
+    /// When its oldest unfolded events began to wait, at the earliest.
     since: Instant,
 }
 
@@ -154,7 +148,7 @@ impl Backlog {
             return Next::Done;
         };
         if due > now {
-            // A worker is not woken, so it must not sleep through an earlier turn that comes meanwhile.
+            // Nothing wakes a worker, so it sleeps only briefly: another metric may become due earlier.
             return Next::NotBefore(due.min(now + RETRY));
         }
         let nearly_due = queue.iter().take_while(|(due, _)| *due <= now + self.delay / 4);
@@ -188,7 +182,8 @@ impl Backlog {
                 (began_with, 0, None)
             }
             Outcome::Partly(folded) => {
-                // The fold may have taken other servers' events, and one of ours stays until none is left.
+                // The fold may have taken other servers' events, so at least one of ours counts as waiting until the
+                // inbox is empty.
                 let events = folded.events.min(began_with.events.saturating_sub(1));
                 let done = Load { events, weight: folded.weight.min(began_with.weight) };
                 (done, waiting.failures.saturating_sub(1), Some(Duration::ZERO))
@@ -229,7 +224,7 @@ impl Backlog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Database;
+    use allot_model::Database;
 
     const DELAY: Duration = Duration::from_secs(4);
     const FEW: Load = Load { events: 3, weight: 600 };

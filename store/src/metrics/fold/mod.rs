@@ -5,23 +5,23 @@ mod sweep;
 mod transaction;
 mod writer;
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use allot_model::Code;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub use self::backlog::Load;
-use self::{
-    backlog::{BUDGET, Backlog, Intake, Lane, Next, Outcome},
-    transaction::{Fold, Folded},
-};
+pub(crate) use self::backlog::Load;
+use self::backlog::{BUDGET, Backlog, Intake, Lane, Next, Outcome};
+use self::transaction::{Fold, Folded};
 use super::layout::{Capacity, MetricPrefix};
-use crate::{Code, Result, Store, catalog::Gate, site::Permit};
+use crate::catalog::WriteGate;
+use crate::mongo::DataKind;
+use crate::site::{Store, WritePermit};
+use crate::{Result, error};
 
 /// The longest that a call is held back while its metric's folding is merely slow.
 const SLOW_WAIT: Duration = Duration::from_secs(2);
@@ -29,61 +29,62 @@ const SLOW_WAIT: Duration = Duration::from_secs(2);
 const PERMIT_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Folder {
+    store: Arc<Store>,
     backlog: Mutex<Backlog>,
     delay: Duration,
-    room: usize,
+    max_bytes: usize,
     progress: Notify,
 }
 
 impl Folder {
-    pub fn new(delay: Duration, room: usize) -> Self {
-        Self { backlog: Mutex::new(Backlog::new(delay)), delay, room, progress: Notify::new() }
+    pub(super) fn new(store: Arc<Store>, delay: Duration, max_bytes: usize) -> Self {
+        Self { store, backlog: Mutex::new(Backlog::new(delay)), delay, max_bytes, progress: Notify::new() }
     }
 
+    /// The events that this server has accepted, or found abandoned, and has not yet seen folded.
     pub fn events(&self) -> usize {
         self.backlog.lock().events()
     }
 
+    /// The longest that a metric has had such events without its folding catching up.
     pub fn lag(&self) -> Duration {
         self.backlog.lock().lag(Instant::now())
     }
 
     /// Holds a call back while its metrics' folding is behind. Only the request's deadline ends a full stop.
-    pub async fn wait_for_room(&self, metrics: Vec<&MetricPrefix>) {
-        let patience = tokio::time::Instant::now() + SLOW_WAIT;
+    pub(super) async fn wait_for_folds(&self, metrics: Vec<&MetricPrefix>) {
+        let max_wait = tokio::time::Instant::now() + SLOW_WAIT;
         for metric in metrics {
             loop {
                 let progress = self.progress.notified();
                 let intake = self.backlog.lock().intake(metric);
                 match intake {
                     Intake::Stop => progress.await,
-                    Intake::Slow if tokio::time::Instant::now() < patience => {
-                        _ = tokio::time::timeout_at(patience, progress).await;
+                    Intake::Slow if tokio::time::Instant::now() < max_wait => {
+                        _ = tokio::time::timeout_at(max_wait, progress).await;
                     }
                     Intake::Slow | Intake::Free => break,
                 }
             }
         }
     }
-}
 
-impl Store {
     /// Notes events that are in the inbox.
     pub(super) fn fold_later(self: &Arc<Self>, metric: &MetricPrefix, cluster: &str, load: Load) {
-        let lane = self.metrics.folder.backlog.lock().add(metric, cluster, load, Instant::now());
-        self.staff(lane);
+        let lane = self.backlog.lock().add(metric, cluster, load, Instant::now());
+        self.start_worker(lane);
     }
 
-    fn staff(self: &Arc<Self>, lane: Option<Lane>) {
+    fn start_worker(self: &Arc<Self>, lane: Option<Lane>) {
         if let Some(lane) = lane {
-            self.tasks.spawn(self.clone().work(lane));
+            self.store.tasks.spawn(self.clone().work(lane));
         }
     }
 
     /// A stopping server ends the fold under way, and leaves the other events for any server's sweep.
     async fn work(self: Arc<Self>, lane: Lane) {
-        let Folder { backlog, progress, .. } = &self.metrics.folder;
-        while !self.stopping.is_cancelled() {
+        let Folder { backlog, progress, .. } = &*self;
+        while !self.store.stopping.is_cancelled() {
             let next = backlog.lock().next(&lane, Instant::now());
             match next {
                 Next::Done => return,
@@ -95,7 +96,7 @@ impl Store {
                     for (metric, load) in loads {
                         let outcome = outcomes.get(&metric).copied().unwrap_or(Outcome::Failed);
                         let lane = backlog.lock().finish(&metric, load, outcome, Instant::now());
-                        self.staff(lane);
+                        self.start_worker(lane);
                     }
                     progress.notify_waiters();
                 }
@@ -112,20 +113,24 @@ impl Store {
         let (mut outcomes, mut permitted) = (HashMap::new(), Vec::new());
         for metric in metrics {
             match tokio::time::timeout(PERMIT_WAIT, self.fold_permit(&metric)).await {
-                Ok(Ok(Some(permit))) => permitted.push((permit.site.home.inbox.clone(), (metric, permit))),
+                Ok(Ok(Some(permit))) => {
+                    permitted.push((permit.site.storage[DataKind::Inbox].clone(), (metric, permit)))
+                }
                 Ok(Err(error)) if !error.code.is_fault() => _ = outcomes.insert(metric, Outcome::Emptied),
                 _ => _ = outcomes.insert(metric, Outcome::Postponed),
             }
         }
-        let capacity = Capacity::for_month(self.limits.max_segment_values);
-        let room = self.metrics.folder.room.div_ceil(BUDGET / budget);
+        let capacity = Capacity::for_month(self.store.limits.max_segment_values);
+        let max_bytes = self.max_bytes.div_ceil(BUDGET / budget);
         for group in permitted.into_iter().into_group_map().into_values() {
             let (metrics, permits): (Vec<_>, Vec<_>) = group.into_iter().unzip();
             let folded =
-                Fold { home: &permits[0].site.home, metrics: &metrics, budget, room, capacity }.run().await;
+                Fold { storage: &permits[0].site.storage, metrics: &metrics, budget, max_bytes, capacity }
+                    .run()
+                    .await;
             for (metric, permit) in metrics.into_iter().zip(permits) {
                 let outcome = match &folded {
-                    Ok(Some(_)) if self.confirm(permit).await.is_err() => Outcome::Postponed,
+                    Ok(Some(_)) if self.store.confirm(permit).await.is_err() => Outcome::Postponed,
                     Ok(Some(Folded { all: true, .. })) => Outcome::Emptied,
                     Ok(Some(Folded { loads, .. })) => {
                         Outcome::Partly(loads.get(&metric).copied().unwrap_or_default())
@@ -140,13 +145,13 @@ impl Store {
     }
 
     /// `None` while the site's gate bars folds. A refusal means that the metric is gone, and a purge has its events.
-    async fn fold_permit(self: &Arc<Self>, metric: &MetricPrefix) -> Result<Option<Permit>> {
-        if self.site(metric.site_id()).await?.gate != Gate::Open {
+    async fn fold_permit(self: &Arc<Self>, metric: &MetricPrefix) -> Result<Option<WritePermit>> {
+        if self.store.site(metric.site_id()).await?.gate != WriteGate::Open {
             return Ok(None);
         }
-        let permit = self.permit(metric.site_key(), Gate::Open).await?;
+        let permit = self.store.permit(metric.site_key(), WriteGate::Open).await?;
         if !permit.site.definitions.metrics.iter().any(|defined| Some(defined.key) == metric.metric_key()) {
-            return Err(Code::NotFound.because("The metric was removed."));
+            return Err(error!(NotFound, "The metric was removed."));
         }
         Ok(Some(permit))
     }

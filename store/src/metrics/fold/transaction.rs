@@ -4,20 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
-use mongodb::{
-    ClientSession,
-    options::{ReadConcern, WriteConcern},
-};
+use mongodb::ClientSession;
+use mongodb::options::{ReadConcern, WriteConcern};
 
 use super::{backlog::Load, writer::SplitWriter};
-use crate::{
-    Result,
-    metrics::{
-        inbox::{self, ParcelKey},
-        layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded},
-    },
-    placement::Home,
-};
+use crate::metrics::inbox::{self, ParcelKey};
+use crate::metrics::layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded};
+use crate::mongo::{DataKind, SiteStorage};
+use crate::{Result, task};
 
 const MOST_PARCELS: usize = 20_000;
 /// MongoDB ends a reply before it passes 16 MB, and a parcel is under 8. A smaller reply was not cut short.
@@ -25,12 +19,12 @@ const WHOLE_REPLY_BYTES: usize = 7 << 20;
 
 /// Metrics that share an inbox and a collection of splits.
 pub struct Fold<'a> {
-    pub home: &'a Home,
+    pub storage: &'a SiteStorage,
     pub metrics: &'a [MetricPrefix],
     /// In the units of [`Unfolded::take`].
     pub budget: usize,
     /// The bytes of stored splits that it may rewrite. MongoDB must hold them all in its cache.
-    pub room: usize,
+    pub max_bytes: usize,
     pub capacity: Capacity,
 }
 
@@ -44,7 +38,7 @@ impl Fold<'_> {
     /// Safe to run again after any failure, even one that leaves the outcome unknown.
     /// `None` if another server is folding the same events.
     pub async fn run(&self) -> Result<Option<Folded>> {
-        let mut session = self.home.inbox.client().start_session().await?;
+        let mut session = self.storage[DataKind::Inbox].client().start_session().await?;
         session
             .start_transaction()
             .read_concern(ReadConcern::snapshot())
@@ -64,14 +58,14 @@ impl Fold<'_> {
             Err(error) if error.transient => return Ok(None),
             claimed => claimed?,
         };
-        let ((heads, others), events) = tokio::task::spawn_blocking(|| (additions(&events), events)).await?;
-        let mut writer = SplitWriter::new(&self.home.splits, session, self.capacity);
+        let ((heads, others), events) = task::spawn_blocking(|| (additions(&events), events)).await?;
+        let mut writer = SplitWriter::new(&self.storage[DataKind::Splits], session, self.capacity);
         writer.add(heads, usize::MAX).await?;
-        let unreached = writer.add(others, self.room).await?;
+        let unreached = writer.add(others, self.max_bytes).await?;
         writer.flush().await?;
         if !unreached.is_empty() {
-            let remainder = tokio::task::spawn_blocking(move || remainder(&events, unreached)).await??;
-            self.home.inbox.insert_many(remainder).session(session).await?;
+            let remainder = task::spawn_blocking(move || remainder(&events, unreached)).await??;
+            self.storage[DataKind::Inbox].insert_many(remainder).session(session).await?;
             folded.all = false;
         }
         Ok(Some(folded))
@@ -79,7 +73,8 @@ impl Fold<'_> {
 
     /// Takes as many events out of the inbox as the budget allows.
     async fn claim(&self, session: &mut ClientSession) -> Result<(BTreeMap<MetricPrefix, Unfolded>, Folded)> {
-        let query = self.home.inbox.find(inbox::pending(self.metrics)).hint(inbox::pending_index());
+        let query =
+            self.storage[DataKind::Inbox].find(inbox::pending(self.metrics)).hint(inbox::pending_index());
         // A negative limit asks for one reply, and leaves no cursor open.
         let query = query.limit(-(MOST_PARCELS as i64)).batch_size(MOST_PARCELS as u32);
         let mut cursor = query.session(&mut *session).await?;
@@ -88,7 +83,8 @@ impl Fold<'_> {
         let mut is_finishing = false;
         while budget > 0 && cursor.advance(session).await? {
             let (document, id) = (cursor.current(), cursor.current().get_str("_id")?.to_owned());
-            // With new events beside it, a remainder's splits might never be reached.
+            // A remainder is folded without new events, which could again use up the fold before its splits are
+            // reached.
             if is_finishing && !inbox::is_remainder(&id) {
                 budget = 0;
                 break;
@@ -111,18 +107,19 @@ impl Fold<'_> {
         let all = budget > 0 && ids.len() < MOST_PARCELS && bytes < WHOLE_REPLY_BYTES;
         let (keyed, unkeyed): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| inbox::is_keyed(id));
         if !unkeyed.is_empty() {
-            self.home.inbox.delete_many(doc! { "_id": { "$in": unkeyed } }).session(&mut *session).await?;
+            self.storage[DataKind::Inbox]
+                .delete_many(doc! { "_id": { "$in": unkeyed } })
+                .session(&mut *session)
+                .await?;
         }
         if !keyed.is_empty() {
-            self.home
-                .inbox
+            self.storage[DataKind::Inbox]
                 .update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied())
                 .session(&mut *session)
                 .await?;
         }
         if let Some((id, rest)) = divided {
-            self.home
-                .inbox
+            self.storage[DataKind::Inbox]
                 .update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?)
                 .session(session)
                 .await?;
@@ -152,7 +149,7 @@ fn additions(events: &BTreeMap<MetricPrefix, Unfolded>) -> (Additions, Additions
     (heads, others)
 }
 
-/// The inbox documents that owe the splits what the fold did not add.
+/// The inbox documents for what the fold had no room to add.
 fn remainder(
     events: &BTreeMap<MetricPrefix, Unfolded>,
     unreached: Vec<(MonthKey, Split)>,

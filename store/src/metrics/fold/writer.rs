@@ -2,18 +2,14 @@
 
 use std::collections::HashMap;
 
+use allot_model::{Days, Month};
 use bson::{RawArrayBuf, RawDocument, RawDocumentBuf, doc, rawdoc};
 use itertools::Itertools;
 use mongodb::{ClientSession, Collection};
 
 use super::transaction::Additions;
-use crate::{
-    Error, Result,
-    metrics::{
-        calendar::{Days, Month},
-        layout::{Addition, Capacity, Contents, MetricPrefix, MonthKey, Sheet, Split, Stamp},
-    },
-};
+use crate::metrics::layout::{Addition, Capacity, Contents, MetricPrefix, MonthKey, Sheet, Split, Stamp};
+use crate::{Error, Result};
 
 /// With one more split of the greatest size, a command is still under MongoDB's 16 MB.
 const COMMAND_BYTES: usize = 4 << 20;
@@ -43,10 +39,14 @@ impl<'a> SplitWriter<'a> {
         }
     }
 
-    /// Adds to splits until it has rewritten `room` bytes of them, and returns those that it did not reach.
+    /// Adds to splits until it has rewritten `max_bytes` bytes of them, and returns those that it did not reach.
     ///
     /// A month's head must be added in an earlier call than its other splits: it decides their stamp.
-    pub async fn add(&mut self, additions: Additions, mut room: usize) -> Result<Vec<(MonthKey, Split)>> {
+    pub async fn add(
+        &mut self,
+        additions: Additions,
+        mut max_bytes: usize,
+    ) -> Result<Vec<(MonthKey, Split)>> {
         if additions.is_empty() {
             return Ok(Vec::new());
         }
@@ -59,14 +59,14 @@ impl<'a> SplitWriter<'a> {
         let query = self.splits.find(doc! { "_id": { "$in": ids } }).projection(Contents::needed_for(days));
         let mut cursor = query.batch_size(i32::MAX as u32).session(&mut *self.session).await?;
         while cursor.advance(self.session).await? {
-            if room == 0 {
+            if max_bytes == 0 {
                 return Ok(waiting.into_values().map(|(key, split, _)| (key, split)).collect());
             }
             let stored = cursor.current();
             if let Some((id, (key, _, addition))) = waiting.remove_entry(stored.get_str("_id")?)
                 && self.write(id, key, Some(stored), addition).await?
             {
-                room = room.saturating_sub(Contents::stored_bytes(stored));
+                max_bytes = max_bytes.saturating_sub(Contents::stored_bytes(stored));
             }
         }
         for (id, (key, _, addition)) in waiting {
@@ -88,7 +88,7 @@ impl<'a> SplitWriter<'a> {
         if is_head && (last.is_some() || !addition.days().is_empty()) {
             self.stamps.insert(month.clone(), Stamp::after(last));
         }
-        // A remainder cannot begin a month: with no head, its month has been dropped.
+        // Events left from an earlier fold never create a month. If its head is missing, the month has been erased.
         let Some(&stamp) = self.stamps.get(&month) else { return Ok(false) };
         let current = stored.filter(|_| last.is_some_and(|last| last.born == stamp.born));
         let change = match Contents::fold(&id, current, addition, stamp, self.capacity)? {

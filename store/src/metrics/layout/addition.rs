@@ -2,15 +2,13 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use super::{
-    Presence, ValueHash,
-    counters::{NewTallies, NewValue},
-    notes::DayNotes,
-};
-use crate::metrics::{
-    calendar::{Day, Days},
-    tally::Tally,
-};
+use allot_model::{Day, Days};
+
+use super::counters::{NewTallies, NewValue};
+use super::notes::DayNotes;
+use super::split::ValueHash;
+use super::users::Presence;
+use crate::metrics::tally::Tally;
 
 #[derive(Debug, Default)]
 pub struct Addition {

@@ -2,15 +2,17 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
+use allot_model::{Database, Month, SegmentSet, SetKey};
 use bson::{Document, doc};
+use derive_more::Display;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Split;
-use crate::{Database, metrics::calendar::Month};
+use super::split::Split;
+use crate::catalog::id_of;
 
 /// `<site key>@<database>@<metric key>@`, which begins the id of every split and parcel of a metric.
-#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Display, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct MetricPrefix(Arc<str>);
 
 impl MetricPrefix {
@@ -27,7 +29,7 @@ impl MetricPrefix {
     }
 
     pub(crate) fn site_id(&self) -> &str {
-        crate::sites::id_of(self.site_key())
+        id_of(self.site_key())
     }
 
     pub(crate) fn metric_key(&self) -> Option<u32> {
@@ -41,38 +43,23 @@ impl MetricPrefix {
     }
 }
 
-impl fmt::Display for MetricPrefix {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// A metric's number for a set of segments, never given to another set.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-pub struct SetKey(pub u32);
-
-impl SetKey {
-    pub const EMPTY: Self = Self(0);
-}
-
-/// What a month's 64 documents are about: the tallies of a segment set's values, or their users.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+/// What a group of 64 splits holds for one month: the tallies of a segment set's values, or their users.
+#[derive(Clone, Copy, Debug, Deserialize, Display, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub enum Sheet {
+    #[display("{}", _0.0)]
     Counters(SetKey),
+    #[display("u{}", _0.0)]
     Users(SetKey),
 }
 
 impl Sheet {
     /// Its one document is the month's head, which every fold of the month rewrites.
     pub const TOTALS: Self = Self::Counters(SetKey::EMPTY);
-}
 
-impl fmt::Display for Sheet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Counters(set) => write!(f, "{}", set.0),
-            Self::Users(set) => write!(f, "u{}", set.0),
-        }
+    /// The sheets in which a set's events are counted.
+    pub fn of(set: &SegmentSet) -> impl Iterator<Item = Self> + use<> {
+        let counters = set.counters.then_some(Self::Counters(set.key));
+        counters.into_iter().chain(set.users.then_some(Self::Users(set.key)))
     }
 }
 

@@ -2,18 +2,19 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use bson::{
-    Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf,
-    raw::{CString, cstr},
-    rawdoc,
-    spec::BinarySubtype,
-};
+use allot_model::{Day, Days};
+use bson::raw::{CString, cstr};
+use bson::spec::BinarySubtype;
+use bson::{Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, rawdoc};
 
-use super::{Addition, Capacity, Stamp, Users, ValueHash, counters::Counters, names::Names, notes::DayNotes};
-use crate::{
-    Error, Result,
-    metrics::calendar::{Day, Days},
-};
+use super::addition::Addition;
+use super::counters::{Capacity, Counters};
+use super::names::Names;
+use super::notes::DayNotes;
+use super::split::ValueHash;
+use super::stamp::Stamp;
+use super::users::Users;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
@@ -41,7 +42,7 @@ impl Contents {
             match (key.as_str(), value) {
                 ("full", RawBsonRef::Int64(days)) => contents.full = Days(days as u32),
                 ("nameBytes", RawBsonRef::Int64(bytes)) => contents.counters.name_bytes = bytes as usize,
-                ("sure", RawBsonRef::Int64(slots)) => contents.counters.sure = Some(slots as usize),
+                ("sure", RawBsonRef::Int64(indexes)) => contents.counters.sure = Some(indexes as usize),
                 ("names", RawBsonRef::Array(names)) => {
                     contents.names.reserve(names.as_bytes().len());
                     for name in names {
@@ -86,7 +87,7 @@ impl Contents {
     /// Roughly the whole size of a split that was read with that projection.
     pub fn stored_bytes(projected: &RawDocument) -> usize {
         let names = projected.get_i64("nameBytes").map_or(0, |bytes| bytes as usize);
-        // Eight bytes of hash stand for a value, and it has about as many on each day.
+        // Each value has 8 bytes of hash, and about as many bytes of tally on each day.
         let days = projected.get_binary("hashes").map_or(0, |hashes| 31 * hashes.bytes.len());
         projected.as_bytes().len() + names + days
     }

@@ -2,19 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use allot_model::{Day, Days};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Split, ValueHash, names::Names};
-use crate::metrics::{
-    calendar::{Day, Days},
-    tally::{Amount, Tally, Values},
-};
+use super::names::Names;
+use super::split::{Split, ValueHash};
+use crate::metrics::tally::{Amount, Tally, Values};
 
 /// A value's position among its split's hashes and names.
-pub type Slot = u16;
+pub type ValueIndex = u16;
 
 /// How many values a split names.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +50,8 @@ pub struct Counters {
     pub(super) hashes: Vec<ValueHash>,
     pub(super) name_bytes: usize,
     pub(super) days: BTreeMap<Day, Arc<DayTallies>>,
-    /// If clearing made room after a value was refused: how many values had their slots before that.
+    /// Set if clearing days made room in a full split: how many values it had before. Later ones may have missed
+    /// events.
     pub(super) sure: Option<usize>,
 }
 
@@ -60,49 +60,53 @@ impl Counters {
         &self.hashes
     }
 
-    pub fn slot(&self, value: ValueHash) -> Option<Slot> {
-        self.hashes.iter().position(|hash| *hash == value).map(|slot| slot as Slot)
+    pub fn value_index(&self, value: ValueHash) -> Option<ValueIndex> {
+        self.hashes.iter().position(|hash| *hash == value).map(|value_index| value_index as ValueIndex)
     }
 
-    /// Whether the value has had a slot since before any was refused, and so has missed no event.
+    /// Whether the value was in the split before any value was refused, so that it has missed no event.
     pub fn has_missed_nothing(&self, value: ValueHash) -> bool {
-        self.slot(value).is_some_and(|slot| self.sure.is_none_or(|sure| usize::from(slot) < sure))
+        self.value_index(value)
+            .is_some_and(|value_index| self.sure.is_none_or(|sure| usize::from(value_index) < sure))
     }
 
     pub fn days(&self, days: Days) -> impl Iterator<Item = (Day, &DayTallies)> {
         self.days.iter().filter(move |(day, _)| days.contains(**day)).map(|(day, tallies)| (*day, &**tallies))
     }
 
-    /// Returns the names of the values that took new slots, and adds to `full` the days of those that found none.
+    /// Returns the names of the values that are new to the split, and adds to `full` the days of those that found no
+    /// room.
     ///
     /// A split that has refused a value takes no more, until some are cleared.
     pub(super) fn add(&mut self, new: NewTallies, capacity: Capacity, full: &mut Days) -> Vec<String> {
-        let mut slots = vec![None; new.len()];
-        for (slot, hash) in self.hashes.iter().enumerate() {
+        let mut indexes = vec![None; new.len()];
+        for (value_index, hash) in self.hashes.iter().enumerate() {
             if let Some(index) = new.get_index_of(hash) {
-                slots[index] = Some(slot);
+                indexes[index] = Some(value_index);
             }
         }
         let mut admitted = Vec::new();
-        let mut by_day = BTreeMap::<Day, Vec<(Slot, Tally)>>::new();
-        for ((hash, NewValue { name, days }), mut slot) in new.into_iter().zip(slots) {
+        let mut by_day = BTreeMap::<Day, Vec<(ValueIndex, Tally)>>::new();
+        for ((hash, NewValue { name, days }), mut value_index) in new.into_iter().zip(indexes) {
             let name_bytes = self.name_bytes + name.len();
             let is_open = full.is_empty() || self.sure.is_some();
-            if slot.is_none() && is_open && capacity.holds(self.hashes.len() + 1, name_bytes) {
-                slot = Some(self.hashes.len());
+            if value_index.is_none() && is_open && capacity.holds(self.hashes.len() + 1, name_bytes) {
+                value_index = Some(self.hashes.len());
                 self.hashes.push(hash);
                 self.name_bytes = name_bytes;
                 admitted.push(name);
             }
             for (day, tally) in days {
-                match slot {
-                    Some(slot) => by_day.entry(day).or_default().push((slot as Slot, tally)),
+                match value_index {
+                    Some(value_index) => {
+                        by_day.entry(day).or_default().push((value_index as ValueIndex, tally))
+                    }
                     None => *full |= Days::only(day),
                 }
             }
         }
         for (day, mut tallies) in by_day {
-            tallies.sort_unstable_by_key(|(slot, _)| *slot);
+            tallies.sort_unstable_by_key(|(value_index, _)| *value_index);
             let stored = self.days.entry(day).or_default();
             *stored = Arc::new(stored.plus(tallies));
         }
@@ -113,17 +117,19 @@ impl Counters {
     pub(super) fn clear(&mut self, days: Days, names: &Names, full: Days) -> Names {
         self.days.retain(|day, _| !days.contains(*day));
         let kept =
-            self.days.values().flat_map(|day| &day.slots).copied().sorted_unstable().dedup().collect_vec();
-        let new_slot = |old: Slot| kept.partition_point(|slot| *slot < old);
+            self.days.values().flat_map(|day| &day.indexes).copied().sorted_unstable().dedup().collect_vec();
+        let new_index = |old: ValueIndex| kept.partition_point(|value_index| *value_index < old);
         for day in self.days.values_mut() {
-            let slots = day.slots.iter().map(|slot| new_slot(*slot) as Slot).collect();
-            *day = Arc::new(DayTallies { slots, counts: day.counts.clone(), values: day.values.clone() });
+            let indexes =
+                day.indexes.iter().map(|value_index| new_index(*value_index) as ValueIndex).collect();
+            *day = Arc::new(DayTallies { indexes, counts: day.counts.clone(), values: day.values.clone() });
         }
-        self.sure = (!full.is_empty()).then(|| new_slot(self.sure.unwrap_or(self.hashes.len()) as Slot));
-        self.hashes = kept.iter().map(|slot| self.hashes[usize::from(*slot)]).collect();
-        self.name_bytes = kept.iter().map(|slot| names.get(*slot).len()).sum();
+        self.sure =
+            (!full.is_empty()).then(|| new_index(self.sure.unwrap_or(self.hashes.len()) as ValueIndex));
+        self.hashes = kept.iter().map(|value_index| self.hashes[usize::from(*value_index)]).collect();
+        self.name_bytes = kept.iter().map(|value_index| names.get(*value_index).len()).sum();
         let mut staying = Names::default();
-        kept.iter().for_each(|slot| staying.push(names.get(*slot)));
+        kept.iter().for_each(|value_index| staying.push(names.get(*value_index)));
         staying
     }
 
@@ -135,7 +141,7 @@ impl Counters {
 /// One day's tallies in columns, sorted by slot: ranking by count reads ten bytes a value.
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct DayTallies {
-    slots: Vec<Slot>,
+    indexes: Vec<ValueIndex>,
     counts: Vec<u64>,
     values: Vec<PackedValues>,
 }
@@ -149,16 +155,16 @@ enum PackedValues {
 }
 
 impl DayTallies {
-    pub fn get(&self, slot: Slot) -> Option<Tally> {
-        self.slots.binary_search(&slot).ok().map(|index| self.tally(index))
+    pub fn get(&self, value_index: ValueIndex) -> Option<Tally> {
+        self.indexes.binary_search(&value_index).ok().map(|index| self.tally(index))
     }
 
-    pub fn counts(&self) -> impl Iterator<Item = (Slot, u64)> {
-        self.slots.iter().copied().zip(self.counts.iter().copied())
+    pub fn counts(&self) -> impl Iterator<Item = (ValueIndex, u64)> {
+        self.indexes.iter().copied().zip(self.counts.iter().copied())
     }
 
-    pub fn tallies(&self) -> impl Iterator<Item = (Slot, Tally)> {
-        self.slots.iter().enumerate().map(|(index, slot)| (*slot, self.tally(index)))
+    pub fn tallies(&self) -> impl Iterator<Item = (ValueIndex, Tally)> {
+        self.indexes.iter().enumerate().map(|(index, value_index)| (*value_index, self.tally(index)))
     }
 
     fn tally(&self, index: usize) -> Tally {
@@ -170,16 +176,17 @@ impl DayTallies {
         Tally { count: self.counts[index], values }
     }
 
-    fn plus(&self, sorted: Vec<(Slot, Tally)>) -> Self {
-        let most = self.slots.len() + sorted.len();
+    fn plus(&self, sorted: Vec<(ValueIndex, Tally)>) -> Self {
+        let most = self.indexes.len() + sorted.len();
         let mut sum = Self {
-            slots: Vec::with_capacity(most),
+            indexes: Vec::with_capacity(most),
             counts: Vec::with_capacity(most),
             values: Vec::with_capacity(most),
         };
         for pair in self.tallies().merge_join_by(sorted, |old, new| old.0.cmp(&new.0)) {
-            let (slot, tally) = pair.reduce(|(slot, old), (_, new)| (slot, [old, new].into_iter().sum()));
-            sum.slots.push(slot);
+            let (value_index, tally) =
+                pair.reduce(|(value_index, old), (_, new)| (value_index, [old, new].into_iter().sum()));
+            sum.indexes.push(value_index);
             sum.counts.push(tally.count);
             sum.values.push(match tally.values {
                 None => PackedValues::None,
@@ -193,7 +200,7 @@ impl DayTallies {
     fn memory(&self) -> usize {
         let boxed = self.values.iter().filter(|values| matches!(values, PackedValues::Many(_))).count();
         size_of::<Self>()
-            + self.slots.len() * size_of::<(Slot, u64, PackedValues)>()
+            + self.indexes.len() * size_of::<(ValueIndex, u64, PackedValues)>()
             + boxed * size_of::<Values>()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Slot;
+use super::counters::ValueIndex;
 
 /// A split's values as text, by slot, in one allocation so that a copy is cheap.
 #[derive(Clone, Debug, Default)]
@@ -21,15 +21,15 @@ impl Names {
         self.ends.push(self.text.len() as u32);
     }
 
-    pub fn get(&self, slot: Slot) -> &str {
-        let before = &self.ends[..usize::from(slot)];
+    pub fn get(&self, value_index: ValueIndex) -> &str {
+        let before = &self.ends[..usize::from(value_index)];
         &self.text[before.last().map_or(0, |end| *end as usize)..self.ends[before.len()] as usize]
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Slot, &str)> {
+    pub fn iter(&self) -> impl Iterator<Item = (ValueIndex, &str)> {
         let mut start = 0;
-        (0..).zip(&self.ends).map(move |(slot, &end)| {
-            (slot, &self.text[std::mem::replace(&mut start, end) as usize..end as usize])
+        (0..).zip(&self.ends).map(move |(value_index, &end)| {
+            (value_index, &self.text[std::mem::replace(&mut start, end) as usize..end as usize])
         })
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use allot_model::SegmentSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Event, SegmentSet, Sheet};
+use super::{address::Sheet, parcel::Event};
 use crate::metrics::tally::Tally;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -20,7 +21,7 @@ impl DayNotes {
         for event in events {
             *self.hours.entry(event.moment.hour).or_default() += event.tally();
         }
-        for sheet in sets.iter().flat_map(SegmentSet::sheets) {
+        for sheet in sets.iter().flat_map(Sheet::of) {
             *self.seen.entry(sheet).or_default() += events.len() as u64;
         }
     }

@@ -2,16 +2,11 @@
 
 use std::borrow::Cow;
 
+use allot_model::{Moment, SegmentSet};
 use serde::{Deserialize, Serialize};
 
-use super::{SetKey, Sheet, UserHash, combination_name};
-use crate::{
-    Error,
-    metrics::{
-        calendar::Moment,
-        tally::{Amount, Tally},
-    },
-};
+use super::{names::combination_name, split::UserHash};
+use crate::metrics::tally::{Amount, Tally};
 
 /// The events of one inbox document.
 #[derive(Debug, Deserialize, Serialize)]
@@ -30,17 +25,6 @@ pub struct Event {
     pub segments: Vec<Option<String>>,
 }
 
-/// Segments whose values are counted together.
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub struct SegmentSet {
-    pub key: SetKey,
-    /// Positions in [`Event::segments`], in the order of the segments' names.
-    pub segments: Vec<usize>,
-    /// False only in a remainder that is about users.
-    pub counters: bool,
-    pub users: bool,
-}
-
 impl Parcel {
     /// What MongoDB spends on one more inbox document, in the units of [`Parcel::weight`].
     const DOCUMENT_WEIGHT: usize = 512;
@@ -57,35 +41,22 @@ impl Event {
     }
 
     pub(super) fn weight(&self, sets: &[SegmentSet]) -> usize {
-        sets.iter().map(|set| 16 + set.values(self).flatten().map(str::len).sum::<usize>()).sum()
-    }
-}
-
-impl SegmentSet {
-    pub fn sheets(&self) -> impl Iterator<Item = Sheet> + use<> {
-        let counters = self.counters.then_some(Sheet::Counters(self.key));
-        counters.into_iter().chain(self.users.then_some(Sheet::Users(self.key)))
+        sets.iter().map(|set| 16 + self.values_in(set).flatten().map(str::len).sum::<usize>()).sum()
     }
 
-    /// The value under which the event counts in this set, if it does.
+    /// The value under which the event counts in a set, if it does.
     ///
     /// A combination counts every event that has two of its segments, so it also answers for its subsets.
-    pub fn name<'a>(&self, event: &'a Event) -> Option<Cow<'a, str>> {
-        match self.segments[..] {
+    pub fn name_in(&self, set: &SegmentSet) -> Option<Cow<'_, str>> {
+        match set.segments[..] {
             [] => Some(Cow::Borrowed("")),
-            [only] => event.segments[only].as_deref().map(Cow::Borrowed),
-            _ => (self.values(event).flatten().count() > 1)
-                .then(|| combination_name(self.values(event)).into()),
+            [only] => self.segments[only].as_deref().map(Cow::Borrowed),
+            _ => (self.values_in(set).flatten().count() > 1)
+                .then(|| combination_name(self.values_in(set)).into()),
         }
     }
 
-    pub(super) fn values<'a>(&self, event: &'a Event) -> impl Iterator<Item = Option<&'a str>> {
-        self.segments.iter().map(|position| event.segments[*position].as_deref())
-    }
-}
-
-impl From<postcard::Error> for Error {
-    fn from(cause: postcard::Error) -> Self {
-        Self::internal(cause)
+    pub(super) fn values_in<'a>(&'a self, set: &SegmentSet) -> impl Iterator<Item = Option<&'a str>> {
+        set.segments.iter().map(|position| self.segments[*position].as_deref())
     }
 }

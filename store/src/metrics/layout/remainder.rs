@@ -1,7 +1,11 @@
 //! What a fold puts back into the inbox when its splits are too large to rewrite in one transaction.
 
-use super::{Event, Parcel, SegmentSet, Sheet, Split, Unfolded};
-use crate::metrics::calendar::Month;
+use allot_model::{Month, SegmentSet};
+
+use super::address::Sheet;
+use super::parcel::{Event, Parcel};
+use super::split::Split;
+use super::unfolded::Unfolded;
 
 /// Keeps each parcel far below MongoDB's 16 MB.
 const PARCEL_WEIGHT: usize = 1 << 20;
@@ -15,13 +19,13 @@ impl Unfolded {
             let segments = (0..set.segments.len()).collect();
             let sets = vec![SegmentSet { key: set.key, segments, counters, users: !counters }];
             let split = |event: &Event| match counters {
-                true => Some(Split::of(&set.name(event)?)),
-                false => Some(set.name(event).and(event.user)?.split()),
+                true => Some(Split::of(&event.name_in(set)?)),
+                false => Some(event.name_in(set).and(event.user)?.split()),
             };
             let mut room = 0_usize;
             for event in run.events.iter().filter(|event| split(event).is_some_and(|it| splits.contains(&it)))
             {
-                let segments = set.values(event).map(|value| value.map(str::to_owned)).collect();
+                let segments = event.values_in(set).map(|value| value.map(str::to_owned)).collect();
                 let event = Event { segments, ..*event };
                 let weight = event.weight(&sets);
                 match parcels.last_mut().filter(|_| room > 0) {

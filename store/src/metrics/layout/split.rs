@@ -1,7 +1,6 @@
 //! The hashes that place and identify values and users.
 
-use std::fmt;
-
+use derive_more::Display;
 use hmac::{Hmac, KeyInit, Mac};
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,8 @@ use sha2::Sha256;
 const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// One of the 64 documents of a sheet's month.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Display, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[display("{}", char::from(BASE64[usize::from(*_0)]))]
 pub struct Split(u8);
 
 impl Split {
@@ -30,12 +30,6 @@ impl Split {
     /// The split whose character ends a document's id.
     pub fn of_id(id: &str) -> Option<Self> {
         Self::all().find(|split| id.as_bytes().last() == Some(&BASE64[usize::from(split.0)]))
-    }
-}
-
-impl fmt::Display for Split {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Write::write_char(f, BASE64[usize::from(self.0)].into())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Addition, Capacity, Contents, Split};
+use super::{addition::Addition, contents::Contents, counters::Capacity, split::Split};
 
 /// A copy shares every split that it does not change.
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,8 @@ use crate::Result;
 /// Which fold last wrote a document. The stamp of a month's head is that of the whole month.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Stamp {
-    /// Random, and new each time the month starts from nothing. A document with another is a leftover.
+    /// A random number, new each time that the month starts from nothing. A split with another number than its head's
+    /// is ignored.
     pub born: i64,
     pub version: i64,
 }

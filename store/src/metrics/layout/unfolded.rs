@@ -2,15 +2,17 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
+use allot_model::{Days, Month, SegmentSet};
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Addition, Event, Parcel, Presence, SegmentSet, Sheet, Split, ValueHash};
-use crate::metrics::{
-    calendar::{Days, Month},
-    tally::Tally,
-};
+use super::addition::Addition;
+use super::address::Sheet;
+use super::parcel::{Event, Parcel};
+use super::split::{Split, ValueHash};
+use super::users::Presence;
+use crate::metrics::tally::Tally;
 
 /// One metric's events that no split holds yet.
 #[derive(Debug, Default)]
@@ -37,7 +39,7 @@ impl Unfolded {
     /// Returns any that are left.
     pub fn take(&mut self, parcel: Parcel, budget: &mut usize) -> Option<Parcel> {
         let (sets, mut events) = (Arc::<[SegmentSet]>::from(parcel.sets), parcel.events.into_iter());
-        let sheets = sets.iter().flat_map(SegmentSet::sheets).count();
+        let sheets = sets.iter().flat_map(Sheet::of).count();
         while *budget > 0 {
             let event = events.next()?;
             let runs = self.months.entry(event.moment.month).or_default();
@@ -62,7 +64,7 @@ impl Unfolded {
 
     /// Every sheet that may gain something, some more than once.
     pub fn sheets(&self, month: Month) -> impl Iterator<Item = Sheet> {
-        self.runs(month).iter().flat_map(|run| run.sets.iter().flat_map(SegmentSet::sheets))
+        self.runs(month).iter().flat_map(|run| run.sets.iter().flat_map(Sheet::of))
     }
 
     /// What each split of a sheet gains. Values repeat, so each is hashed once and not for every event.
@@ -101,12 +103,12 @@ impl Unfolded {
     /// The events that count in a sheet, each with its value there.
     fn named(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (Cow<'_, str>, &Event)> {
         let runs = self.runs_of(sheet, month);
-        runs.flat_map(|(set, run)| run.events.iter().filter_map(|event| Some((set.name(event)?, event))))
+        runs.flat_map(|(set, run)| run.events.iter().filter_map(|event| Some((event.name_in(set)?, event))))
     }
 
     /// The runs that count in a sheet, each with the set that says how.
     pub(super) fn runs_of(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (&SegmentSet, &Run)> {
-        let has_sheet = move |set: &&SegmentSet| set.sheets().contains(&sheet);
+        let has_sheet = move |set: &&SegmentSet| Sheet::of(set).contains(&sheet);
         self.runs(month).iter().filter_map(move |run| Some((run.sets.iter().find(has_sheet)?, run)))
     }
 

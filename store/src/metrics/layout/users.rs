@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use allot_model::Days;
 use itertools::{EitherOrBoth, Itertools};
 
-use super::{UserHash, ValueHash};
-use crate::metrics::calendar::Days;
+use super::split::{UserHash, ValueHash};
 
 /// The days of a month on which a user had an event with a value.
 #[derive(Clone, Copy, Debug)]

@@ -2,38 +2,32 @@
 //!
 //! Each answer asks its [`Source`] once, for all that it needs, so that a dashboard's answers share a query.
 
-mod audience;
 mod breakdown;
-mod lens;
 mod periods;
 mod ranking;
 mod selection;
 mod series;
+mod users;
+mod view;
 
 use std::{collections::HashMap, sync::Arc};
 
+use allot_model::{DayRange, MetricDefinition, Month, quoted, refuse};
 use futures::future::BoxFuture;
 use itertools::Itertools;
 use jiff::civil::Date;
 
-use self::{
-    audience::Audience,
-    lens::Lens,
-    selection::{Page, Selection},
-};
-pub use self::{
-    breakdown::{Breakdown, BreakdownOrder, BreakdownQuestion, Row},
-    lens::Conditions,
-    periods::Interval,
-    series::Bucket,
-};
-use super::{
-    calendar::{DayRange, Month, today},
-    layout::{MetricPrefix, MonthKey, Sheet, Splits},
-    snapshot::{Outline, Snapshot},
-    tally::Tally,
-};
-use crate::{Result, definitions::MetricDefinition, quoted, refuse};
+pub use self::breakdown::{Breakdown, BreakdownOrder, BreakdownQuestion, Row};
+pub use self::periods::Interval;
+use self::selection::{MonthSlice, Selection};
+pub use self::series::Bucket;
+use self::users::DistinctUsers;
+use self::view::{Conditions, SegmentView};
+use super::layout::{MetricPrefix, MonthKey, Sheet, Splits};
+use super::metric_prefix;
+use super::snapshot::{Outline, Snapshot};
+use super::tally::Tally;
+use crate::Result;
 
 /// Gathers the keys that one request's answers ask for, and passes them to its [`Snapshot`] together.
 pub trait Source: Send + Sync {
@@ -71,37 +65,37 @@ pub struct Report {
     prefix: MetricPrefix,
     outline: Arc<Outline>,
     conditions: Arc<Conditions>,
-    lens: Arc<Lens>,
+    view: Arc<SegmentView>,
     range: DayRange,
     oldest_kept: Option<Month>,
 }
 
 /// The months of some sheets.
-struct Sheets(Vec<(Sheet, Vec<Page>)>);
+struct Sheets(Vec<(Sheet, Vec<MonthSlice>)>);
 
 impl Report {
     /// `None` if there is no such metric.
     pub async fn open(source: Arc<dyn Source>, question: Question) -> Result<Option<Self>> {
-        let visit = source.snapshot().visit();
-        let today = today(&visit.site().zone);
+        let handle = source.snapshot().handle();
+        let today = handle.site().today();
         let range = DayRange::new(question.from, question.to, question.last_days, today)?;
-        let Some(definition) = visit.site().definitions.metrics.get(&question.metric).cloned() else {
+        let Some(definition) = handle.site().definitions.metrics.get(&question.metric).cloned() else {
             return Ok(None);
         };
-        if !definition.readable_by(visit.caller().role) {
+        if !definition.read.admits(handle.caller().role) {
             refuse!(
                 Forbidden,
                 "This token's role may not read {}. An admin can change the metric's `read`.",
                 quoted(&definition.name)
             );
         }
-        let lenses = Lens::fitting(&definition, &question.conditions, None)?;
-        let lens = lenses[0].clone().into();
-        let prefix = visit.metric_prefix(&definition);
+        let views = SegmentView::fitting(&definition, &question.conditions, None)?;
+        let view = views[0].clone().into();
+        let prefix = metric_prefix(handle, &definition);
         let outline = source.outline(prefix.clone()).await?;
         let (conditions, oldest_kept) = (question.conditions.into(), definition.oldest_kept(today));
-        let report = Self { source, definition, prefix, outline, conditions, lens, range, oldest_kept };
-        Ok(Some(Self { lens: report.clearest(lenses).await?, ..report }))
+        let report = Self { source, definition, prefix, outline, conditions, view, range, oldest_kept };
+        Ok(Some(Self { view: report.most_complete(views).await?, ..report }))
     }
 
     pub fn name(&self) -> &str {
@@ -117,16 +111,16 @@ impl Report {
     }
 
     pub async fn is_complete(&self) -> Result<bool> {
-        Ok(self.is_kept() && self.load([Sheet::TOTALS, self.lens.counters()]).await?.miss_nothing(&self.lens))
+        Ok(self.is_kept() && self.load([Sheet::TOTALS, self.view.counters()]).await?.miss_nothing(&self.view))
     }
 
     pub async fn total(&self, users: CountUsers) -> Result<Measures> {
-        let lens = self.lens.clone();
-        let sheets = self.load(lens.sheets(users)).await?;
+        let view = self.view.clone();
+        let sheets = self.load(view.sheets(users)).await?;
         self.compute(sheets, move |sheets| {
-            let tally = Selection::matching(sheets.pages(lens.counters()), &lens).total();
+            let tally = Selection::matching(sheets.pages(view.counters()), &view).total();
             let users =
-                sheets.audience(&lens).zip(lens.only()).and_then(|(all, (_, value))| all.total(value));
+                sheets.distinct_users(&view).zip(view.only()).and_then(|(all, (_, value))| all.total(value));
             Measures { tally, users }
         })
         .await
@@ -134,31 +128,34 @@ impl Report {
 
     /// Whether `keepMonths` has spared all of the range.
     fn is_kept(&self) -> bool {
-        Some(Month::of(self.range.from())) >= self.oldest_kept.max(self.definition.erased_before)
+        Some(Month::of(self.range.from)) >= self.oldest_kept.max(self.definition.erased_before)
     }
 
-    /// The first of the lenses that miss the fewest days of the range, and then of the previous one.
-    async fn clearest(&self, mut lenses: Vec<Lens>) -> Result<Arc<Lens>> {
-        if lenses.len() > 1 {
+    /// Picks the view that misses the fewest days of the range. Ties go to the fewest in the previous range, and then
+    /// to the first.
+    async fn most_complete(&self, mut views: Vec<SegmentView>) -> Result<Arc<SegmentView>> {
+        if views.len() > 1 {
             let previous = self.previous().unwrap_or_else(|_| self.clone());
             let (now, before) =
                 futures::try_join!(self.load([Sheet::TOTALS]), previous.load([Sheet::TOTALS]))?;
-            lenses.sort_by_cached_key(|lens| (now.days_missed_by(lens), before.days_missed_by(lens)));
+            views.sort_by_cached_key(|view| (now.days_missed_by(view), before.days_missed_by(view)));
         }
-        Ok(lenses.swap_remove(0).into())
+        Ok(views.swap_remove(0).into())
     }
 
     async fn load(&self, sheets: impl IntoIterator<Item = Sheet>) -> Result<Sheets> {
         let kept = self.outline.months().filter(|month| Some(*month) >= self.oldest_kept);
-        let visit = self.source.snapshot().visit();
-        let days =
-            |month| self.range.days_of(month).without(visit.days_being_cleared(self.definition.key, month));
+        let handle = self.source.snapshot().handle();
+        let cleared =
+            |month| handle.site().days_being_cleared(handle.caller().database, self.definition.key, month);
+        let days = |month| self.range.days_of(month).without(cleared(month));
         let months = kept.map(|month| (month, days(month))).filter(|(_, days)| !days.is_empty());
         let (months, sheets) = (months.collect_vec(), sheets.into_iter().sorted().dedup().collect_vec());
         let key = |sheet, month| MonthKey { metric: self.prefix.clone(), sheet, month };
         let keys = sheets.iter().cartesian_product(&months).map(|(sheet, (month, _))| key(*sheet, *month));
         let loaded = self.source.months(keys.collect()).await?;
-        let page = |sheet, &(month, days)| Page { month, days, splits: loaded[&key(sheet, month)].clone() };
+        let page =
+            |sheet, &(month, days)| MonthSlice { month, days, splits: loaded[&key(sheet, month)].clone() };
         let pages = |sheet| (sheet, months.iter().map(|month| page(sheet, month)).collect());
         Ok(Sheets(sheets.iter().copied().map(pages).collect()))
     }
@@ -175,26 +172,26 @@ impl Report {
 
 impl Sheets {
     /// Empty for a sheet that was not loaded.
-    fn pages(&self, sheet: Sheet) -> &[Page] {
+    fn pages(&self, sheet: Sheet) -> &[MonthSlice] {
         self.find(sheet).unwrap_or_default()
     }
 
-    fn find(&self, sheet: Sheet) -> Option<&[Page]> {
+    fn find(&self, sheet: Sheet) -> Option<&[MonthSlice]> {
         self.0.iter().find(|(loaded, _)| *loaded == sheet).map(|(_, pages)| pages.as_slice())
     }
 
-    /// The users behind a lens, if they are kept and were loaded.
-    fn audience(&self, lens: &Lens) -> Option<Audience<'_>> {
-        let sheet = lens.users()?;
-        Some(Audience::new(sheet, self.find(sheet)?, self.pages(Sheet::TOTALS)))
+    /// The users of a view's values, if they are kept and were loaded.
+    fn distinct_users(&self, view: &SegmentView) -> Option<DistinctUsers<'_>> {
+        let sheet = view.users()?;
+        Some(DistinctUsers::new(sheet, self.find(sheet)?, self.pages(Sheet::TOTALS)))
     }
 
-    fn days_missed_by(&self, lens: &Lens) -> usize {
-        self.pages(Sheet::TOTALS).iter().map(|page| page.days_missed_by(lens.counters()).iter().count()).sum()
+    fn days_missed_by(&self, view: &SegmentView) -> usize {
+        self.pages(Sheet::TOTALS).iter().map(|page| page.days_missed_by(view.counters()).iter().count()).sum()
     }
 
-    fn miss_nothing(&self, lens: &Lens) -> bool {
-        self.pages(Sheet::TOTALS).iter().all(|page| page.days_missed_by(lens.counters()).is_empty())
-            && self.pages(lens.counters()).iter().all(|page| page.names_all(lens))
+    fn miss_nothing(&self, view: &SegmentView) -> bool {
+        self.pages(Sheet::TOTALS).iter().all(|page| page.days_missed_by(view.counters()).is_empty())
+            && self.pages(view.counters()).iter().all(|page| page.names_all(view))
     }
 }

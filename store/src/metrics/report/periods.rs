@@ -1,15 +1,11 @@
 //! The spans of time that a series is cut into.
 
-use jiff::{
-    SignedDuration, Timestamp, ToSpan,
-    civil::Date,
-    tz::{Offset, TimeZone},
-};
+use allot_model::{DayRange, Moment, start_of};
+use jiff::civil::Date;
+use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp, ToSpan};
 
-use crate::{
-    Result,
-    metrics::calendar::{DayRange, Moment, start_of},
-};
+use crate::Result;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Interval {
@@ -35,7 +31,7 @@ pub struct Periods(pub Vec<Period>);
 impl Periods {
     /// Stops at the first period past `most`, so that an absurd range costs no more than a long one.
     pub fn covering(range: DayRange, interval: Interval, zone: &TimeZone, most: usize) -> Result<Self> {
-        let from = range.from();
+        let from = range.from;
         let (first, step) = match interval {
             Interval::Hour | Interval::Day => (from, 1.day()),
             Interval::Week => (from.saturating_sub(from.weekday().to_monday_zero_offset().days()), 1.week()),
@@ -43,7 +39,7 @@ impl Periods {
             Interval::Year => (from.first_of_year(), 1.year()),
         };
         let mut periods = Vec::new();
-        for date in first.series(step).take_while(|date| *date <= range.to()) {
+        for date in first.series(step).take_while(|date| *date <= range.to) {
             let start = start_of(date, zone)?;
             match interval {
                 Interval::Hour => periods.extend(hours(date, start, zone)?),

@@ -2,14 +2,12 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
+use allot_model::Days;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{lens::Lens, selection::Page};
-use crate::metrics::{
-    calendar::Days,
-    layout::{Contents, Slot, Split, ValueHash},
-};
+use super::{selection::MonthSlice, view::SegmentView};
+use crate::metrics::layout::{Contents, Split, ValueHash, ValueIndex};
 
 /// What rows are ordered by.
 pub enum Score {
@@ -37,11 +35,11 @@ pub struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(pages: &'a [Page], lens: &Lens, score: &Score, places: usize) -> Self {
+    pub fn new(pages: &'a [MonthSlice], view: &SegmentView, score: &Score, places: usize) -> Self {
         let mut ranking = Self { places, best: BinaryHeap::new(), distinct: 0 };
-        match lens.is_plain() {
+        match view.is_plain() {
             true => ranking.offer_values(pages, score),
-            false => ranking.offer_gathered(pages, lens, score),
+            false => ranking.offer_gathered(pages, view, score),
         }
         ranking
     }
@@ -52,35 +50,35 @@ impl<'a> Ranking<'a> {
     }
 
     /// A value has the same split and hash in every month, so its name is read only if it may lead.
-    fn offer_values(&mut self, pages: &'a [Page], score: &Score) {
-        let mut totals = SlotTotals::default();
-        let mut earlier = HashMap::<ValueHash, (i128, &Contents, Slot)>::default();
+    fn offer_values(&mut self, pages: &'a [MonthSlice], score: &Score) {
+        let mut totals = ValueTotals::default();
+        let mut earlier = HashMap::<ValueHash, (i128, &Contents, ValueIndex)>::default();
         for split in Split::all() {
             let mut months = pages.iter().filter_map(|page| Some((page.splits.get(split)?, page.days)));
             let Some((last, last_days)) = months.next_back() else { continue };
             for (contents, days) in months {
-                for (slot, value, total) in totals.add_up(contents, days, score) {
-                    earlier.entry(value).or_insert((0, contents, slot)).0 += total;
+                for (value_index, value, total) in totals.add_up(contents, days, score) {
+                    earlier.entry(value).or_insert((0, contents, value_index)).0 += total;
                 }
             }
-            for (slot, value, total) in totals.add_up(last, last_days, score) {
+            for (value_index, value, total) in totals.add_up(last, last_days, score) {
                 let total = total + earlier.remove(&value).map_or(0, |(total, ..)| total);
-                self.offer(score.of(total, || value), || last.names.get(slot));
+                self.offer(score.of(total, || value), || last.names.get(value_index));
             }
-            for (value, (total, contents, slot)) in earlier.drain() {
-                self.offer(score.of(total, || value), || contents.names.get(slot));
+            for (value, (total, contents, value_index)) in earlier.drain() {
+                self.offer(score.of(total, || value), || contents.names.get(value_index));
             }
         }
     }
 
-    /// Each row gathers the values that the lens puts in it, from every split.
-    fn offer_gathered(&mut self, pages: &'a [Page], lens: &Lens, score: &Score) {
-        let mut totals = SlotTotals::default();
+    /// Adds up, for each row, the values that the view puts in it. They may lie in any split.
+    fn offer_gathered(&mut self, pages: &'a [MonthSlice], view: &SegmentView, score: &Score) {
+        let mut totals = ValueTotals::default();
         let mut rows = HashMap::<&str, i128>::default();
         for page in pages {
             for (_, contents) in page.splits.iter() {
-                for (slot, _, total) in totals.add_up(contents, page.days, score) {
-                    if let Some(row) = lens.row_of(contents.names.get(slot)) {
+                for (value_index, _, total) in totals.add_up(contents, page.days, score) {
+                    if let Some(row) = view.row_of(contents.names.get(value_index)) {
                         *rows.entry(row).or_default() += total;
                     }
                 }
@@ -107,35 +105,37 @@ impl<'a> Ranking<'a> {
 
 /// One split's totals by slot. The buffers serve every split in turn.
 #[derive(Default)]
-struct SlotTotals {
+struct ValueTotals {
     counts: Vec<u64>,
     sums: Vec<i128>,
 }
 
-impl SlotTotals {
+impl ValueTotals {
     /// The values that had events on those days, each with its sum if that is the score, or else its count.
     fn add_up(
         &mut self,
         contents: &Contents,
         days: Days,
         score: &Score,
-    ) -> impl Iterator<Item = (Slot, ValueHash, i128)> {
+    ) -> impl Iterator<Item = (ValueIndex, ValueHash, i128)> {
         let (values, Self { counts, sums }) = (contents.counters.hashes(), self);
         counts.clear();
         counts.resize(values.len(), 0);
         for (_, tallies) in contents.counters.days(days) {
-            tallies.counts().for_each(|(slot, count)| counts[usize::from(slot)] += count);
+            tallies.counts().for_each(|(value_index, count)| counts[usize::from(value_index)] += count);
         }
         sums.clear();
         if let Score::Sum = score {
             sums.resize(values.len(), 0);
             for (_, tallies) in contents.counters.days(days) {
-                tallies.tallies().for_each(|(slot, tally)| sums[usize::from(slot)] += tally.sum().0);
+                tallies
+                    .tallies()
+                    .for_each(|(value_index, tally)| sums[usize::from(value_index)] += tally.sum().0);
             }
         }
         let seen = values.iter().zip(counts).enumerate().filter(|(_, (_, count))| **count > 0);
         seen.map(|(at, (value, count))| {
-            (at as Slot, *value, sums.get(at).copied().unwrap_or((*count).into()))
+            (at as ValueIndex, *value, sums.get(at).copied().unwrap_or((*count).into()))
         })
     }
 }

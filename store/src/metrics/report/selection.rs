@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
+use allot_model::{Days, Moment, Month};
 use foldhash::HashMap;
 
-use super::lens::Lens;
-use crate::metrics::{
-    calendar::{Days, Moment, Month},
-    layout::{Contents, Sheet, Slot, Split, Splits, ValueHash},
-    tally::Tally,
-};
+use super::view::SegmentView;
+use crate::metrics::layout::{Contents, Sheet, Split, Splits, ValueHash, ValueIndex};
+use crate::metrics::tally::Tally;
 
 /// One month of a sheet, and the days of it that are asked about.
 #[derive(Clone)]
-pub struct Page {
+pub struct MonthSlice {
     pub month: Month,
     pub days: Days,
     pub splits: Arc<Splits>,
 }
 
-impl Page {
-    /// Of a page of totals: the days on which `sheet` did not see every event.
+impl MonthSlice {
+    /// On the totals' slice: the days on which `sheet` did not see every event.
     pub fn days_missed_by(&self, sheet: Sheet) -> Days {
         let notes = self.splits.get(Split::TOTALS).into_iter().flat_map(|head| &head.notes);
         notes
@@ -30,10 +28,10 @@ impl Page {
             .within(self.days)
     }
 
-    /// Whether every value that the lens matches found room.
-    pub fn names_all(&self, lens: &Lens) -> bool {
+    /// Whether every value that the view matches found room in its split.
+    pub fn names_all(&self, view: &SegmentView) -> bool {
         let had_room = |contents: &Contents| contents.full.within(self.days).is_empty();
-        match lens.only() {
+        match view.only() {
             Some((split, hash)) => self
                 .splits
                 .get(split)
@@ -42,7 +40,7 @@ impl Page {
         }
     }
 
-    /// Of a page of totals.
+    /// On the totals' slice: each hour's tally.
     pub fn hours(&self) -> impl Iterator<Item = (Moment, Tally)> {
         let notes = self.splits.get(Split::TOTALS).into_iter().flat_map(|head| &head.notes);
         notes.filter(|(day, _)| self.days.contains(**day)).flat_map(move |(&day, notes)| {
@@ -60,29 +58,34 @@ struct Cell {
     month: Month,
     days: Days,
     contents: Arc<Contents>,
-    slot: Slot,
+    value_index: ValueIndex,
 }
 
 impl Selection {
-    /// Everything that a lens with no breakdown matches.
-    pub fn matching(pages: &[Page], lens: &Lens) -> Self {
-        match lens.only() {
+    /// Everything that a view with no breakdown matches.
+    pub fn matching(pages: &[MonthSlice], view: &SegmentView) -> Self {
+        match view.only() {
             Some((split, hash)) => Self::of_value(pages, split, hash),
-            None => Self::of_rows(pages, lens, &[""]).remove(0),
+            None => Self::of_rows(pages, view, &[""]).remove(0),
         }
     }
 
-    fn of_value(pages: &[Page], split: Split, hash: ValueHash) -> Self {
-        let cells = pages.iter().filter_map(|&Page { month, days, ref splits }| {
+    fn of_value(pages: &[MonthSlice], split: Split, hash: ValueHash) -> Self {
+        let cells = pages.iter().filter_map(|&MonthSlice { month, days, ref splits }| {
             let contents = splits.get(split)?;
-            Some(Cell { month, days, slot: contents.counters.slot(hash)?, contents: contents.clone() })
+            Some(Cell {
+                month,
+                days,
+                value_index: contents.counters.value_index(hash)?,
+                contents: contents.clone(),
+            })
         });
         Self(cells.collect())
     }
 
     /// One selection for each of `rows`.
-    pub fn of_rows(pages: &[Page], lens: &Lens, rows: &[&str]) -> Vec<Self> {
-        if lens.is_plain() {
+    pub fn of_rows(pages: &[MonthSlice], view: &SegmentView, rows: &[&str]) -> Vec<Self> {
+        if view.is_plain() {
             return rows
                 .iter()
                 .map(|row| Self::of_value(pages, Split::of(row), ValueHash::of(row)))
@@ -90,11 +93,16 @@ impl Selection {
         }
         let indexes: HashMap<&str, usize> = rows.iter().copied().zip(0..).collect();
         let mut selections = vec![Self::default(); rows.len()];
-        for &Page { month, days, ref splits } in pages {
+        for &MonthSlice { month, days, ref splits } in pages {
             for (_, contents) in splits.iter() {
-                for (slot, name) in contents.names.iter() {
-                    if let Some(index) = lens.row_of(name).and_then(|row| indexes.get(row)) {
-                        selections[*index].0.push(Cell { month, days, contents: contents.clone(), slot });
+                for (value_index, name) in contents.names.iter() {
+                    if let Some(index) = view.row_of(name).and_then(|row| indexes.get(row)) {
+                        selections[*index].0.push(Cell {
+                            month,
+                            days,
+                            contents: contents.clone(),
+                            value_index,
+                        });
                     }
                 }
             }
@@ -106,7 +114,7 @@ impl Selection {
     pub fn days(&self) -> impl Iterator<Item = (Moment, Tally)> {
         self.0.iter().flat_map(|cell| {
             cell.contents.counters.days(cell.days).filter_map(|(day, tallies)| {
-                Some((Moment { month: cell.month, day, hour: 0 }, tallies.get(cell.slot)?))
+                Some((Moment { month: cell.month, day, hour: 0 }, tallies.get(cell.value_index)?))
             })
         })
     }

@@ -2,23 +2,17 @@
 
 use std::sync::Arc;
 
+use allot_model::{Moment, refuse};
 use jiff::Timestamp;
 
-use super::{
-    CountUsers, Interval, Measures, Report, Row, Sheets,
-    lens::Lens,
-    periods::{Period, Periods},
-    selection::{Page, Selection},
-};
-use crate::{
-    Result,
-    metrics::{
-        calendar::Moment,
-        layout::{Sheet, ValueHash},
-        tally::Tally,
-    },
-    refuse,
-};
+use super::breakdown::Row;
+use super::periods::{Interval, Period, Periods};
+use super::selection::{MonthSlice, Selection};
+use super::view::SegmentView;
+use super::{CountUsers, Measures, Report, Sheets};
+use crate::Result;
+use crate::metrics::layout::{Sheet, ValueHash};
+use crate::metrics::tally::Tally;
 
 #[derive(Debug)]
 pub struct Bucket {
@@ -32,19 +26,19 @@ impl Report {
         if interval == Interval::Hour && self.conditions.is_empty() {
             let periods = self.periods(interval)?;
             let hours = |sheets: &Sheets| {
-                fill(periods, sheets.pages(Sheet::TOTALS).iter().flat_map(Page::hours), None)
+                fill(periods, sheets.pages(Sheet::TOTALS).iter().flat_map(MonthSlice::hours), None)
             };
             return self.compute(self.load([Sheet::TOTALS]).await?, hours).await;
         }
-        let lens = self.lens.clone();
-        let value = lens.only().map(|(_, value)| value);
-        let select = move |sheets: &Sheets| Selection::matching(sheets.pages(lens.counters()), &lens);
-        self.by_day_or_longer(self.lens.clone(), value, select, interval, users).await
+        let view = self.view.clone();
+        let value = view.only().map(|(_, value)| value);
+        let select = move |sheets: &Sheets| Selection::matching(sheets.pages(view.counters()), &view);
+        self.by_day_or_longer(self.view.clone(), value, select, interval, users).await
     }
 
     async fn by_day_or_longer(
         &self,
-        lens: Arc<Lens>,
+        view: Arc<SegmentView>,
         value: Option<ValueHash>,
         select: impl FnOnce(&Sheets) -> Selection + Send + 'static,
         interval: Interval,
@@ -57,10 +51,10 @@ impl Report {
             );
         }
         let periods = self.periods(interval)?;
-        self.compute(self.load(lens.sheets(users)).await?, move |sheets| {
-            let audience = sheets.audience(&lens).zip(value);
-            let users =
-                audience.map(|(all, value)| all.by_bucket(value, periods.0.len(), |at| periods.holding(at)));
+        self.compute(self.load(view.sheets(users)).await?, move |sheets| {
+            let distinct_users = sheets.distinct_users(&view).zip(value);
+            let users = distinct_users
+                .map(|(all, value)| all.by_bucket(value, periods.0.len(), |at| periods.holding(at)));
             fill(periods, select(sheets).days(), users)
         })
         .await
@@ -68,7 +62,7 @@ impl Report {
 
     fn periods(&self, interval: Interval) -> Result<Periods> {
         let snapshot = self.source.snapshot();
-        let zone = &snapshot.visit().site().zone;
+        let zone = &snapshot.handle().site().zone;
         let periods = Periods::covering(self.range, interval, zone, snapshot.buckets.left())?;
         snapshot.buckets.spend(periods.0.len())?;
         Ok(periods)
@@ -78,7 +72,7 @@ impl Report {
 impl Row {
     pub async fn series(&self, interval: Interval, users: CountUsers) -> Result<Vec<Bucket>> {
         let (value, selection) = (Some(ValueHash::of(&self.value)), self.selection.clone());
-        self.report.by_day_or_longer(self.lens.clone(), value, |_| selection, interval, users).await
+        self.report.by_day_or_longer(self.view.clone(), value, |_| selection, interval, users).await
     }
 }
 

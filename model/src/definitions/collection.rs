@@ -1,0 +1,87 @@
+//! A collection's definition.
+
+use serde::{Deserialize, Serialize};
+
+use super::field::{Field, FieldKey, JsonText};
+use super::index::CustomIndex;
+use crate::caller::{Access, Role};
+use crate::{Error, Result, error, quoted, refuse};
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Collection {
+    pub name: String,
+    /// Names the collection in stored keys: its name, or `name~2` if a removed collection had that name.
+    pub key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    pub fields: Vec<Field>,
+    pub permissions: Permissions,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<CustomIndex>,
+    pub revision: i32,
+    /// The key of the field that was added last.
+    pub last_field: FieldKey,
+    /// While a change is under way, the new definition. Writes must fit both, but callers see only the old one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<Box<Collection>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Permissions {
+    pub read: Access,
+    pub insert: Access,
+    pub update: Access,
+    pub remove: Access,
+    /// A filter. Items that do not match it exist for admins alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub visible: Option<JsonText>,
+}
+
+impl Collection {
+    pub fn field(&self, name: &str) -> Result<&Field> {
+        self.fields.iter().find(|field| field.name == name).ok_or_else(|| self.lacks(name))
+    }
+
+    /// To anyone but an admin, a private field is as unknown as one that does not exist.
+    pub fn writable_field(&self, name: &str, role: Role) -> Result<&Field> {
+        match self.field(name)? {
+            field if field.is_writable_by(role) => Ok(field),
+            field if field.private => Err(self.lacks(name)),
+            _ => refuse!(Forbidden, "Only admins can write {}.{name}.", self.name),
+        }
+    }
+
+    /// The same error is given for a hidden field as for one that does not exist.
+    pub fn lacks(&self, name: &str) -> Error {
+        error!(BadInput, "{} has no field {}.", self.name, quoted(name))
+    }
+
+    pub fn is_readable_by(&self, role: Role) -> bool {
+        self.permissions.read.admits(role)
+    }
+
+    pub fn is_usable_by(&self, role: Role) -> bool {
+        let Permissions { read, insert, update, remove, .. } = self.permissions;
+        [read, insert, update, remove].iter().any(|access| access.admits(role))
+    }
+
+    pub fn is_sortable_by(&self, name: &str) -> bool {
+        matches!(name, "_id" | "_createdDate" | "_updatedDate")
+            || self.fields.iter().any(|field| field.name == name && field.is_sortable())
+    }
+
+    /// Fields are in the order of their keys.
+    pub fn field_by_key(&self, key: FieldKey) -> Option<&Field> {
+        self.fields.binary_search_by_key(&key, |field| field.key).ok().map(|at| &self.fields[at])
+    }
+
+    pub fn fields_being_added(&self) -> impl Iterator<Item = &Field> {
+        self.next.iter().flat_map(|next| &next.fields).filter(|field| self.field_by_key(field.key).is_none())
+    }
+
+    /// The fields that a write must satisfy. While the definition changes, a field may come twice.
+    pub fn enforced_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().chain(self.next.iter().flat_map(|next| &next.fields))
+    }
+}

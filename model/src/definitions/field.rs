@@ -1,0 +1,146 @@
+//! A field's definition.
+
+use std::sync::Arc;
+
+use derive_more::{Display, From};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{caller::Role, decimal::Decimal, json::Json};
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Field {
+    pub name: String,
+    pub key: FieldKey,
+    #[serde(rename = "type")]
+    pub kind: FieldType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    pub list: bool,
+    pub required: bool,
+    pub private: bool,
+    pub read_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<JsonText>,
+    /// Set once the default has been changed: the default that stored items got when the field was added, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_default: Option<JsonText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<Decimal>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<Decimal>,
+    pub index: IndexKind,
+    /// Where an indexed field's value is copied, unless it is a list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<IndexSlot>,
+    /// The name of the collection that a reference refers to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub references: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverse: Option<String>,
+}
+
+impl Field {
+    pub fn is_writable_by(&self, role: Role) -> bool {
+        role == Role::Admin || !(self.private || self.read_only)
+    }
+
+    pub fn is_sortable(&self) -> bool {
+        !self.list && !matches!(self.kind, FieldType::Json | FieldType::Reference)
+    }
+
+    /// Whether its values are copied into the item's index of (key, value) pairs.
+    pub(crate) fn is_paired(&self) -> bool {
+        self.kind == FieldType::Reference || self.list && self.index != IndexKind::None
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldType {
+    #[default]
+    String,
+    Int,
+    BigInt,
+    Float,
+    Decimal,
+    Boolean,
+    Date,
+    DateTime,
+    Json,
+    Reference,
+}
+
+impl FieldType {
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Int | Self::BigInt | Self::Float | Self::Decimal)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IndexKind {
+    #[default]
+    None,
+    Sorted,
+    Unique,
+}
+
+/// Names a field inside stored items. It survives a rename, and is never given to another field.
+#[derive(
+    Clone, Copy, Debug, Default, Deserialize, Display, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize,
+)]
+#[display("k{_0}")]
+pub struct FieldKey(pub i32);
+
+impl FieldKey {
+    /// Fields' keys start at 1, so 0 can stand for `_owner` in an item's pairs.
+    pub const OWNER: Self = Self(0);
+
+    pub fn parse(stored: &str) -> Option<Self> {
+        stored.strip_prefix('k')?.parse().ok().map(Self)
+    }
+}
+
+/// A top-level member of a stored item, such as `s0` or `u1`, that has an index which all sites of a pool share. An
+/// indexed field's value is copied into one.
+#[derive(Clone, Copy, Debug, Deserialize, Display, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IndexSlot {
+    #[display("s{_0}")]
+    Sorted(u16),
+    #[display("u{_0}")]
+    Unique(u16),
+}
+
+impl IndexSlot {
+    /// How many slots a pool has. It is one more of each kind than a collection may use, so that a new index can be
+    /// built while the one that it replaces is still in use.
+    pub const SORTED_IN_POOL: u16 = 5;
+    pub const UNIQUE_IN_POOL: u16 = 3;
+
+    pub(crate) fn is_in_pools(self) -> bool {
+        matches!(self, Self::Sorted(..Self::SORTED_IN_POOL) | Self::Unique(..Self::UNIQUE_IN_POOL))
+    }
+}
+
+/// A JSON value that is stored as text, so that its keys never become MongoDB's.
+#[derive(Clone, Debug, Deserialize, From, PartialEq, Serialize)]
+#[from(Value)]
+#[serde(into = "String", try_from = "String")]
+pub struct JsonText(pub Arc<Value>);
+
+impl From<JsonText> for String {
+    fn from(json: JsonText) -> Self {
+        json.0.to_string()
+    }
+}
+
+impl TryFrom<String> for JsonText {
+    type Error = serde_json::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        serde_json::from_str(&text).map(|Json(value)| value.into())
+    }
+}

@@ -1,0 +1,79 @@
+//! What an admin asks of a collection's definition.
+
+use serde_json::Value;
+
+use super::field::{FieldType, IndexKind};
+use crate::{caller::Access, decimal::Decimal};
+
+/// None leaves a setting as it is, and `Some(None)` clears it.
+pub type Setting<T> = Option<Option<T>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct NewCollection {
+    pub name: String,
+    pub label: Option<String>,
+    pub fields: Vec<NewField>,
+    pub permissions: PermissionChanges,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NewField {
+    pub name: String,
+    pub kind: FieldType,
+    pub label: Option<String>,
+    pub list: bool,
+    pub required: bool,
+    pub private: bool,
+    pub read_only: bool,
+    pub default: Option<Value>,
+    pub min: Option<Decimal>,
+    pub max: Option<Decimal>,
+    pub index: IndexKind,
+    pub references: Option<String>,
+    pub reverse: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CollectionChanges {
+    pub label: Setting<String>,
+    pub add_fields: Vec<NewField>,
+    pub change_fields: Vec<FieldChange>,
+    pub remove_fields: Vec<String>,
+    pub permissions: PermissionChanges,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FieldChange {
+    pub name: String,
+    pub rename: Option<String>,
+    pub label: Setting<String>,
+    pub required: Option<bool>,
+    pub private: Option<bool>,
+    pub read_only: Option<bool>,
+    pub default: Setting<Value>,
+    pub min: Setting<Decimal>,
+    pub max: Setting<Decimal>,
+    pub index: Option<IndexKind>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PermissionChanges {
+    pub read: Option<Access>,
+    pub insert: Option<Access>,
+    pub update: Option<Access>,
+    pub remove: Option<Access>,
+    pub visible: Setting<Value>,
+}
+
+impl CollectionChanges {
+    /// Whether the changes leave live data as it is. Only then may a sandbox token make them.
+    pub fn leaves_live_data_alone(&self) -> bool {
+        let is_inert =
+            |field: &NewField| !field.required && field.default.is_none() && field.index == IndexKind::None;
+        self.label.is_none()
+            && self.change_fields.is_empty()
+            && self.remove_fields.is_empty()
+            && self.permissions == PermissionChanges::default()
+            && self.add_fields.iter().all(is_inert)
+    }
+}

@@ -1,0 +1,45 @@
+//! What a site has defined. One set of definitions serves both of its databases.
+
+mod change;
+mod collection;
+mod field;
+mod index;
+mod input;
+mod metric;
+mod rules;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::collection::{Collection, Permissions};
+pub use self::field::{Field, FieldKey, FieldType, IndexKind, IndexSlot, JsonText};
+pub use self::index::CustomIndex;
+pub use self::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges, Setting};
+pub use self::metric::{MetricChange, MetricDefinition, MetricDefinitions, SegmentSet, SetKey};
+pub use self::rules::{DefinitionLimits, is_legal_name};
+use crate::{Error, Result, error, quoted};
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Definitions {
+    pub collections: Vec<Arc<Collection>>,
+    pub metrics: MetricDefinitions,
+    /// How often a collection of each name was removed, so that no successor gets its key.
+    pub(crate) removed_collections: BTreeMap<String, u32>,
+}
+
+impl Definitions {
+    pub fn collection(&self, name: &str) -> Result<&Arc<Collection>> {
+        let found = self.collections.iter().find(|collection| collection.name == name);
+        found.ok_or_else(|| no_such_collection(name))
+    }
+
+    pub fn collection_by_key(&self, key: &str) -> Option<&Arc<Collection>> {
+        self.collections.iter().find(|collection| collection.key == key)
+    }
+}
+
+pub(crate) fn no_such_collection(name: &str) -> Error {
+    error!(NotFound, "There is no collection {}.", quoted(name))
+}

@@ -1,0 +1,202 @@
+//! What makes a collection's definition valid.
+
+use foldhash::HashSet;
+
+use super::Definitions;
+use super::collection::Collection;
+use super::field::{Field, FieldType, IndexKind, IndexSlot};
+use crate::caller::{Access, Role};
+use crate::limits::Limits;
+use crate::{Result, quoted, refuse};
+
+const MAX_NAME_LENGTH: usize = 64;
+/// MongoDB allows a collection 64 indexes. The rest are for those that every collection has, and for
+/// slots that are being replaced.
+pub(super) const MAX_DEDICATED_INDEXES: usize = 48;
+
+/// The limits on a site's definitions. Shared storage allows fewer indexes.
+#[derive(Clone, Copy)]
+pub struct DefinitionLimits<'a> {
+    pub limits: &'a Limits,
+    pub is_shared: bool,
+}
+
+/// Whether a collection or a field may have this name.
+pub fn is_legal_name(name: &str) -> bool {
+    name.len() <= MAX_NAME_LENGTH
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if !is_legal_name(name) {
+        refuse!(
+            BadInput,
+            "{} is not a legal name: a letter, then letters, digits and underscores, {MAX_NAME_LENGTH} at most.",
+            quoted(name)
+        );
+    }
+    Ok(())
+}
+
+fn check_field_name(name: &str) -> Result<()> {
+    if name == "id" {
+        refuse!(BadInput, "No field can be named id, since client caches key on it. Every item has an _id.");
+    }
+    check_name(name)
+}
+
+fn check_label(label: Option<&String>, limits: &Limits) -> Result<()> {
+    if label.is_some_and(|label| label.len() > limits.max_name_bytes) {
+        refuse!(LimitExceeded, "A label may have {} bytes.", limits.max_name_bytes);
+    }
+    Ok(())
+}
+
+impl Definitions {
+    /// Refuses a collection that cannot join the others, or replace the one of its name.
+    pub fn check(&self, collection: &Collection, allowed: DefinitionLimits<'_>) -> Result<()> {
+        let (name, limits) = (&collection.name, allowed.limits);
+        check_name(name)?;
+        check_label(collection.label.as_ref(), limits)?;
+        if collection.fields.len() > limits.max_fields {
+            refuse!(LimitExceeded, "A collection may have {} fields.", limits.max_fields);
+        }
+        if collection.permissions.insert == Access::Owner {
+            refuse!(BadInput, "insert cannot be OWNER, since a new item has no owner yet. Use MEMBER.");
+        }
+        for field in &collection.fields {
+            check_field_name(&field.name)?;
+            self.check_field(field, collection, limits)
+                .map_err(|error| error.at(format_args!("{name}.{}", field.name)))?;
+        }
+        self.check_field_names_differ(collection)?;
+        collection.check_indexes(allowed)?;
+        collection.parse_visible(limits).map_err(|error| error.at("permissions.visible"))?;
+        Ok(())
+    }
+
+    fn check_field(&self, field: &Field, collection: &Collection, limits: &Limits) -> Result<()> {
+        check_label(field.label.as_ref(), limits)?;
+        match (field.kind, &field.references) {
+            (FieldType::Reference, None) => refuse!(BadInput, "A REFERENCE needs `references`."),
+            (FieldType::Reference, Some(target))
+                if *target != collection.name && self.collection(target).is_err() =>
+            {
+                refuse!(BadInput, "It refers to {}, and there is no such collection yet.", quoted(target))
+            }
+            (FieldType::Reference, _) => {
+                field.reverse.iter().try_for_each(|reverse| check_field_name(reverse))?
+            }
+            (_, None) if field.reverse.is_none() => {}
+            _ => refuse!(BadInput, "Only a REFERENCE can have `references` or `reverse`."),
+        }
+        match field.index {
+            IndexKind::Sorted | IndexKind::Unique if field.kind == FieldType::Json => {
+                refuse!(BadInput, "JSON cannot be indexed.")
+            }
+            IndexKind::Unique if field.list => refuse!(BadInput, "A list cannot be UNIQUE."),
+            _ => {}
+        }
+        match (&field.min, &field.max) {
+            (None, None) => {}
+            _ if !field.kind.is_number() && field.kind != FieldType::String => {
+                refuse!(BadInput, "Only numbers and strings can have a min or a max.")
+            }
+            (Some(min), Some(max)) if min > max => {
+                refuse!(BadInput, "Its min, {min}, is above its max, {max}.")
+            }
+            _ => {}
+        }
+        if field.default.is_some() {
+            let checked = field.default_value(limits).and_then(|default| field.check(Some(&default)));
+            checked.map_err(|error| error.at("default"))?;
+        } else if field.required
+            && !field.is_writable_by(Role::Member)
+            && collection.permissions.insert.admits(Role::Member)
+        {
+            refuse!(
+                BadInput,
+                "It is required, and some who may insert cannot write it, so it needs a default."
+            );
+        }
+        Ok(())
+    }
+
+    /// A collection's own fields share their names with the reverse fields that others add to it.
+    fn check_field_names_differ(&self, changed: &Collection) -> Result<()> {
+        let others = self.collections.iter().filter(|other| other.name != changed.name);
+        let others = others.flat_map(|other| other.enforced_fields().map(move |field| (&**other, field)));
+        let mut taken = HashSet::default();
+        taken.extend(others.flat_map(|(collection, field)| names_taken(collection, field)));
+        for (collection, name) in changed.fields.iter().flat_map(|field| names_taken(changed, field)) {
+            if !taken.insert((collection, name)) {
+                refuse!(AlreadyExists, "{collection} would have two fields named {name}.");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The (collection, field name) pairs that a field uses: its own, and its reverse field's.
+fn names_taken<'a>(
+    collection: &'a Collection,
+    field: &'a Field,
+) -> impl Iterator<Item = (&'a String, &'a String)> {
+    [(&collection.name, &field.name)].into_iter().chain(field.references.as_ref().zip(field.reverse.as_ref()))
+}
+
+impl Collection {
+    /// Refuses more indexed fields than the storage can hold.
+    pub(crate) fn check_indexes(&self, allowed: DefinitionLimits<'_>) -> Result<()> {
+        let slots = Vec::from_iter(self.fields.iter().filter_map(|field| field.slot));
+        let sorted = slots.iter().filter(|slot| matches!(slot, IndexSlot::Sorted(_))).count();
+        let max_sorted = allowed.limits.max_sorted_fields.min(usize::from(IndexSlot::SORTED_IN_POOL) - 1);
+        let max_unique = allowed.limits.max_unique_fields.min(usize::from(IndexSlot::UNIQUE_IN_POOL) - 1);
+        let name = &self.name;
+        if !allowed.is_shared {
+            self.check_dedicated_indexes()?;
+        } else if sorted > max_sorted || slots.len() - sorted > max_unique {
+            refuse!(
+                LimitExceeded,
+                "On shared storage, {name} may have {max_sorted} SORTED and {max_unique} UNIQUE fields. Index fewer, \
+                 or move the site to dedicated storage."
+            );
+        } else if !slots.iter().all(|slot| slot.is_in_pools()) {
+            refuse!(
+                LimitExceeded,
+                "{name} has no room to build these indexes beside its others. Drop the old ones first."
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Definitions {
+    /// Refuses indexes that a pool does not have.
+    pub fn require_fit_for_pool(&self, limits: &Limits) -> Result<()> {
+        for collection in &self.collections {
+            if let Some(index) = collection.indexes.first() {
+                let (collection, index) = (&collection.name, &index.name);
+                refuse!(
+                    LimitExceeded,
+                    "{collection} has the custom index {index}, which shared storage cannot hold."
+                );
+            }
+            let mut fields = collection.enforced_fields();
+            if let Some(field) = fields.find(|field| field.slot.is_some_and(|slot| !slot.is_in_pools())) {
+                refuse!(
+                    LimitExceeded,
+                    "{}.{} was indexed beside more fields than shared storage holds. Drop its index, and add it \
+                     again once the collection has few enough.",
+                    collection.name,
+                    field.name
+                );
+            }
+            let allowed = DefinitionLimits { limits, is_shared: true };
+            collection.check_indexes(allowed)?;
+            collection.next.iter().try_for_each(|next| next.check_indexes(allowed))?;
+        }
+        Ok(())
+    }
+}

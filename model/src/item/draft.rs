@@ -1,0 +1,162 @@
+//! An item taken apart to be changed, the rules that it must keep, and its stored form.
+
+use std::collections::BTreeMap;
+
+use bson::{Bson, DateTime, Document, RawDocumentBuf, doc};
+use itertools::Itertools;
+
+use super::column::{PAIRS, Place, pair};
+use super::prefix::Prefix;
+use super::stored::Item;
+use super::value::{elements, identity};
+use crate::caller::Role;
+use crate::definitions::{Collection, FieldKey, IndexSlot};
+use crate::limits::{Limits, MAX_STORED_ITEM_BYTES};
+use crate::{Result, refuse};
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub id: String,
+    pub created: DateTime,
+    pub updated: DateTime,
+    pub owner: Option<String>,
+    pub revision: i32,
+    /// A null is absent.
+    pub values: BTreeMap<FieldKey, Bson>,
+    /// The pairs of fields that were added after this server last heard of the collection.
+    pub newer_pairs: Vec<Bson>,
+}
+
+impl Draft {
+    /// Drops the values of removed fields.
+    pub fn of(item: &Item, collection: &Collection) -> Result<Self> {
+        let row = item.row();
+        let date = |place| row.at(place).and_then(|date| date.as_datetime()).unwrap_or(DateTime::MIN);
+        let defined: foldhash::HashSet<_> = collection.enforced_fields().map(|field| field.key).collect();
+        let mut values = BTreeMap::new();
+        for key in row.field_keys().filter(|key| *key > collection.last_field || defined.contains(key)) {
+            values.extend(
+                row.at(&Place::Field(key)).map(Bson::try_from).transpose()?.map(|value| (key, value)),
+            );
+        }
+        let pairs = item.stored().get_array(PAIRS).into_iter().flatten().flatten();
+        let is_newer = |pair: &bson::RawBsonRef<'_>| {
+            pair.as_document().and_then(|pair| pair.get_i32("k").ok()) > Some(collection.last_field.0)
+        };
+        Ok(Self {
+            id: item.id().to_owned(),
+            created: date(&Place::Created),
+            updated: date(&Place::Updated),
+            owner: row.at(&Place::Owner).and_then(|owner| owner.as_str()).map(str::to_owned),
+            revision: row.at(&Place::Revision).and_then(|revision| revision.as_i32()).unwrap_or(1),
+            newer_pairs: pairs.filter(is_newer).map(Bson::try_from).try_collect()?,
+            values,
+        })
+    }
+
+    pub fn set(&mut self, key: FieldKey, value: Bson) {
+        match value {
+            Bson::Null => self.values.remove(&key),
+            value => self.values.insert(key, value),
+        };
+    }
+
+    /// Call this for a caller's write, and not for one that only updates the copies for indexes.
+    pub fn bump_revision(&mut self, revision: i32) {
+        self.revision = revision.saturating_add(1);
+    }
+
+    /// Gives fields that are being added their defaults, and refuses an item that breaks a rule.
+    pub fn conform(&mut self, collection: &Collection, role: Role, limits: &Limits) -> Result<()> {
+        for field in collection.fields_being_added() {
+            if !self.values.contains_key(&field.key) {
+                self.set(field.key, field.default_value(limits)?);
+            }
+        }
+        for field in collection.enforced_fields() {
+            match field.check(self.values.get(&field.key)) {
+                Err(_) if field.private && role != Role::Admin => {
+                    refuse!(Conflict, "The definition of {} is being changed. Try again.", collection.name)
+                }
+                checked => {
+                    checked.map_err(|error| error.at(format_args!("{}.{}", collection.name, field.name)))?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The stored form, with a new stamp.
+    pub fn into_item(self, prefix: Prefix<'_>, collection: &Collection, limits: &Limits) -> Result<Item> {
+        let item = self.stamped(prefix, collection, rand::random())?;
+        let (values, limit) = (item.stored().get_document("f")?, limits.max_item_bytes);
+        if values.as_bytes().len() > limit {
+            // Public and private values each have the whole limit, or a refusal would reveal the size of the private
+            // ones.
+            let mut private = RawDocumentBuf::new();
+            for (key, value) in values.iter().flatten() {
+                let field = FieldKey::parse(key.as_str()).and_then(|key| collection.field_by_key(key));
+                if field.is_none_or(|field| field.private) {
+                    private.append(key, value);
+                }
+            }
+            let private = private.as_bytes().len() - RawDocumentBuf::new().as_bytes().len();
+            if values.as_bytes().len() - private > limit || private > limit {
+                refuse!(LimitExceeded, "An item may have {limit} bytes, and this one has more.");
+            }
+        }
+        if item.size() > MAX_STORED_ITEM_BYTES {
+            refuse!(
+                LimitExceeded,
+                "With its copies for indexes an item may take {MAX_STORED_ITEM_BYTES} bytes, and this one takes more."
+            );
+        }
+        Ok(item)
+    }
+
+    pub fn stamped(self, prefix: Prefix<'_>, collection: &Collection, stamp: i64) -> Result<Item> {
+        let (copies, key) = (self.copies(collection), prefix.key(&self.id));
+        let mut stored = self.into_document(key, stamp);
+        stored.extend(copies);
+        Ok(Item::new(RawDocumentBuf::try_from(stored)?))
+    }
+
+    /// The stored form, without the copies for indexes.
+    pub fn into_document(self, key: Document, stamp: i64) -> Document {
+        let mut stored = doc! {
+            "_id": key,
+            "_createdDate": self.created,
+            "_updatedDate": self.updated,
+            "_revision": self.revision,
+        };
+        stored.extend(self.owner.map(|owner| ("_owner".to_owned(), owner.into())));
+        stored.insert("w", stamp);
+        stored.insert(
+            "f",
+            Document::from_iter(self.values.into_iter().map(|(key, value)| (key.to_string(), value))),
+        );
+        stored
+    }
+
+    /// The values that indexes hold: one in each slot, and the pairs.
+    fn copies(&self, collection: &Collection) -> Document {
+        let mut slots = BTreeMap::new();
+        let mut pairs = BTreeMap::new();
+        for field in collection.enforced_fields() {
+            let value = self.values.get(&field.key);
+            match (field.slot, value) {
+                (Some(slot), Some(value)) => _ = slots.insert(slot, value.clone()),
+                (Some(slot @ IndexSlot::Sorted(_)), None) => _ = slots.insert(slot, Bson::Null),
+                _ => {}
+            }
+            pairs.extend(value.filter(|_| field.is_paired()).map(|value| (field.key, elements(value))));
+        }
+        let owner = self.owner.iter().map(|owner| pair(FieldKey::OWNER, owner).into());
+        let of_fields = pairs.into_iter().flat_map(|(key, values)| {
+            values.iter().unique_by(|value| identity(value)).map(move |value| pair(key, value).into())
+        });
+        let pairs: Vec<Bson> = owner.chain(of_fields).chain(self.newer_pairs.iter().cloned()).collect();
+        let pairs = (!pairs.is_empty()).then(|| (PAIRS.to_owned(), pairs.into()));
+        slots.into_iter().map(|(slot, value)| (slot.to_string(), value)).chain(pairs).collect()
+    }
+}

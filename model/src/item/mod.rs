@@ -1,0 +1,14 @@
+//! An item: its stored form, its values, and the draft through which it is changed.
+
+mod column;
+mod draft;
+mod prefix;
+mod rules;
+mod stored;
+pub mod value;
+
+pub use self::column::{Column, PAIRS, Place, pair};
+pub use self::draft::Draft;
+pub use self::prefix::Prefix;
+pub use self::stored::{Item, Row};
+pub use self::value::{Cell, elements, identity};

@@ -1,0 +1,98 @@
+//! The documents in the catalog that say which server runs each queue of jobs.
+
+use std::time::Duration;
+
+use bson::{Document, doc, oid::ObjectId};
+use mongodb::Collection;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Jobs, queue::Queue};
+use crate::{Result, catalog::removed_sites::id_of, mongo::mongo_code, task};
+
+/// A lock that has not been renewed for this long may be taken over.
+const TERM: Duration = Duration::from_secs(5);
+
+/// Renewed in the background, and released when dropped.
+pub(crate) struct HeldLock {
+    locks: Collection<Document>,
+    /// Matches the lock's document while it is this holder's.
+    mine: Document,
+    lost: CancellationToken,
+    _release: DropGuard,
+}
+
+impl HeldLock {
+    /// Whether another server is known to have taken it over.
+    pub fn is_lost(&self) -> bool {
+        self.lost.is_cancelled()
+    }
+
+    /// Asks the catalog, so that [`Self::is_lost`] is up to date.
+    pub async fn refresh(&self) -> Result<()> {
+        if self.locks.find_one(self.mine.clone()).await?.is_none() {
+            self.lost.cancel();
+        }
+        Ok(())
+    }
+}
+
+impl Jobs {
+    /// None while another server holds it.
+    pub(crate) async fn try_lock(&self, site_key: &str, queue: Queue) -> Result<Option<HeldLock>> {
+        let (locks, holder, site) = (self.locks(), ObjectId::new(), id_of(site_key));
+        let name = match queue {
+            Queue::Changes => site.to_owned(),
+            Queue::Cleanup => format!("{site_key}@cleanup"),
+            Queue::Bulk(bulk) => format!("{site_key}@{bulk}"),
+        };
+        let mine = doc! {"_id": &name, "holder": holder};
+        let lapsed = doc! {"$gt": [{"$subtract": ["$$NOW", "$at"]}, TERM.as_millis() as i64]};
+        let take = doc! {"$set": {"holder": holder}, "$currentDate": {"at": true}};
+        let taken_over =
+            locks.update_one(doc! {"_id": name, "$expr": lapsed}, take.clone()).await?.matched_count == 1;
+        if !taken_over {
+            match locks.update_one(mine.clone(), take).upsert(true).await {
+                Err(error) if mongo_code::of(&error) == Some(mongo_code::DUPLICATE_KEY) => return Ok(None),
+                taken => _ = taken?,
+            }
+        }
+        let (lost, release) = (CancellationToken::new(), CancellationToken::new());
+        task::spawn(keep(locks.clone(), mine.clone(), lost.clone(), release.clone()));
+        if taken_over {
+            // The former holder may have been paused just before it changed the record. A new version makes that change
+            // fail.
+            self.catalog.sites.update_one(doc! {"_id": site}, doc! {"$inc": {"version": 1_i64}}).await?;
+        }
+        Ok(Some(HeldLock { locks, mine, lost, _release: release.drop_guard() }))
+    }
+
+    /// Deletes a removed site's locks. A server that died may have left some.
+    pub(crate) async fn forget_locks(&self, site_key: &str) -> Result<()> {
+        self.locks()
+            .delete_many(doc! {"_id": {"$gt": format!("{site_key}@"), "$lt": format!("{site_key}A")}})
+            .await?;
+        Ok(())
+    }
+
+    fn locks(&self) -> Collection<Document> {
+        self.catalog.private.collection("locks")
+    }
+}
+
+async fn keep(
+    locks: Collection<Document>,
+    mine: Document,
+    lost: CancellationToken,
+    release: CancellationToken,
+) {
+    while tokio::time::timeout(TERM / 5, release.cancelled()).await.is_err() {
+        match locks.update_one(mine.clone(), doc! {"$currentDate": {"at": true}}).await {
+            Ok(renewed) if renewed.matched_count == 0 => return lost.cancel(),
+            Ok(_) => {}
+            Err(error) => tracing::warn!(%error, "could not renew a lock"),
+        }
+    }
+    if let Err(error) = locks.delete_one(mine).await {
+        tracing::warn!(%error, "could not release a lock, which will lapse");
+    }
+}

@@ -1,0 +1,113 @@
+//! Subscriptions: what a write to an item means to one caller with one filter.
+
+use std::sync::Arc;
+
+use allot_model::{Caller, Cell, Condition, Filter, Item, Place, Reference, refuse};
+use bson::Bson;
+
+use super::handle::Items;
+use crate::Result;
+use crate::mongo::{Write, WriteReceiver};
+use crate::site::{Site, SiteHandle, Store};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum ChangeKind {
+    Inserted,
+    Updated,
+    Removed,
+}
+
+/// A change to what a caller's list would show.
+pub struct Change {
+    pub kind: ChangeKind,
+    /// For a removal, this is the item as it last was, and only its id is shown.
+    pub item: Item,
+}
+
+/// The writes to one collection from now on. It holds no handle while it waits.
+pub struct Feed {
+    writes: WriteReceiver,
+    store: Arc<Store>,
+    caller: Arc<Caller>,
+    site: Arc<Site>,
+    collection_key: String,
+}
+
+impl Feed {
+    /// Waits for a write, or for a change to the site. It returns a new handle, so the site's current rules apply.
+    pub async fn next(&mut self) -> Result<(SiteHandle, Option<Arc<Write>>)> {
+        let write = tokio::select! {
+            write = self.writes.next() => Some(write?),
+            () = self.site.outdated() => None,
+        };
+        let handle = self.store.handle(&self.caller).await?;
+        let site = handle.site();
+        if site.key != self.site.key || site.placement != self.site.placement {
+            refuse!(Unavailable, "The site has moved. Subscribe again.");
+        }
+        let [Some(was), Some(is)] =
+            [&self.site, site].map(|site| site.definitions.collection_by_key(&self.collection_key))
+        else {
+            refuse!(NotFound, "The collection was removed.");
+        };
+        let (was, is) = (&was.permissions, &is.permissions);
+        if !self.caller.is_admin() && (was.read, &was.visible) != (is.read, &is.visible) {
+            refuse!(Unavailable, "The rules on who may read these items have changed. Subscribe again.");
+        }
+        self.site = site.clone();
+        Ok((handle, write))
+    }
+}
+
+impl Items {
+    pub async fn feed(&self) -> Result<Feed> {
+        self.viewer().require(self.collection.permissions.read, "read", &self.collection)?;
+        let (store, partition) = (self.handle.store().clone(), self.partition());
+        let cluster = &partition.site.storage.cluster;
+        Ok(Feed {
+            writes: store.change_streams.subscribe(cluster, &partition.physical, partition.prefix()).await?,
+            caller: self.handle.caller().clone(),
+            site: self.handle.site().clone(),
+            collection_key: self.collection.key.clone(),
+            store,
+        })
+    }
+
+    pub async fn change(&self, write: &Write, filter: &Filter) -> Result<Option<Change>> {
+        let revision =
+            |item: &Option<Item>| item.as_ref().and_then(|item| item.row().at(&Place::Revision)?.as_i32());
+        if revision(&write.before) == revision(&write.after) {
+            return Ok(None);
+        }
+        let (before, after) =
+            (self.listed(&write.before, filter).await?, self.listed(&write.after, filter).await?);
+        let change = |kind, item: &Item| Change { kind, item: item.clone() };
+        Ok(match (before, after) {
+            (None, None) => None,
+            (None, Some(item)) => Some(change(ChangeKind::Inserted, item)),
+            (Some(_), Some(item)) => Some(change(ChangeKind::Updated, item)),
+            (Some(item), None) => Some(change(ChangeKind::Removed, item)),
+        })
+    }
+
+    /// The item, if the caller's list would show it.
+    async fn listed<'a>(&self, item: &'a Option<Item>, filter: &Filter) -> Result<Option<&'a Item>> {
+        let Some(item) = item else { return Ok(None) };
+        let row = item.row();
+        if !self.readable()?.matches(&row) {
+            return Ok(None);
+        }
+        let mut matched = Vec::new();
+        for Reference { column, target, filter: on_id } in filter.references() {
+            matched.push(self.related(target)?.referred(row.cell(column), &on_id.resolve([])?).await?);
+        }
+        Ok(filter.resolve(matched)?.matches(&row).then_some(item))
+    }
+
+    /// The ids in a reference that pass a test on `_id`, and name an item that the caller can read.
+    async fn referred(&self, reference: Option<Cell<'_>>, on_id: &Condition) -> Result<Vec<Bson>> {
+        let passes = |id: &&str| on_id.matches(&Item::new(bson::rawdoc! {"_id": {"_id": *id}}).row());
+        let ids = Vec::from_iter(reference.into_iter().flat_map(Cell::ids).filter(passes));
+        Ok(self.get(&ids).await?.iter().map(|item| item.id().into()).collect())
+    }
+}

@@ -1,0 +1,33 @@
+//! What changes a site as a whole: creating, redefining, publishing, moving, backing up and removing it.
+//!
+//! Most of these outlive their request, and so are jobs. `runner` says which function runs each kind.
+
+mod alter;
+mod backup;
+mod clear;
+mod copy;
+mod create;
+mod custom_indexes;
+mod define;
+mod import;
+mod leftovers;
+mod purge;
+mod relocation;
+mod remove;
+mod runner;
+mod start;
+mod sweep;
+mod transfer;
+mod update;
+
+pub use self::backup::{backup, restore};
+pub use self::clear::clear_metric;
+pub use self::copy::{Copied, CopyRequest, copy_items};
+pub use self::create::{NewSite, create_site, create_sites};
+pub use self::custom_indexes::{create_index, remove_index};
+pub use self::define::{create_collection, remove_collection, update_collection};
+pub use self::import::Import;
+pub use self::relocation::{Destination, cancel_relocation, relocate};
+pub use self::remove::remove_site;
+pub use self::start::start;
+pub use self::update::{revoke_tokens, update_site};

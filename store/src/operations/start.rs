@@ -1,0 +1,46 @@
+//! Starts a server's background work.
+
+use std::{sync::Arc, time::Duration};
+
+use allot_model::Code;
+
+use super::{leftovers::sweep_leftovers, sweep::sweep_jobs};
+use crate::{Result, metrics::Metrics, mongo::ELECTION_WAIT, site::Store};
+
+/// Waits for MongoDB, however long that takes. It fails only if waiting cannot help, as when the data is from a newer
+/// release.
+pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
+    while let Err(error) = store.catalog.open().await {
+        if error.code != Code::Unavailable {
+            return Err(error);
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    let (catalog, stopped) = (store.catalog.clone(), store.stopped.clone());
+    tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
+    in_background(store, sweep_jobs);
+    in_background(store, sweep_leftovers);
+    in_background(store, |_| metrics.folder.clone().sweep_inboxes());
+    in_background(store, |store| async move { store.pools.keep_measuring().await });
+    in_background(store, |store| async move { store.catalog.await_older_servers().await });
+    for cluster in store.clusters.all() {
+        let (abandoned, cluster) = (cluster.clone(), cluster.clone());
+        in_background(store, |_| async move { abandoned.end_abandoned_transactions().await });
+        in_background(store, |_| async move {
+            while !cluster.is_up() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            cluster.check_image_expiry().await;
+        });
+    }
+    while store.catalog.lease.wait(ELECTION_WAIT).await.is_err() {}
+    Ok(())
+}
+
+/// Runs a loop until the server stops.
+fn in_background<F: Future<Output = ()> + Send + 'static>(
+    store: &Arc<Store>,
+    work: impl FnOnce(Arc<Store>) -> F,
+) {
+    tokio::spawn(store.stopping.clone().run_until_cancelled_owned(work(store.clone())));
+}

@@ -1,0 +1,226 @@
+//! The only way to a site's data: a handle made from a caller, which scopes everything done through it.
+
+use std::{sync::Arc, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
+
+use allot_model::{Caller, Database, Limits, Role, refuse};
+use parking_lot::Mutex;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{store::Store, version::Site};
+use crate::Result;
+use crate::admission::{Priority, ThrottlePermit};
+use crate::catalog::{Epoch, FORMAT_VERSION, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
+use crate::mongo::ELECTION_WAIT;
+
+/// One caller's access to one version of a site. Changes to the site wait until it is dropped or released, so hold it
+/// briefly.
+#[derive(Clone)]
+pub struct SiteHandle(Arc<HandleState>);
+
+struct HandleState {
+    store: Arc<Store>,
+    site: Arc<Site>,
+    /// The version of the site under which this handle last wrote. The site may have moved since the handle was taken.
+    placed: Mutex<Arc<Site>>,
+    caller: Arc<Caller>,
+    epoch: Epoch,
+    presence: Mutex<Option<TaskTrackerToken>>,
+    bytes_read: AtomicUsize,
+}
+
+impl Store {
+    /// Checks that the caller may use the site. Even a read needs the lease: without it, this server may have missed a
+    /// move or a revocation.
+    pub async fn handle(self: &Arc<Self>, caller: &Arc<Caller>) -> Result<SiteHandle> {
+        let lease = &self.catalog.lease;
+        let epoch = match lease.held() {
+            Some(epoch) => epoch,
+            None => {
+                lease
+                    .wait(
+                        ELECTION_WAIT
+                            .saturating_sub(lease.lapsed_for().unwrap_or(ELECTION_WAIT))
+                            .max(LEASE / 2),
+                    )
+                    .await?
+            }
+        };
+        let (site, presence) = loop {
+            let site = self.site(&caller.site).await?;
+            let presence = site.work.handles.token();
+            if site.is_current() {
+                break (site, Mutex::new(Some(presence)));
+            }
+        };
+        if site.tokens_from.is_some_and(|from| caller.issued_at.is_none_or(|issued| issued < from)) {
+            refuse!(
+                Unauthenticated,
+                "The site's older tokens, and those with no iat, are revoked. Get a new one."
+            );
+        }
+        if site.suspended {
+            refuse!(SiteSuspended, "The site {} is suspended.", site.id);
+        }
+        let (store, caller, bytes_read) = (self.clone(), caller.clone(), AtomicUsize::new(0));
+        Ok(SiteHandle(Arc::new(HandleState {
+            store,
+            placed: site.clone().into(),
+            site,
+            caller,
+            epoch,
+            presence,
+            bytes_read,
+        })))
+    }
+}
+
+impl SiteHandle {
+    pub fn site(&self) -> &Arc<Site> {
+        &self.0.site
+    }
+
+    /// The site with its latest known placement, so that reads see this handle's own writes.
+    pub(crate) fn placed(&self) -> Arc<Site> {
+        self.0.placed.lock().clone()
+    }
+
+    pub fn caller(&self) -> &Arc<Caller> {
+        &self.0.caller
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.0.store.limits
+    }
+
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        &self.0.store
+    }
+
+    /// A new handle for the same caller, on the site as it is now.
+    pub async fn renew(&self) -> Result<Self> {
+        self.store().handle(self.caller()).await
+    }
+
+    /// Lets changes to the site go ahead. After this the handle may only be renewed.
+    pub(crate) fn release(&self) {
+        self.0.presence.lock().take();
+    }
+
+    /// Whether some long work has released the handle, which must then be renewed.
+    pub fn is_released(&self) -> bool {
+        self.0.presence.lock().is_none()
+    }
+
+    /// Brings the site to the newest stored format, which a `feature` needs.
+    pub(crate) async fn upgrade(&self, feature: &str) -> Result<()> {
+        let (catalog, site) = (self.store().catalog.clone(), self.site().clone());
+        if site.format >= FORMAT_VERSION {
+            return Ok(());
+        }
+        catalog.require_upgraded(feature).await?;
+        let upgrade = async move {
+            site.storage.prepare_others().await?;
+            loop {
+                let mut record = catalog.record(&site.id).await?;
+                let was = std::mem::replace(&mut record.format, FORMAT_VERSION);
+                if was >= FORMAT_VERSION || catalog.replace(record).await? {
+                    return Ok(());
+                }
+            }
+        };
+        self.store().run_to_end(|_| upgrade).await
+    }
+
+    /// Refuses anyone but an admin. `action` completes "Only admins can".
+    pub fn require_admin(&self, action: &str) -> Result<()> {
+        if !self.caller().is_admin() {
+            refuse!(Forbidden, "Only admins can {action}.");
+        }
+        Ok(())
+    }
+
+    /// As [`Self::require_admin`], for what can alter live data whichever database the token names.
+    pub fn require_live_admin(&self, action: &str) -> Result<()> {
+        self.require_admin(action)?;
+        if self.caller().database != Database::Live {
+            refuse!(Forbidden, "A sandbox token cannot {action}. Use a live one.");
+        }
+        Ok(())
+    }
+
+    /// Counts bytes of items that are kept in memory for the answer.
+    pub(crate) fn spend(&self, bytes: usize) -> Result<()> {
+        if self.0.bytes_read.fetch_add(bytes, Relaxed) + bytes > self.limits().max_answer_bytes {
+            return Err(self.limits().answer_too_large().into());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn priority(&self) -> Priority {
+        if self.0.bytes_read.load(Relaxed) == 0 { Priority::Beginning } else { Priority::HoldingItems }
+    }
+
+    /// Runs a write with a permit. `work` gets the site's current version, and must write to that version's storage. It
+    /// runs in its own task, since a driver future must not be dropped when a client hangs up.
+    pub(crate) async fn write<T, F>(&self, work: impl FnOnce(Arc<Site>) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let permit = self.store().permit(&self.site().key, WriteGate::NoFolds).await?;
+        if permit.epoch != self.0.epoch && permit.site.definitions != self.site().definitions {
+            refuse!(Unavailable, "The site's definitions changed while this server was cut off. Try again.");
+        }
+        *self.0.placed.lock() = permit.site.clone();
+        let handle = self.clone();
+        let write = async move {
+            let outcome = permit.site.paced(work(permit.site.clone())).await?;
+            handle.store().confirm(permit).await?;
+            Ok(outcome)
+        };
+        self.store().run_to_end(|_| write).await
+    }
+
+    /// Changes the site's record, and returns once every server works by the new one. That releases the handle.
+    pub(crate) async fn redefine<T: Send + 'static>(
+        &self,
+        mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.release();
+        let (store, site) = (self.store().clone(), self.site().clone());
+        let redefine = async move {
+            let same_site = |record: &mut SiteRecord| match record.key == site.key {
+                true => Ok((change(record)?, !record.jobs.is_empty())),
+                false => Err(no_such_site(&site.id)),
+            };
+            let (outcome, has_jobs) = store.catalog.amend(&site.id, same_site).await?;
+            store.catalog.publish(&site.id, WaitFor::Everything).await?;
+            if has_jobs {
+                store.jobs.wake();
+            }
+            Ok(outcome)
+        };
+        self.store().run_to_end(|_| redefine).await
+    }
+
+    /// Counts one request against the site's limits.
+    pub fn admit(&self) -> Result<()> {
+        let site = self.site();
+        site.budget.admit_request(site.limits, site.work.handles.len())
+    }
+
+    /// Counts items that the caller is about to insert, change or remove.
+    pub(crate) fn admit_items(&self, count: usize) -> Result<()> {
+        let site = self.site();
+        if self.caller().role == Role::Visitor {
+            site.budget.admit_visitor_writes(site.limits, count)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Waits until the site may start another request that asks for many things at once.
+    pub async fn throttle_wide_request(&self) -> ThrottlePermit {
+        self.site().budget.wide_requests.take(Priority::Beginning).await
+    }
+}

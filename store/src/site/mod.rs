@@ -1,0 +1,22 @@
+//! The ways to a site's data. A request goes through a [`SiteHandle`], and a job through a `JobLock`.
+//!
+//! Both come from the [`Store`], which has the sites that this server knows in memory.
+
+mod attempts;
+mod cache;
+mod handle;
+mod lock;
+mod permit;
+mod receipt;
+mod store;
+mod transaction;
+mod version;
+
+pub use self::handle::SiteHandle;
+pub(crate) use self::lock::JobLock;
+pub(crate) use self::permit::WritePermit;
+pub use self::receipt::Receipt;
+pub use self::store::{Settings, Store};
+pub use self::transaction::Transaction;
+pub(crate) use self::transaction::{Backoff, undone};
+pub use self::version::Site;

@@ -1,0 +1,114 @@
+//! What all of a server's requests and jobs share.
+
+use std::{sync::Arc, time::Duration};
+
+use allot_model::Limits;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::cache::{SiteCache, new_cache};
+use crate::admission::{self, Admission, ItemLocks};
+use crate::catalog::{Catalog, Jobs, PoolSettings, Pools, Relocations, SiteRecord};
+use crate::lookups::Lookups;
+use crate::mongo::{Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, Streams, Usage, clock};
+use crate::{Result, task};
+
+/// How long a stopping server waits for its writes.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args, Clone, Debug)]
+#[group(id = "store")]
+pub struct Settings {
+    #[command(flatten)]
+    pub admission: admission::Settings,
+    #[command(flatten)]
+    pub pools: PoolSettings,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+pub struct Store {
+    pub limits: Limits,
+    pub clusters: Clusters,
+    pub catalog: Arc<Catalog>,
+    pub pools: Pools,
+    pub jobs: Jobs,
+    pub relocations: Relocations,
+    pub(super) admission: Admission,
+    pub(super) cache: SiteCache,
+    pub cache_lookups: Lookups,
+    pub(crate) gets: Arc<Batcher<Gets>>,
+    pub(crate) inserts: Arc<Batcher<Inserts>>,
+    pub(crate) change_streams: Streams,
+    pub(crate) item_locks: ItemLocks,
+    /// Writes that a stopping server lets finish.
+    pub(crate) tasks: TaskTracker,
+    /// Tells background work to wind down.
+    pub(crate) stopping: CancellationToken,
+    /// Ends the heartbeats. They go on after `stopping`, since the last writes need the lease.
+    pub(crate) stopped: CancellationToken,
+}
+
+impl Store {
+    /// `uri` names the default cluster, and `others` are (name, URI). MongoDB need not be up yet.
+    pub async fn new(uri: &str, others: &[(String, String)], settings: Settings) -> Result<Arc<Self>> {
+        settings.limits.check()?;
+        let clusters = Clusters::new(uri, others).await?;
+        let catalog = Arc::new(Catalog::new(clusters.get(Cluster::DEFAULT)?.clone())?);
+        Ok(Arc::new(Self {
+            pools: Pools::new(settings.pools, clusters.clone(), &catalog),
+            jobs: Jobs::new(catalog.clone()),
+            relocations: Relocations::new(&catalog),
+            admission: Admission::new(settings.admission),
+            cache: new_cache(),
+            cache_lookups: Lookups::default(),
+            gets: Batcher::new(Gets { time_limit: settings.limits.request_time() }),
+            inserts: Batcher::new(Inserts),
+            change_streams: Streams::default(),
+            item_locks: ItemLocks::new(),
+            limits: settings.limits,
+            clusters,
+            catalog,
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        }))
+    }
+
+    /// Runs work to its end, even if its caller hangs up or the server is told to stop.
+    pub(crate) async fn run_to_end<T, F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        task::spawn(self.tasks.track_future(work(self.clone()))).await?
+    }
+
+    /// Why this server should be sent no requests, if so. It stays ready through an election, which they wait out.
+    pub fn why_not_ready(&self) -> Option<&'static str> {
+        if self.catalog.lease.lapsed_for().is_none_or(|lapse| lapse >= ELECTION_WAIT) {
+            return Some("waiting for MongoDB");
+        }
+        (clock::skew().abs() > clock::MAX_SKEW).then_some("this server's clock is far from MongoDB's")
+    }
+
+    /// Whether requests can start. If not, they wait for the catalog's primary.
+    pub fn has_lease(&self) -> bool {
+        self.catalog.lease.held().is_some()
+    }
+
+    /// Lets writes under way finish, then tells the other servers that this one has gone.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        let finished = tokio::time::timeout(STOP_TIMEOUT, self.tasks.wait()).await.is_ok();
+        self.stopped.cancel();
+        if finished && self.has_lease() {
+            _ = tokio::time::timeout(Duration::from_secs(2), self.catalog.leave()).await;
+        }
+    }
+
+    /// Measures what a site stores.
+    pub async fn usage(&self, site: &SiteRecord) -> Result<Usage> {
+        self.clusters.storage(&site.placement, &site.key)?.usage(&site.key, &site.definitions).await
+    }
+}

@@ -1,0 +1,92 @@
+//! One version of a site, ready to be served.
+
+use std::{sync::Arc, time::Duration};
+
+use allot_model::Model;
+use bson::RawDocument;
+use derive_more::Deref;
+use jiff::{civil::Date, tz::TimeZone};
+use sha2::{Digest, Sha256};
+
+use super::store::Store;
+use crate::admission::Budget;
+use crate::catalog::{InFlight, SiteRecord};
+use crate::mongo::{Growth, SiteStorage, Usage, clock};
+use crate::{Error, Result};
+
+/// The share of a quota that stored answers may fill. Admins cannot remove them, and need room to work.
+const SPARE_SHARE: f64 = 0.9;
+
+#[derive(Deref)]
+pub struct Site {
+    #[deref]
+    record: SiteRecord,
+    pub model: Model,
+    pub zone: TimeZone,
+    /// Equal for sites whose collections are defined alike, as those made from one template are.
+    pub shape: [u8; 32],
+    pub(crate) storage: SiteStorage,
+    pub(crate) work: Arc<InFlight>,
+    pub(crate) budget: Arc<Budget>,
+    stored_bytes: usize,
+}
+
+impl Site {
+    pub(crate) fn new(store: &Store, stored: &RawDocument, work: Arc<InFlight>) -> Result<Self> {
+        let record: SiteRecord = bson::deserialize_from_slice(stored.as_bytes())?;
+        Ok(Self {
+            zone: TimeZone::get(&record.time_zone).map_err(Error::internal)?,
+            shape: Sha256::digest(stored.get_document("definitions")?.get_array("collections")?.as_bytes())
+                .into(),
+            storage: store.clusters.storage(&record.placement, &record.key)?,
+            stored_bytes: stored.as_bytes().len(),
+            model: Model::new(&record.definitions, &store.limits),
+            budget: store.admission.budget(&record.key),
+            record,
+            work,
+        })
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        !self.work.outdated.is_cancelled()
+    }
+
+    /// How long the cluster that holds the site has been without a primary, if it is.
+    pub fn down_for(&self) -> Option<Duration> {
+        self.storage.cluster.down_for()
+    }
+
+    /// Resolves when the site's record has changed, or may have.
+    pub async fn outdated(&self) {
+        self.work.outdated.cancelled().await;
+    }
+
+    /// Runs work for the site, which makes way for other sites' if it computes for long.
+    pub fn paced<F: Future>(&self, work: F) -> impl Future<Output = F::Output> {
+        self.budget.pace.run(work)
+    }
+
+    pub(crate) fn today(&self) -> Date {
+        self.zone.to_datetime(clock::now()).date()
+    }
+
+    /// Refuses a write that would take the site past a quota. Removals need not ask.
+    pub(crate) async fn check_quota(&self, more: Usage) -> Result<()> {
+        self.budget.quota.take(self, &self.storage, more, 1.0).await
+    }
+
+    /// As [`Self::check_quota`], for writes that also free some room.
+    pub(crate) async fn check_quota_for(&self, growth: Growth) -> Result<()> {
+        let Some(more) = growth.net() else { return Ok(()) };
+        self.check_quota(more).await
+    }
+
+    pub(super) async fn check_spare_quota(&self, bytes: u64) -> Result<()> {
+        self.budget.quota.take(self, &self.storage, Usage { items: 0, bytes }, SPARE_SHARE).await
+    }
+
+    /// About how much memory the site takes.
+    pub(crate) fn weight(&self) -> u32 {
+        u32::try_from(1500 + 3 * self.stored_bytes + self.model.weight()).unwrap_or(u32::MAX)
+    }
+}
