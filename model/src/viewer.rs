@@ -33,7 +33,8 @@ impl<'a> Viewer<'a> {
             "_owner" if self.role == Role::Admin => Column::OWNER,
             "_owner" => Column::system(Place::OwnerSeenBy(self.owner.map(Into::into)), FieldType::Reference),
             _ => {
-                let field = self.model.fields(collection, self.role).find(|field| field.name == name);
+                let field = collection.fields.iter().find(|field| field.name == name);
+                let field = field.filter(|field| self.model.shows(field, self.role));
                 Column::of(field.ok_or_else(|| collection.lacks(name))?)
             }
         })

@@ -45,8 +45,8 @@ pub async fn save(admin: &Caller, collection: &str, items: impl Into<Value>) {
 
 /// Saves `count` items, which have their numbers as ids.
 pub async fn fill(admin: &Caller, collection: &str, count: usize, item: impl Fn(usize) -> Value) {
-    for first in (0..count).step_by(1000) {
-        let numbered = (first..count.min(first + 1000)).map(|n| {
+    for first in (0..count).step_by(250) {
+        let numbered = (first..count.min(first + 250)).map(|n| {
             let mut item = item(n);
             item["_id"] = format!("{n:05}").into();
             item

@@ -1,5 +1,7 @@
 //! A GraphQL response or an error → an HTTP response, as GraphQL over HTTP lays down.
 
+use std::io::Write;
+
 use allot_model::{Code, Json};
 use allot_store::Error;
 use axum::body::Body;
@@ -7,8 +9,12 @@ use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::header::*;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use flate2::{Compression, write::GzEncoder};
 
 use crate::telemetry::Notes;
+
+/// Less than this fits one packet anyway.
+const MIN_COMPRESSED_BYTES: usize = 1400;
 
 /// Why a request was not run. Any route can return one: `?` makes it from the store's error.
 pub struct Refusal {
@@ -71,9 +77,20 @@ impl Accepts {
     }
 
     pub fn answer(self, answer: allot_schema::Response) -> Response {
-        let mut response = self.head(&answer);
-        *response.body_mut() = answer.into_body().into();
-        response
+        self.with_body(self.head(&answer), answer.into_body())
+    }
+
+    /// Compresses the body, if that is wanted and worth it.
+    pub fn with_body(self, mut response: Response, mut body: Vec<u8>) -> Response {
+        if self.gzip && body.len() >= MIN_COMPRESSED_BYTES {
+            let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+            let compress =
+                || gzip.write_all(&body).and_then(|()| gzip.finish()).expect("a Vec takes every write");
+            body = if body.len() < 256 << 10 { compress() } else { tokio::task::block_in_place(compress) };
+            response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            response.headers_mut().append(VARY, HeaderValue::from_static("accept-encoding"));
+        }
+        response.map(|_| body.into())
     }
 
     pub fn refuse(self, refusal: Refusal) -> Response {

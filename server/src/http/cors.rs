@@ -4,19 +4,21 @@ use std::time::Duration;
 
 use axum::http::Method;
 use axum::http::header::{CONTENT_DISPOSITION, ORIGIN, RETRY_AFTER};
-use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
+use tower_http::cors::{AllowHeaders, AllowOrigin, Any, Cors, CorsLayer};
+use tower_layer::Layer;
 
 use crate::telemetry::REQUEST_ID;
 
 /// With no `origins`, any may.
-pub fn layer(origins: &[String]) -> CorsLayer {
+pub fn around<S>(routes: S, origins: &[String]) -> Cors<S> {
     let layer = CorsLayer::new()
         .allow_methods([Method::GET, Method::POST])
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers([RETRY_AFTER, REQUEST_ID, CONTENT_DISPOSITION])
         .max_age(Duration::from_hours(24));
-    match origins {
+    let layer = match origins {
         [] => layer.allow_origin(Any).vary([]),
         _ => layer.allow_origin(AllowOrigin::list(origins.iter().flat_map(|it| it.parse()))).vary([ORIGIN]),
-    }
+    };
+    layer.layer(routes)
 }

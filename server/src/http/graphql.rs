@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, UPGRADE};
-use axum::http::{HeaderValue, Method};
+use axum::http::{HeaderMap, HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
 
 use super::answer::{Accepts, Refusal};
@@ -48,7 +48,9 @@ pub fn finish(mut response: Response, notes: Notes, is_get: bool) -> Response {
 pub async fn sdl(
     State(app): State<Arc<App>>,
     SiteCaller(caller): SiteCaller,
-) -> Result<impl IntoResponse, Refusal> {
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
     let _running = app.capacity.admit()?;
-    Ok(([(CACHE_CONTROL, "no-store")], app.api.sdl(&caller).await?))
+    let head = ([(CACHE_CONTROL, "no-store")], "").into_response();
+    Ok(Accepts::of(&headers).with_body(head, app.api.sdl(&caller).await?.into()))
 }

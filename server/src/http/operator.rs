@@ -30,7 +30,10 @@ pub async fn graphql(State(app): State<Arc<App>>, _: Operator, request: Request)
                     notes
                         .codes
                         .extend(answer.errors.iter().filter_map(|error| Some(error.source::<Error>()?.code)));
-                    ([(CONTENT_TYPE, accepts.media_type())], GraphQLResponse::from(answer)).into_response()
+                    let answer = ([(CONTENT_TYPE, accepts.media_type())], GraphQLResponse::from(answer));
+                    let (head, body) = answer.into_response().into_parts();
+                    let body = axum::body::to_bytes(body, usize::MAX).await.expect("it is in memory");
+                    accepts.with_body(head.into_response(), body.into())
                 }
                 Err(refusal) => accepts.answer(refusal),
             }

@@ -1,20 +1,17 @@
 //! Which path leads where, and what every request passes through on its way.
 
-use std::{any::Any, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use allot_store::{Error, error};
 use axum::Router;
 use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use futures::FutureExt;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
-use reqwest::Method;
-use tower_http::CompressionLevel;
-use tower_http::catch_panic::CatchPanicLayer;
-use tower_http::compression::CompressionLayer;
-use tower_http::compression::predicate::SizeAbove;
+use tower_http::cors::Cors;
 use tracing::Instrument;
 
 use super::{App, answer::Refusal, backup, cors, dev, export, graphql, import, operator, playground, probes};
@@ -27,25 +24,20 @@ pub enum Side {
     Operator,
 }
 
-/// Less than this fits one packet anyway.
-const MIN_COMPRESSED_BYTES: u16 = 1400;
-
-fn site(app: &App) -> Router<Arc<App>> {
-    let public = Router::new()
-        .route("/graphql", get(graphql::site).post(graphql::site).layer(gzip()))
-        .route("/schema.graphql", get(graphql::sdl).layer(gzip()))
+fn site() -> Router<Arc<App>> {
+    Router::new()
+        .route("/graphql", get(graphql::site).post(graphql::site))
+        .route("/schema.graphql", get(graphql::sdl))
         .route("/collections/{name}/import", post(import::import))
         .route("/collections/{name}/export", get(export::export))
-        .merge(playground::routes());
-    let dev = Router::new().route("/dev", get(dev::status)).route("/dev/token", post(dev::token));
-    with_errors(public)
-        .layer(cors::layer(&app.settings.cors_origin))
-        .merge(dev.method_not_allowed_fallback(no_such_method))
+        .route("/dev", get(dev::status))
+        .route("/dev/token", post(dev::token))
+        .merge(playground::routes())
 }
 
 fn operator() -> Router<Arc<App>> {
     Router::new()
-        .route("/graphql", get(operator::graphql).post(operator::graphql).layer(gzip()))
+        .route("/graphql", get(operator::graphql).post(operator::graphql))
         .route("/sites/{id}/backup", get(backup::backup))
         .route("/sites/{id}/restore", post(backup::restore))
         .route("/livez", get(probes::live))
@@ -53,49 +45,44 @@ fn operator() -> Router<Arc<App>> {
         .route("/metrics", get(probes::metrics))
 }
 
-fn gzip() -> CompressionLayer<SizeAbove> {
-    CompressionLayer::new()
-        .quality(CompressionLevel::Fastest)
-        .compress_when(SizeAbove::new(MIN_COMPRESSED_BYTES))
-}
-
-/// Adds the answers to an unknown path, a wrong method and a panic.
-fn with_errors(router: Router<Arc<App>>) -> Router<Arc<App>> {
-    router
-        .fallback(no_such_path)
-        .method_not_allowed_fallback(no_such_method)
-        .layer(CatchPanicLayer::custom(panicked))
-}
-
+/// The router has no layers, each of which it would box and clone for every request: three cost a get 6% more CPU.
 pub struct Routes {
     app: Arc<App>,
     side: Side,
     router: TowerToHyperService<Router>,
+    /// The same routes, for those that other origins' pages may call.
+    public: TowerToHyperService<Cors<Router>>,
 }
 
 impl Routes {
     pub fn new(app: &Arc<App>, side: Side) -> Self {
-        let router = match side {
-            Side::Site => site(app),
-            Side::Operator => with_errors(operator()),
-        };
-        Self { app: app.clone(), side, router: TowerToHyperService::new(router.with_state(app.clone())) }
+        Self::of(app, side, if side == Side::Site { site() } else { operator() })
+    }
+
+    fn of(app: &Arc<App>, side: Side, router: Router<Arc<App>>) -> Self {
+        let router =
+            router.fallback(no_such_path).method_not_allowed_fallback(no_such_method).with_state(app.clone());
+        let public = TowerToHyperService::new(cors::around(router.clone(), &app.settings.cors_origin));
+        Self { app: app.clone(), side, router: TowerToHyperService::new(router), public }
     }
 
     pub async fn answer(&self, mut request: Request) -> Response {
         let (telemetry, is_preflight) = (&self.app.telemetry, request.method() == Method::OPTIONS);
         let log = RequestLog::begin(telemetry, self.side.into(), &mut request);
-        let Ok(mut response) = self.router.call(request).instrument(log.span.clone()).await;
+        let routed = match self.side == Side::Site && !request.uri().path().starts_with("/dev") {
+            true => self.public.call(request).left_future(),
+            false => self.router.call(request).right_future(),
+        };
+        let mut response = match AssertUnwindSafe(routed).catch_unwind().instrument(log.span.clone()).await {
+            Ok(Ok(response)) => response,
+            Err(_panic) => log.span.in_scope(|| Refusal::from(Error::internal("a panic")).into_response()),
+        };
         if is_preflight && response.status() == StatusCode::OK {
             *response.status_mut() = StatusCode::NO_CONTENT;
         }
         log.end(telemetry, &mut response);
         response
     }
-}
-
-fn panicked(_: Box<dyn Any + Send>) -> Response {
-    Refusal::from(Error::internal("a panic")).into_response()
 }
 
 async fn no_such_path() -> Refusal {
@@ -125,10 +112,8 @@ mod tests {
         let store = allot_store::site::Store::new(&uri, &[], settings.store.clone()).await.unwrap();
         let telemetry = Telemetry::start(&settings.telemetry, Mode::Production).unwrap();
         let app = Arc::new(App::new(store, settings, telemetry, Mode::Production).unwrap());
-        let router =
-            with_errors(operator().route("/bug", get(async || -> &str { panic!("a physical name") })));
-        let router = TowerToHyperService::new(router.with_state(app.clone()));
-        let routes = Routes { app, side: Side::Operator, router };
+        let router = operator().route("/bug", get(async || -> &str { panic!("a physical name") }));
+        let routes = Routes::of(&app, Side::Operator, router);
         let fetch = |path| routes.answer(Request::get(path).body(Default::default()).unwrap());
 
         let (failed, next) = (fetch("/bug").await, fetch("/livez").await);

@@ -6,7 +6,7 @@ use std::time::Instant;
 use allot_model::Code;
 use allot_store::CONTEXT;
 use axum::extract::Request;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header::UPGRADE};
 use axum::response::Response;
 use opentelemetry::{propagation::TextMapPropagator, trace::Status};
 use opentelemetry_http::HeaderExtractor;
@@ -78,7 +78,9 @@ impl RequestLog {
             request.headers().get(REQUEST_ID).filter(|id| id.len() <= MAX_ID_BYTES && id.to_str().is_ok());
         let (id, method, uri) =
             (given.cloned().unwrap_or_else(new_id), request.method().clone(), request.uri().clone());
-        request.headers_mut().insert(REQUEST_ID, id.clone());
+        if request.headers().contains_key(UPGRADE) {
+            request.headers_mut().insert(REQUEST_ID, id.clone());
+        }
         let (text, is_probe) = (id.to_str().ok(), matches!(uri.path(), "/livez" | "/readyz" | "/metrics"));
         let span = if telemetry.traces.is_none() || is_probe {
             tracing::info_span!(target: CONTEXT, "untraced", allot.request_id = text, allot.site = Empty)
