@@ -21,7 +21,7 @@ const MONGODB_CACHE: &str = "cache_size=8G";
 pub struct Rig {
     pub mongo: mongodb::Client,
     pub site_address: SocketAddr,
-    operator_address: SocketAddr,
+    pub operator_address: SocketAddr,
     http: reqwest::Client,
     secret: String,
     flags: Vec<String>,
@@ -61,13 +61,25 @@ impl Rig {
             // Until its lease lapses, changes would wait for it.
             tokio::time::sleep(Duration::from_secs(3)).await;
         }
-        let (mut command, began) = (self.client(), Instant::now());
-        command.args(["serve", "--mongodb-uri", &self.mongod.uri_for("bench")]).args(&self.flags);
-        command.args(["--listen", &self.site_address.to_string()]);
-        command.args(["--operator-listen", &self.operator_address.to_string()]);
-        self.server = Some(command.env("ALLOT_LOG", "error").spawn()?);
-        self.wait_for("readyz", Duration::from_millis(5), |_| true).await?;
+        let began = Instant::now();
+        self.server = Some(self.serve(self.site_address, self.operator_address).await?);
         Ok(began.elapsed())
+    }
+
+    /// One more server on the same data, and its site listener.
+    pub async fn another_server(&self) -> Result<(Child, SocketAddr)> {
+        let ports = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
+        let (site, operator) = (ports[0].local_addr()?, ports[1].local_addr()?);
+        drop(ports);
+        Ok((self.serve(site, operator).await?, site))
+    }
+
+    async fn serve(&self, site: SocketAddr, operator: SocketAddr) -> Result<Child> {
+        let mut command = self.client();
+        command.args(["serve", "--mongodb-uri", &self.mongod.uri_for("bench")]).args(&self.flags);
+        command.args(["--listen", &site.to_string(), "--operator-listen", &operator.to_string()]);
+        let server = command.env("ALLOT_LOG", "error").spawn()?;
+        self.wait_for(operator, "readyz", Duration::from_millis(5), |_| true).await.and(Ok(server))
     }
 
     /// An `allot` that finds this server.
@@ -106,7 +118,7 @@ impl Rig {
     /// Waits until every event is in its splits.
     pub async fn folded(&self) -> Result<()> {
         let is_folded = |gauges: &str| gauges.contains("\nallot_unfolded_events 0.0\n");
-        self.wait_for("metrics", Duration::from_millis(100), is_folded).await
+        self.wait_for(self.operator_address, "metrics", Duration::from_millis(100), is_folded).await
     }
 
     /// Waits until no site has a job that is due.
@@ -145,7 +157,7 @@ impl Rig {
         self.server.as_ref().and_then(Child::id).context("the server ended")
     }
 
-    fn token(&self, mut claims: Value) -> Result<String> {
+    pub fn token(&self, mut claims: Value) -> Result<String> {
         claims["exp"] = json!(u32::MAX);
         Ok(jsonwebtoken::encode(
             &Header::default(),
@@ -154,8 +166,14 @@ impl Rig {
         )?)
     }
 
-    async fn wait_for(&self, route: &str, pause: Duration, is_ready: impl Fn(&str) -> bool) -> Result<()> {
-        let (url, began) = (format!("http://{}/{route}", self.operator_address), Instant::now());
+    async fn wait_for(
+        &self,
+        operator: SocketAddr,
+        route: &str,
+        pause: Duration,
+        is_ready: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let (url, began) = (format!("http://{operator}/{route}"), Instant::now());
         let fetch = async || self.http.get(&url).send().await?.error_for_status()?.text().await;
         while !fetch().await.is_ok_and(|text| is_ready(&text)) {
             ensure!(began.elapsed() < Duration::from_secs(300), "gave up waiting on /{route}");

@@ -8,6 +8,7 @@ mod files;
 mod format;
 mod fuzz;
 mod layers;
+mod load;
 mod metrics;
 mod requests;
 mod serving;

@@ -7,7 +7,8 @@ mod neighbour;
 #[path = "../rig.rs"]
 pub mod rig;
 mod scale;
-mod times;
+#[path = "../times.rs"]
+pub mod times;
 
 use clap::{Parser, ValueEnum};
 

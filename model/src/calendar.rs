@@ -38,10 +38,12 @@ impl Month {
 pub type Day = u8;
 
 /// Some of a month's days: bit 1 is the first.
-#[derive(BitOrAssign, Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(BitOrAssign, Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Days(pub u32);
 
 impl Days {
+    pub const ALL: Self = Self(!1);
+
     pub fn only(day: Day) -> Self {
         Self(1 << day)
     }

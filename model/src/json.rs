@@ -59,6 +59,17 @@ impl<'de> Visitor<'de> for Exact {
     }
 }
 
+/// The most memory that one byte of a JSON text adds to its parsed form, beside its own. `[0]` takes a hundred times
+/// its length.
+pub fn parsed_bytes(mark: u8) -> usize {
+    match mark {
+        b',' => 2 * size_of::<Value>(),
+        b'[' => 4 * size_of::<Value>(),
+        b'{' => 7 * size_of::<Value>(),
+        _ => 0,
+    }
+}
+
 /// The numbers of a JSON text that lose digits when it is parsed, by the float that each becomes.
 #[derive(Clone, Debug, Default)]
 pub struct LongNumbers(HashMap<u64, Loss>);

@@ -28,6 +28,6 @@ pub use self::definitions::{
 pub use self::error::{Code, Error, Result, quoted};
 pub use self::filter::{Condition, Direction, Filter, Order, Parser, Position, Purpose, Reference, Test};
 pub use self::item::{Cell, Column, Draft, Item, PAIRS, Place, Prefix, Row, elements, identity, pair, value};
-pub use self::json::{Json, LongNumbers};
+pub use self::json::{Json, LongNumbers, parsed_bytes};
 pub use self::limits::{Limits, MAX_STORED_ITEM_BYTES, natural, page_size};
 pub use self::viewer::Viewer;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use allot_model::Caller;
+use allot_store::admission::Account;
 use allot_store::metrics::Metrics;
 use allot_store::site::{SiteHandle, Store};
-use allot_store::{Lookups, Result, error, task};
+use allot_store::{Lookups, Result, error};
 use apollo_compiler::ast::OperationType;
 
 use crate::cache::Cache;
@@ -16,18 +17,13 @@ use crate::operation::Operation;
 use crate::types::{SchemaKey, Types};
 use crate::{Request, Response, atomic};
 
-const TYPES_CACHE_BYTES: u32 = 96 << 20;
-const DOCUMENTS_CACHE_BYTES: u32 = 32 << 20;
-
 /// The API that sites' tokens call.
 pub struct Api {
     pub(crate) store: Arc<Store>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) fixed: FixedSchema,
-
     /// What a site with no collections has.
     fixed_types: Arc<Types>,
-
     types: Cache<SchemaKey, Types>,
     documents: Cache<(SchemaKey, Arc<str>), Document>,
 }
@@ -37,9 +33,8 @@ impl Api {
         let fixed = fixed::schema(metrics.clone());
         Self {
             fixed_types: Arc::new(Types::fixed(&fixed.sdl())),
-
-            types: Cache::new(TYPES_CACHE_BYTES, |_, types| types.weight()),
-            documents: Cache::new(DOCUMENTS_CACHE_BYTES, |(_, query), _| check::weight(query)),
+            types: Cache::new(store.memory.schemas, |_, types| types.weight()),
+            documents: Cache::new(store.memory.small_cache, |(_, query), _| check::weight(query)),
             store,
             metrics,
             fixed,
@@ -47,20 +42,25 @@ impl Api {
     }
 
     /// Runs a query or a mutation of the caller's site.
-    pub async fn execute(&self, caller: &Arc<Caller>, request: Request) -> Response {
+    pub async fn execute(&self, caller: &Arc<Caller>, account: &Account, request: Request) -> Response {
         let queries_only = request.queries_only;
-        match self.admit(caller, request).await {
+        match self.admit(caller, account, request).await {
             Ok((handle, operation)) => self.run(handle, operation, queries_only).await,
             Err(refusal) => refusal,
         }
     }
 
     /// The schema of the caller's site, as its role sees it.
-    pub async fn sdl(&self, caller: &Arc<Caller>) -> Result<String> {
-        let handle = self.store.handle(caller).await?;
+    pub async fn sdl(&self, caller: &Arc<Caller>, account: &Account) -> Result<String> {
+        let handle = self.store.handle(caller, account).await?;
         handle.admit()?;
-        let types = self.types(&handle).await.map_err(|_| error!(Internal, "The site has no schema."))?;
-        Ok(task::spawn_blocking(move || types.schema.to_string()).await?)
+        let types = self.types(&handle).await.map_err(|refusal| match &refusal.errors[..] {
+            [failure, ..] => allot_store::Error::new(failure.code, &failure.message),
+            [] => error!(Internal, "The site has no schema."),
+        })?;
+        let bytes = 200 * types.size.members;
+        account.take(bytes).await?;
+        account.compute(bytes, move || types.schema.to_string()).await
     }
 
     pub fn caches(&self) -> [(&'static str, &Lookups); 2] {
@@ -70,40 +70,50 @@ impl Api {
     pub(crate) async fn admit(
         &self,
         caller: &Arc<Caller>,
+        account: &Account,
         request: Request,
     ) -> Result<(SiteHandle, Operation), Response> {
-        let handle = self.store.handle(caller).await?;
+        let handle = self.store.handle(caller, account).await?;
         handle.admit()?;
-        let types = self.types(&handle).await?;
-        let operation = handle.site().paced(self.prepare(types, request)).await?;
+        let operation = account.paced(self.prepare(&handle, request)).await?;
         Ok((handle, operation))
     }
 
-    pub(crate) async fn types(&self, handle: &SiteHandle) -> Result<Arc<Types>, Response> {
+    async fn types(&self, handle: &SiteHandle) -> Result<Arc<Types>, Response> {
         let (site, role) = (handle.site(), handle.caller().role);
         let key = SchemaKey { shape: site.shape, role };
         if let Some(types) = self.types.get(&key).await {
             return Ok(types);
         }
-        let (fixed, site) = (self.fixed_types.clone(), site.clone());
-        self.types.fill(key, move || Ok(fixed.with_collections(&site, role))).await
+        let (fixed, site, account) = (self.fixed_types.clone(), site.clone(), handle.account().clone());
+        let build = async move {
+            let memory = site.load.take_memory(fixed.weight_with_collections(&site, role)).await?;
+            Ok(account.compute(memory.amount(), move || fixed.with_collections(&site, role, memory)).await?)
+        };
+        Box::pin(self.types.fill(key, build)).await
     }
 
-    pub(crate) async fn prepare(&self, types: Arc<Types>, request: Request) -> Result<Operation, Response> {
+    pub(crate) async fn prepare(&self, handle: &SiteHandle, request: Request) -> Result<Operation, Response> {
+        let (account, types) = (handle.account(), self.types(handle).await?);
         check::size(&request.query, &self.store.limits)?;
-        let key = (types.key, request.query.clone());
+        let (key, bytes) = ((types.key, request.query.clone()), check::weight(&request.query));
+        account.take(bytes).await?;
         let document = match self.documents.get(&key).await {
             Some(document) => document,
             None => {
-                let (types, query, store) = (types.clone(), key.1.clone(), self.store.clone());
-                self.documents.fill(key, move || check::document(&query, &types, &store.limits)).await?
+                let (types, query, store, account) =
+                    (types.clone(), key.1.clone(), self.store.clone(), account.clone());
+                let check = move || check::document(&query, &types, &store.limits);
+                Box::pin(self.documents.fill(key, async move { account.compute(bytes, check).await? }))
+                    .await?
             }
         };
-        Ok(Operation::new(types, document, request, &self.store.limits)?)
+        account.take(document.spread_bytes).await?;
+        Ok(Operation::new(types, document, request, &self.store.limits, Some(account))?)
     }
 
     pub(crate) async fn run(&self, handle: SiteHandle, operation: Operation, queries_only: bool) -> Response {
-        let site = handle.site().clone();
+        let account = handle.account().clone();
         let run = async move {
             match operation.kind {
                 _ if let Some(refusal) = operation.refusal(queries_only) => refusal,
@@ -111,9 +121,12 @@ impl Api {
                     Box::pin(atomic::run(self, handle, operation)).await
                 }
                 OperationType::Mutation => Box::pin(Execution::new(self, handle).mutation(&operation)).await,
-                _ => Execution::new(self, handle).query(&operation).await,
+                _ => {
+                    let query = || Execution::new(self, handle.clone()).query(&operation);
+                    handle.account().retrying(query).await.unwrap_or_else(Response::from)
+                }
             }
         };
-        site.paced(Box::pin(run)).await
+        account.paced(Box::pin(run)).await
     }
 }

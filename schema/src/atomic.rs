@@ -3,6 +3,7 @@
 use std::{convert::Infallible, sync::Arc, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
 use allot_model::Code;
+use allot_store::admission::Account;
 use allot_store::items::Items;
 use allot_store::metrics::{Metrics, would_define};
 use allot_store::site::{Receipt, SiteHandle, Store, Transaction};
@@ -11,7 +12,7 @@ use allot_store::{Error, Result, error};
 use crate::operation::{Operation, Selected};
 use crate::output::Output;
 use crate::plan::{self, Fetched};
-use crate::root::Root;
+use crate::root::{Root, Verb};
 use crate::time_limit::TimeLimit;
 use crate::{Api, Response, introspect};
 
@@ -29,8 +30,9 @@ pub async fn run(api: &Api, handle: SiteHandle, operation: Operation) -> Respons
         return Error::new(Code::BadInput, message).into();
     }
     let atomic = Arc::new(Atomic { metrics: api.metrics.clone(), operation, reached: usize::MAX.into() });
+    let account = handle.account().clone();
     let committed = TimeLimit::new(&api.store, Some(&handle)).time(atomic.clone().commit(handle)).await;
-    committed.unwrap_or_else(|error| atomic.undone(&api.store, &error))
+    committed.unwrap_or_else(|error| atomic.undone(&api.store, &account, &error))
 }
 
 impl Atomic {
@@ -48,10 +50,35 @@ impl Atomic {
         if must_prepare {
             handle = self.prepare(handle).await?;
         }
-        let within = handle.clone();
-        handle
-            .atomically(move |transaction| self.clone().attempt(within.clone(), receipt.clone(), transaction))
-            .await
+        let (atomic, within) = (self.clone(), handle.clone());
+        let attempt = move |transaction| atomic.clone().attempt(within.clone(), receipt.clone(), transaction);
+        handle.atomically(&self.named_items(), attempt).await
+    }
+
+    /// How many items it writes, apart from those that a filter finds.
+    fn written_items(&self) -> usize {
+        let of_root = |root: &Selected| match Root::of(root.name()) {
+            Root::Generated { verb: Verb::InsertMany | Verb::SaveMany, .. } => {
+                root.arguments.list("items").len()
+            }
+            Root::Generated { verb, .. } => usize::from(!matches!(verb, Verb::UpdateMany | Verb::RemoveMany)),
+            _ => 0,
+        };
+        self.operation.roots.iter().map(of_root).sum()
+    }
+
+    /// The stored items that the mutation changes by their ids, each with its collection.
+    fn named_items(&self) -> Vec<(&str, &str)> {
+        let mut named = Vec::new();
+        for root in &self.operation.roots {
+            let Root::Generated { collection, verb } = Root::of(root.name()) else { continue };
+            let arguments = &root.arguments;
+            let saved = arguments.get("item").into_iter().chain(arguments.list("items"));
+            let saved = saved.filter(|_| matches!(verb, Verb::Save | Verb::SaveMany));
+            let ids = saved.filter_map(|item| item["_id"].as_str()).chain(arguments.text("id"));
+            named.extend(ids.map(|id| (collection, id)));
+        }
+        named
     }
 
     /// No transaction undoes the metrics that an admin's events define. So before any is, the rest is tried and undone.
@@ -62,9 +89,8 @@ impl Atomic {
         }
         if defines {
             let (atomic, within) = (self.clone(), handle.clone());
-            let tried =
-                handle.atomically(move |transaction| atomic.clone().try_items(within.clone(), transaction));
-            let Err(error) = tried.await;
+            let attempt = move |transaction| atomic.clone().try_items(within.clone(), transaction);
+            let Err(error) = handle.atomically(&self.named_items(), attempt).await;
             if error.code != Code::Aborted {
                 return Err(error);
             }
@@ -97,7 +123,9 @@ impl Atomic {
         {
             return Ok(Response { data: Some(first), ..Response::default() });
         }
-        let (mut output, fetched) = (Output::new(&self.operation, handle.limits()), Fetched::default());
+        transaction.admit_ahead(&handle, self.written_items())?;
+        let (mut output, fetched) =
+            (Output::new(&self.operation, handle.limits(), handle.account()), Fetched::default());
         for root in self.roots() {
             let answer = match Root::of(root.name()) {
                 Root::Generated { collection, verb } => {
@@ -110,9 +138,11 @@ impl Atomic {
                     .await?
                 }
                 Root::Record => plan::record(&self.metrics, &handle, root, Some(&transaction)).await?,
-                Root::Introspection | Root::Derived => introspect::run(&self.operation, root).await?,
+                Root::Introspection | Root::Derived => {
+                    introspect::run(&self.operation, root, handle.account()).await?
+                }
             };
-            output.try_root(root, answer)?;
+            output.only_if_whole(root, answer).await?;
         }
         let response = output.finish();
         if let Some((receipt, answer)) = receipt.zip(response.data.as_ref()) {
@@ -131,8 +161,9 @@ impl Atomic {
 
     /// The field at fault gets the error, and the others `ABORTED`. After a fault of the service nobody
     /// knows whether they were undone, so they all get the error.
-    fn undone(&self, store: &Store, error: &Error) -> Response {
-        let (roots, mut output) = (&self.operation.roots, Output::new(&self.operation, &store.limits));
+    fn undone(&self, store: &Store, account: &Account, error: &Error) -> Response {
+        let (roots, mut output) =
+            (&self.operation.roots, Output::new(&self.operation, &store.limits, account));
         let culprit =
             roots.get(self.reached.load(Relaxed)).filter(|_| !error.code.is_fault()).map(Selected::key);
         for root in roots {
@@ -141,7 +172,7 @@ impl Atomic {
                 Some(culprit) => Err(error!(Aborted, "It had no effect, because {culprit} failed.")),
                 None => Err(error.clone()),
             };
-            output.root(root, answer);
+            output.root(root, &answer);
         }
         // `__typename` cannot fail, and may be all that was selected.
         if !output.has_errors() {

@@ -12,11 +12,13 @@ pub struct Cache<K, V> {
 }
 
 impl<K: Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Cache<K, V> {
-    pub fn new(bytes: u32, weigh: fn(&K, &V) -> usize) -> Self {
+    pub fn new(bytes: usize, weigh: fn(&K, &V) -> usize) -> Self {
         // An entry that outweighed the cache would never be kept, and it is the dearest to make again.
-        let weigher = move |key: &K, value: &Arc<V>| weigh(key, value).min(bytes as usize / 2) as u32;
+        let weigher = move |key: &K, value: &Arc<V>| {
+            u32::try_from(weigh(key, value).min(bytes / 2)).unwrap_or(u32::MAX)
+        };
         let entries = moka::future::Cache::builder()
-            .max_capacity(bytes.into())
+            .max_capacity(bytes as u64)
             .eviction_policy(moka::policy::EvictionPolicy::lru())
             .weigher(weigher);
         Self { entries: entries.build_with_hasher(Default::default()), lookups: Lookups::default() }
@@ -26,16 +28,20 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Cache<K, V>
         self.lookups.count(self.entries.get(key).await)
     }
 
-    /// Makes a missing value once for all who want it, on a thread that serves no requests.
+    /// Makes a missing value once for all who want it.
     pub async fn fill(
         &self,
         key: K,
-        make: impl FnOnce() -> Result<V, Response> + Send + 'static,
+        make: impl Future<Output = Result<V, Response>> + Send + 'static,
     ) -> Result<Arc<V>, Response> {
-        let made = async move { task::spawn_blocking(make).await.map_err(Error::from)?.map(Arc::new) };
         // A task of its own: others wait for this value, and its first caller may stop being polled.
         let entries = self.entries.clone();
-        let filled = task::spawn(async move { entries.try_get_with(key, made).await }).await;
-        filled.map_err(Error::from)?.map_err(Arc::unwrap_or_clone)
+        let fill = async move {
+            let filled = entries.try_get_with(key, async { make.await.map(Arc::new) }).await;
+            // Left alone, moka frees what it must evict only after many more writes.
+            entries.run_pending_tasks().await;
+            filled
+        };
+        task::spawn(fill).await.map_err(Error::from)?.map_err(Arc::unwrap_or_clone)
     }
 }

@@ -13,7 +13,7 @@ pub async fn run(schema: &FixedSchema, kind: OperationType, root: &Selected, dat
     request.data = data;
     let (response, key) = (schema.execute(request).await, root.key().to_owned());
     Box::new(move |output| {
-        for error in response.errors {
+        for error in &response.errors {
             output.report(failure(error, &key));
         }
         match &response.data {
@@ -65,9 +65,9 @@ pub fn cause(error: &ServerError) -> Error {
     error.source::<Error>().cloned().unwrap_or_else(|| Error::new(Code::BadInput, refusal))
 }
 
-fn failure(error: ServerError, root: &str) -> Failure {
-    let cause = cause(&error);
-    let steps = error.path.into_iter().skip(1).map(|step| match step {
+fn failure(error: &ServerError, root: &str) -> Failure {
+    let cause = cause(error);
+    let steps = error.path.iter().skip(1).cloned().map(|step| match step {
         PathSegment::Field(key) => key.into(),
         PathSegment::Index(at) => at.into(),
     });

@@ -1,7 +1,7 @@
 //! Runs an operation's root fields: a query's side by side, and a mutation's in turn.
 
 use allot_store::{Error, Result, error, items::Items, site::SiteHandle};
-use futures::{FutureExt, future::join_all};
+use futures::future::join_all;
 
 use crate::fixed::{self, MetricReads};
 use crate::operation::{Operation, Selected};
@@ -24,32 +24,21 @@ impl<'a> Execution<'a> {
     }
 
     pub async fn query(self, operation: &Operation) -> Response {
-        let (mut time_limit, mut _permit) = (self.time_limit(), None);
-        if operation.is_wide() {
-            match time_limit.time(self.handle.throttle_wide_request().map(Ok)).await {
-                Ok(permit) => _permit = Some(permit),
-                Err(error) => return error.into(),
-            }
-        }
-        let timed = async |root| time_limit.clone().time(self.answer(operation, root)).await;
+        self.handle.forget_reads();
+        let timed = async |root| (root, self.time_limit().of(root).time(self.answer(operation, root)).await);
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
-        let write = || {
-            let mut output = Output::new(operation, &self.api.store.limits);
-            for (root, answer) in operation.roots.iter().zip(answers) {
-                output.root(root, answer);
-            }
-            output.finish()
-        };
-        if self.fetched.are_many() { tokio::task::block_in_place(write) } else { write() }
+        let mut output = Output::new(operation, self.handle.limits(), self.handle.account());
+        output.roots(answers).await;
+        output.finish()
     }
 
     pub async fn mutation(mut self, operation: &Operation) -> Response {
-        let mut output = Output::new(operation, &self.api.store.limits);
+        let mut output = Output::new(operation, &self.api.store.limits, self.handle.account());
         let mut time_limit = self.time_limit();
         let mut site_may_have_changed = false;
         for root in &operation.roots {
             if root.is_type_name() {
-                output.root(root, Ok(introspect::type_name(operation)));
+                output.root(root, &Ok(introspect::type_name(operation)));
                 continue;
             }
             let is_timed = is_timed(root);
@@ -63,7 +52,7 @@ impl<'a> Execution<'a> {
                 self.answer(operation, root).await
             };
             let answer = if is_timed { time_limit.time(answer).await } else { answer.await };
-            output.root(root, answer);
+            output.roots(vec![(root, answer)]).await;
             site_may_have_changed = Root::of(root.name()).is_fixed();
         }
         output.finish()
@@ -72,7 +61,7 @@ impl<'a> Execution<'a> {
     async fn answer(&self, operation: &Operation, root: &Selected) -> Result<Answer> {
         let Self { api, handle, .. } = self;
         match Root::of(root.name()) {
-            Root::Introspection => Box::pin(introspect::run(operation, root)).await,
+            Root::Introspection => Box::pin(introspect::run(operation, root, handle.account())).await,
             Root::Generated { collection, verb } => {
                 plan::run(Items::new(handle, collection)?, verb, root, &self.fetched).await
             }

@@ -1,7 +1,7 @@
 //! Answers `__schema`, `__type` and a root's `__typename`.
 
 use allot_model::refuse;
-use allot_store::{Error, Result, task};
+use allot_store::{Error, Result, admission::Account};
 use apollo_compiler::ast::{Argument, OperationType, Value};
 use apollo_compiler::executable::{self, Field, Selection, SelectionSet};
 use apollo_compiler::introspection::partial_execute;
@@ -12,13 +12,16 @@ use crate::operation::{Operation, Selected};
 use crate::output::Answer;
 use crate::types::SchemaSize;
 
+/// What each value that [`values`] counts takes in memory. Most of them never come to be.
+const VALUE_BYTES: usize = 16;
+
 /// It cannot be null, so it is answered whatever becomes of the fields beside it.
 pub fn type_name(operation: &Operation) -> Answer {
     let name = operation.kind.default_type_name();
     Box::new(move |output| output.value(&name))
 }
 
-pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
+pub async fn run(operation: &Operation, root: &Selected, account: &Account) -> Result<Answer> {
     if root.is_type_name() {
         return Ok(type_name(operation));
     }
@@ -33,6 +36,8 @@ pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
         selection_set,
     };
     let types = operation.types.clone();
+    let bytes = VALUE_BYTES * values(root, 1.0, true, &types.size) as usize;
+    account.hold(bytes)?;
     let execute = move || {
         let (document, variables) = (ExecutableDocument::new(), Default::default());
         let (document, variables) = (Valid::assume_valid(document), Valid::assume_valid(variables));
@@ -42,7 +47,7 @@ pub async fn run(operation: &Operation, root: &Selected) -> Result<Answer> {
         serde_json::value::to_raw_value(&response.data.iter().flat_map(|data| data.values()).next())
             .map_err(Error::internal)
     };
-    let json = task::spawn_blocking(execute).await??;
+    let json = account.compute(bytes, execute).await??;
     Ok(Box::new(move |output| output.value(&json)))
 }
 

@@ -21,16 +21,12 @@ impl Response {
         Self { errors, ..Self::default() }
     }
 
-    /// The JSON of the whole answer.
+    /// The JSON of the whole answer. It is made in the buffer of the data, which may be large.
     pub fn into_body(self) -> Vec<u8> {
-        let mut body = Vec::with_capacity(self.data.as_ref().map_or(0, Vec::len) + 16);
-        body.push(b'{');
-        if let Some(data) = &self.data {
-            body.extend_from_slice(b"\"data\":");
-            body.extend_from_slice(data);
-        }
+        let (has_data, mut body) = (self.data.is_some(), self.data.unwrap_or_default());
+        body.splice(..0, if has_data { &b"{\"data\":"[..] } else { b"{" }.iter().copied());
         if !self.errors.is_empty() {
-            body.extend_from_slice(if self.data.is_some() { b",\"errors\":" } else { b"\"errors\":" });
+            body.extend_from_slice(if has_data { b",\"errors\":" } else { b"\"errors\":" });
             write_json(&mut body, &self.errors);
         }
         body.push(b'}');

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use allot_model::{Caller, Filter, Purpose};
+use allot_store::admission::Account;
 use allot_store::items::{Feed, Items};
 use allot_store::mongo::Write;
 use allot_store::site::SiteHandle;
@@ -20,33 +21,50 @@ use crate::{Api, Request, Response};
 
 impl Api {
     /// Once this returns, a subscription hears of every later write. A query or a mutation has one answer.
-    /// An answer with no `data` is an error, and the last. `place` is kept while a query or a mutation runs, but
-    /// not while a subscription waits.
+    /// An answer with no `data` is an error, and the last. An answer's memory stays charged until the stream is
+    /// asked for the next one.
     pub async fn subscribe(
         self: &Arc<Self>,
         caller: &Arc<Caller>,
+        account: Account,
         request: Request,
-        place: impl Send + 'static,
     ) -> BoxStream<'static, Response> {
         let api = self.clone();
-        let (handle, operation) = match self.admit(caller, request.clone()).await {
+        // The request is kept, to be prepared again when the site's schema changes.
+        if let Err(refusal) = account.hold(account.used()) {
+            return stream::iter([refusal.into()]).boxed();
+        }
+        let copy = account.paced(async { request.clone() }).await;
+        let (handle, operation) = match self.admit(caller, &account, copy).await {
             Ok(admitted) => admitted,
             Err(refusal) => return stream::iter([refusal]).boxed(),
         };
         if !operation.kind.is_subscription() {
             // In its own task, so that the handle is dropped even while the socket is not reading its answers.
-            let answer = task::spawn(async move {
-                let _place = place;
-                api.run(handle, operation, false).await
-            });
-            return stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) })
+            let charged = account.clone();
+            let answer =
+                task::spawn(async move { sending(api.run(handle, operation, false).await, &charged) });
+            let answer =
+                stream::once(async { answer.await.unwrap_or_else(|panic| Error::from(panic).into()) });
+            return answer
+                .inspect(move |_| {
+                    let _kept = &account;
+                })
                 .boxed();
         }
         match TimeLimit::new(&self.store, Some(&handle)).time(start(&handle, &operation)).await {
-            Ok((filter, feed)) => Subscription { api, request, operation, filter, feed }.into_stream(),
+            Ok((filter, feed)) => {
+                account.finish(account.used());
+                Subscription { api, request, operation, filter, feed, delivery: None }.into_stream()
+            }
             Err(error) => stream::iter([error.into()]).boxed(),
         }
     }
+}
+
+fn sending(answer: Response, account: &Account) -> Response {
+    account.finish(answer.data.as_ref().map_or(0, Vec::capacity));
+    answer
 }
 
 /// It holds no handle, and so no plan, while it waits for a write. A handle would delay changes to the site.
@@ -56,6 +74,8 @@ struct Subscription {
     operation: Operation,
     filter: Filter,
     feed: Feed,
+    /// The account of the last answer.
+    delivery: Option<Account>,
 }
 
 impl Subscription {
@@ -77,20 +97,26 @@ impl Subscription {
     }
 
     async fn next(&mut self) -> Result<Response, Response> {
+        self.delivery = None;
         loop {
             let (handle, write) = self.feed.next().await?;
+            let account = handle.account();
             let key = SchemaKey { shape: handle.site().shape, role: handle.caller().role };
             if key != self.operation.types.key {
-                let types = Box::pin(self.api.types(&handle)).await?;
-                self.operation = Box::pin(self.api.prepare(types, self.request.clone())).await?;
+                self.operation =
+                    Box::pin(account.paced(self.api.prepare(&handle, self.request.clone()))).await?;
                 self.filter = filter(&handle, &self.operation)?;
             }
             let Some(write) = write else { continue };
-            let answer =
-                Box::pin(TimeLimit::new(&self.api.store, Some(&handle)).time(self.answer(&handle, &write)))
-                    .await;
-            if let Some(answer) = answer? {
-                return Ok(answer);
+            let subscription = &*self;
+            let timed = || async {
+                TimeLimit::new(&subscription.api.store, Some(&handle))
+                    .time(subscription.answer(&handle, &write))
+                    .await
+            };
+            if let Some(answer) = Box::pin(account.paced(account.retrying(timed))).await?? {
+                self.delivery = Some(account.clone());
+                return Ok(sending(answer, account));
             }
         }
     }
@@ -99,8 +125,8 @@ impl Subscription {
         let (items, root) = followed(handle, &self.operation)?;
         let Some(change) = items.change(write, &self.filter).await? else { return Ok(None) };
         let answer = ChangePlan::new(&items, root)?.answer(change).await?;
-        let mut output = Output::new(&self.operation, handle.limits());
-        output.try_root(root, answer)?;
+        let mut output = Output::new(&self.operation, handle.limits(), handle.account());
+        output.only_if_whole(root, answer).await?;
         Ok(Some(output.finish()))
     }
 }

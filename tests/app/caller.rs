@@ -21,17 +21,24 @@ pub fn sign(mut claims: Value) -> String {
 pub struct Caller {
     pub token: Option<String>,
     pub url: String,
+    /// What a proxy would give as its address.
+    pub address: Option<String>,
     app: TestApp,
 }
 
 impl Caller {
     pub(super) fn new(app: &TestApp, token: Option<&str>) -> Self {
-        Self { token: token.map(str::to_owned), url: app.url(), app: app.clone() }
+        Self { token: token.map(str::to_owned), url: app.url(), address: None, app: app.clone() }
     }
 
     /// The same token at another listener.
     pub fn at(self, url: &str) -> Self {
         Self { url: url.to_owned(), ..self }
+    }
+
+    /// The same token, through a proxy, from another address.
+    pub fn from(self, address: &str) -> Self {
+        Self { address: Some(address.to_owned()), ..self }
     }
 
     pub async fn query(&self, query: &str) -> Answer {
@@ -61,6 +68,8 @@ impl Caller {
     /// Any request, with the token. [`Answer::to`] sends it.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.app.http.request(method, format!("{}{path}", self.url));
+        let request =
+            self.address.iter().fold(request, |request, from| request.header("x-forwarded-for", from));
         self.token.iter().fold(request, RequestBuilder::bearer_auth)
     }
 

@@ -41,26 +41,6 @@ async fn a_body_is_bounded_in_bytes_however_it_is_sent_and_in_values_however_sho
 }
 
 #[tokio::test]
-async fn large_bodies_share_one_allowance_which_small_ones_do_not_need() {
-    let app = TestApp::start_with(&["--max-buffered-bytes", "100000"]).await;
-    let visitor = app.site().await.visitor();
-    let large = async || visitor.query_with(WHO, json!({"unused": "x".repeat(40_000)})).await;
-    let mut hogs = Vec::new();
-
-    // Of two that race for the room, the hog may be the one that is turned away.
-    eventually("a large body is turned away", async || {
-        let mut hog = Upload::begin(&visitor, "content-length: 1000000").await;
-        hog.send(&" ".repeat(200_000)).await;
-        hogs.push(hog);
-        large().await.codes() == ["UNAVAILABLE"]
-    })
-    .await;
-    assert!(visitor.query(WHO).await.is_ok());
-    drop(hogs);
-    eventually("there is room again", async || large().await.is_ok()).await;
-}
-
-#[tokio::test]
 async fn a_client_that_stalls_is_dropped_in_its_headers_its_body_or_its_reading() {
     let patient = TestApp::start().await;
     let site = patient.site_with(NOTES).await;
@@ -91,10 +71,11 @@ async fn a_client_that_stalls_is_dropped_in_its_headers_its_body_or_its_reading(
 #[tokio::test]
 async fn past_its_capacity_a_server_refuses_at_once_and_its_probes_still_answer() {
     let network = Proxy::to(Mongod::shared().address(), Link::Up).await;
-    let flags = ["--max-concurrent-requests", "3", "--max-request-ms", "60000"];
+    let flags = ["--max-concurrent-requests", "4", "--max-request-ms", "60000"];
     let app = TestApp::start_on(&network.uri_for(&unique("test")), &flags).await;
     let admin = app.site_with(NOTES).await.admin();
 
+    // One client may take three of the four.
     network.set(Link::Deaf);
     let mut answers: FuturesUnordered<_> = (0..10).map(|_| admin.query(LIST)).collect();
     for _ in 0..7 {

@@ -109,14 +109,16 @@ impl Condition {
             Self::Refers(never) => match *never {},
         }
     }
+}
 
-    /// Roughly the bytes that its text patterns take once they have been used.
-    pub(crate) fn pattern_bytes(&self) -> usize {
+impl<R> Condition<R> {
+    /// Roughly the bytes that its text patterns take once they have been used in memory.
+    pub fn pattern_bytes(&self) -> usize {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::pattern_bytes).sum(),
             Self::Not(inner) => inner.pattern_bytes(),
             Self::Test(_, test) => test.pattern_bytes(),
-            Self::Refers(never) => match *never {},
+            Self::Refers(_) => 0,
         }
     }
 }

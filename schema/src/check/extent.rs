@@ -17,7 +17,8 @@ pub fn too_deep(limits: &Limits) -> Error {
     error!(LimitExceeded, "The request is nested deeper than the depth limit of {limit}.")
 }
 
-pub fn measure(document: &Document, limits: &Limits) -> Result<()> {
+/// Returns about how much memory the document's operations and their plans take.
+pub fn measure(document: &Document, limits: &Limits) -> Result<usize> {
     let fragments = || document.definitions.iter().filter_map(Definition::as_fragment_definition);
     let mut walk = Walk {
         // Of two fragments with one name, validation keeps the first.
@@ -25,6 +26,7 @@ pub fn measure(document: &Document, limits: &Limits) -> Result<()> {
         used: HashSet::default(),
         open: Vec::new(),
         selections: 0,
+        values: 0,
         literal_bytes: 0,
         limits,
     };
@@ -37,7 +39,7 @@ pub fn measure(document: &Document, limits: &Limits) -> Result<()> {
     if let Some(unused) = fragments().find(|fragment| !walk.used.contains(&fragment.name)) {
         refuse!(GraphqlValidationFailed, "Fragment \"{}\" is never used.", unused.name);
     }
-    Ok(())
+    Ok(400 * (walk.selections + walk.values) + 2 * walk.literal_bytes)
 }
 
 struct Walk<'a> {
@@ -46,6 +48,7 @@ struct Walk<'a> {
     /// The fragments that are being spread.
     open: Vec<&'a Name>,
     selections: usize,
+    values: usize,
     literal_bytes: usize,
     limits: &'a Limits,
 }
@@ -104,6 +107,7 @@ impl<'a> Walk<'a> {
     }
 
     fn value(&mut self, value: &Value, depth: usize) -> Result<()> {
+        self.values += 1;
         match value {
             Value::List(_) | Value::Object(_) if depth >= self.limits.max_depth => Err(too_deep(self.limits)),
             Value::List(elements) => {

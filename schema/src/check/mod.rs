@@ -13,7 +13,13 @@ use crate::{Failure, Response, types::Types};
 
 pub use self::extent::too_deep;
 
-pub type Document = Valid<ExecutableDocument>;
+#[derive(derive_more::Deref)]
+pub struct Document {
+    #[deref]
+    valid: Valid<ExecutableDocument>,
+    /// About how much memory its operations and their plans take, once the fragments are spread.
+    pub spread_bytes: usize,
+}
 
 /// One mistake tends to cause many more.
 const MOST_FAILURES: usize = 20;
@@ -44,9 +50,10 @@ pub fn document(query: &str, types: &Types, limits: &Limits) -> Result<Document,
         return Err(too_deep(limits).into());
     }
     let syntax = parsed.map_err(|invalid| failures(Code::GraphqlParseFailed, &invalid.errors, types))?;
-    extent::measure(&syntax, limits)?;
+    let spread_bytes = extent::measure(&syntax, limits)?;
     syntax
         .to_executable_validate(&types.schema)
+        .map(|valid| Document { valid, spread_bytes })
         .map_err(|invalid| failures(Code::GraphqlValidationFailed, &invalid.errors, types))
 }
 

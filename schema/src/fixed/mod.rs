@@ -13,8 +13,8 @@ mod site;
 
 use std::sync::Arc;
 
-use allot_store::{metrics::Metrics, site::SiteHandle};
-use async_graphql::{Context, Data, EmptySubscription, MergedObject, Schema, ValidationMode};
+use allot_store::{Result, metrics::Metrics, site::SiteHandle};
+use async_graphql::{Context, Data, EmptySubscription, MergedObject, Schema, SelectionField, ValidationMode};
 
 pub use self::{
     metrics::MetricReads,
@@ -52,4 +52,14 @@ pub fn data(handle: SiteHandle, metric_reads: MetricReads) -> Data {
 
 fn handle<'a>(context: &Context<'a>) -> &'a SiteHandle {
     context.data_unchecked()
+}
+
+/// Charges the request for the values that async-graphql will make of a resolver's answer, which aliases may multiply.
+/// The answer has so many `objects`, with so many bytes of `text` in all.
+fn charge(context: &Context<'_>, objects: usize, text: usize) -> Result<()> {
+    const VALUE_BYTES: usize = 150;
+    fn size(field: SelectionField<'_>) -> usize {
+        1 + field.selection_set().map(size).sum::<usize>()
+    }
+    handle(context).account().hold(size(context.field()) * (objects * VALUE_BYTES + text))
 }

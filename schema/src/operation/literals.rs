@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use allot_model::{LongNumbers, refuse};
-use allot_store::Result;
+use allot_store::{Result, admission::Account};
 use apollo_compiler::ast::{InputValueDefinition, Type, Value as Literal};
 use apollo_compiler::executable::Field;
 use apollo_compiler::{Name, Node, ty};
@@ -19,6 +19,7 @@ pub struct Literals<'a> {
     /// The bytes of variables so far, counted each time that one is used.
     bytes: usize,
     max_bytes: usize,
+    account: Option<&'a Account>,
     /// The last unset variable that was met.
     unset: Option<Name>,
 }
@@ -42,8 +43,13 @@ impl<'a> Place<'a> {
 }
 
 impl<'a> Literals<'a> {
-    pub fn new(types: &'a Types, variables: Variables<'a>, max_bytes: usize) -> Self {
-        Self { types, variables, bytes: 0, max_bytes, unset: None }
+    pub fn new(
+        types: &'a Types,
+        variables: Variables<'a>,
+        max_bytes: usize,
+        account: Option<&'a Account>,
+    ) -> Self {
+        Self { types, variables, bytes: 0, max_bytes, account, unset: None }
     }
 
     pub fn arguments(&mut self, field: &Field) -> Result<Arguments> {
@@ -149,6 +155,10 @@ impl<'a> Literals<'a> {
             let limit = self.max_bytes;
             refuse!(LimitExceeded, "Variables may have {limit} bytes, counted each time that one is used.");
         }
+        // Each use makes a filter or an item of it, and then a command.
+        let copy =
+            variable.bytes + variable.overhead + 40 * definition.default_value.as_ref().map_or(0, length);
+        self.account.map_or(Ok(()), |account| account.hold(2 * copy))?;
         let value = match (&variable.given, &definition.default_value) {
             (Some(given), _) => Some(given.clone()),
             (None, Some(default)) => self.value(default, Place::typed(Some(&definition.ty)))?.map(Arc::new),

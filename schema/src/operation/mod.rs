@@ -8,7 +8,7 @@ mod variables;
 use std::sync::Arc;
 
 use allot_model::{Code, Limits, quoted};
-use allot_store::{Error, Result, error};
+use allot_store::{Error, Result, admission::Account, error};
 use apollo_compiler::ast::{DirectiveList, OperationType};
 use apollo_compiler::executable::{Field, Selection, SelectionSet};
 use apollo_compiler::{Name, Node};
@@ -20,10 +20,6 @@ use crate::{Request, Response, check::Document, types::Types};
 
 pub use self::arguments::Arguments;
 
-/// A query with more root fields than this, or more text, is wide.
-const WIDE_FIELDS: usize = 16;
-const WIDE_BYTES: usize = 4096;
-
 pub struct Operation {
     pub types: Arc<Types>,
     pub kind: OperationType,
@@ -32,7 +28,6 @@ pub struct Operation {
     pub key: Option<(String, [u8; 32])>,
     pub roots: Vec<Selected>,
     document: Arc<Document>,
-    query_bytes: usize,
 }
 
 pub struct Selected {
@@ -43,11 +38,13 @@ pub struct Selected {
 }
 
 impl Operation {
+    /// `account` is charged for each use of a variable.
     pub fn new(
         types: Arc<Types>,
         document: Arc<Document>,
         request: Request,
         limits: &Limits,
+        account: Option<&Account>,
     ) -> Result<Self> {
         let name = request.operation_name.as_deref();
         let operation = document.operations.get(name).map_err(|_| {
@@ -64,7 +61,8 @@ impl Operation {
         let key = key.map(|key| (key, fingerprint(&request, operation.name.as_deref())));
         let variables =
             variables::coerce(&types, operation, request.variables, &request.long_numbers, limits)?;
-        let literals = Literals::new(&types, variables, request.max_variable_bytes + limits.max_query_bytes);
+        let literals =
+            Literals::new(&types, variables, request.max_variable_bytes + limits.max_query_bytes, account);
         let mut tree = Tree { types: &types, document: &document, literals };
         let roots = tree.fields(operation.object_type(), [&operation.selection_set])?;
         let key = match key {
@@ -72,7 +70,7 @@ impl Operation {
             None => None,
         };
         let (kind, is_atomic) = (operation.operation_type, atomic.is_some());
-        Ok(Self { types, kind, is_atomic, key, roots, document, query_bytes: request.query.len() })
+        Ok(Self { types, kind, is_atomic, key, roots, document })
     }
 
     /// Why it cannot be run as a request with one answer, if it cannot.
@@ -88,11 +86,6 @@ impl Operation {
             ),
             _ => None,
         }
-    }
-
-    /// Whether it asks for many things at once.
-    pub fn is_wide(&self) -> bool {
-        self.roots.len() > WIDE_FIELDS || self.query_bytes > WIDE_BYTES
     }
 
     /// (line, column)

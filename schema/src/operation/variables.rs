@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use allot_model::{Code, Limits, LongNumbers, quoted, refuse};
+use allot_model::{Code, Limits, LongNumbers, parsed_bytes, quoted, refuse};
 use allot_store::{Error, Result};
 use apollo_compiler::Name;
 use apollo_compiler::ast::{Type, VariableDefinition};
@@ -21,6 +21,8 @@ pub struct Variable<'a> {
     pub given: Option<Arc<Value>>,
     /// About the length of its JSON.
     pub bytes: usize,
+    /// What a copy of it takes in memory beyond that.
+    pub overhead: usize,
 }
 
 pub fn coerce<'a>(
@@ -33,7 +35,7 @@ pub fn coerce<'a>(
     let variable = |definition: &'a apollo_compiler::Node<VariableDefinition>| {
         let VariableDefinition { name, ty, default_value, .. } = &**definition;
         let mut given = values.swap_remove(name.as_str());
-        let mut coercion = Coercion { types, limits, long_numbers, bytes: 0 };
+        let mut coercion = Coercion { types, limits, long_numbers, bytes: 0, overhead: 0 };
         match &mut given {
             Some(value) => coercion.value(value, ty, 0).map_err(|fault| fault.of(name))?,
             None if ty.is_non_null() && default_value.is_none() => {
@@ -41,7 +43,15 @@ pub fn coerce<'a>(
             }
             None => {}
         }
-        Ok((name, Variable { definition, given: given.map(Arc::new), bytes: coercion.bytes }))
+        Ok((
+            name,
+            Variable {
+                definition,
+                given: given.map(Arc::new),
+                bytes: coercion.bytes,
+                overhead: coercion.overhead,
+            },
+        ))
     };
     operation.variables.iter().map(variable).collect()
 }
@@ -51,6 +61,7 @@ struct Coercion<'a> {
     limits: &'a Limits,
     long_numbers: &'a LongNumbers,
     bytes: usize,
+    overhead: usize,
 }
 
 impl Coercion<'_> {
@@ -131,6 +142,7 @@ impl Coercion<'_> {
                 members.values().try_for_each(|member| self.any(member, depth + 1))
             }
             scalar => {
+                self.overhead += size_of::<Value>();
                 self.bytes += 2 + scalar.as_str().map_or(0, str::len);
                 Ok(())
             }
@@ -139,6 +151,7 @@ impl Coercion<'_> {
 
     fn descend(&mut self, depth: usize) -> Result<(), Fault> {
         self.bytes += 2;
+        self.overhead += parsed_bytes(b'[');
         if depth >= self.limits.max_depth {
             return Err(crate::check::too_deep(self.limits).into());
         }

@@ -53,7 +53,7 @@ impl OperatorApi {
         let (limits, queries_only) = (&self.store.limits, request.queries_only);
         check::size(&request.query, limits)?;
         let document = check::document(&request.query, &self.types, limits)?;
-        let operation = Operation::new(self.types.clone(), document.into(), request, limits)?;
+        let operation = Operation::new(self.types.clone(), document.into(), request, limits, None)?;
         introspect::check_size(&operation)?;
         if let Some(refusal) = operation.refusal(queries_only) {
             return Err(refusal);

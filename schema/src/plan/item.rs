@@ -72,7 +72,7 @@ impl ItemPlan {
     /// For a root field that gives one item or null.
     pub async fn answer(mut self, item: Option<Item>, fetched: &Fetched) -> Result<Answer> {
         self.load(item.as_slice(), fetched).await?;
-        Ok(Box::new(move |output| output.nullable(item, |output, item| self.write(output, &item))))
+        Ok(Box::new(move |output| output.nullable(item.as_ref(), |output, item| self.write(output, item))))
     }
 }
 

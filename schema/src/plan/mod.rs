@@ -53,11 +53,6 @@ pub async fn run(items: Items, verb: Verb, root: &Selected, fetched: &Fetched) -
 pub struct Fetched(AtomicUsize);
 
 impl Fetched {
-    /// Whether writing them out takes so long that other requests should not wait for the thread.
-    pub fn are_many(&self) -> bool {
-        self.0.load(Relaxed) > 2_000
-    }
-
     fn add(&self, items: usize, limits: &Limits) -> Result<()> {
         if self.0.fetch_add(items, Relaxed) + items > limits.max_returned_items {
             return Err(limits.too_many_items().into());

@@ -4,12 +4,16 @@ mod collection;
 mod field;
 
 use allot_model::Role;
-use allot_store::site::Site;
+use allot_store::{admission::Claim, admission::LARGE_BYTES, site::Site};
 use apollo_compiler::ast::{Definition, Document};
 use apollo_compiler::schema::{ComponentOrigin, ExtendedType};
 use apollo_compiler::validation::Valid;
 use apollo_compiler::{Name, Schema};
 use foldhash::HashMap;
+
+/// What a collection and a field add to a type system's memory, at most.
+const COLLECTION_BYTES: usize = 24 << 10;
+const FIELD_BYTES: usize = 3 << 10;
 
 /// What a site's type system is made from. Sites that are defined alike share theirs.
 #[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
@@ -24,6 +28,8 @@ pub struct Types {
     pub size: SchemaSize,
     /// The required fields of each input type.
     required: HashMap<Name, Vec<Name>>,
+    /// What a site's types are charged, whether they are cached or still in use.
+    memory: Option<Claim>,
 }
 
 /// How large a type system is.
@@ -52,10 +58,19 @@ impl Types {
         Self::new(SchemaKey::default(), schema)
     }
 
-    pub fn with_collections(&self, site: &Site, role: Role) -> Self {
+    pub fn with_collections(&self, site: &Site, role: Role, memory: Claim) -> Self {
         let mut schema = Schema::clone(&self.schema);
         collection::add_all(&mut schema, &site.model, role);
-        Self::new(SchemaKey { shape: site.shape, role }, schema)
+        let mut types = Self::new(SchemaKey { shape: site.shape, role }, schema);
+        types.memory = Some(memory);
+        types
+    }
+
+    /// About how much memory [`Self::with_collections`] takes.
+    pub fn weight_with_collections(&self, site: &Site, role: Role) -> usize {
+        let collections =
+            site.model.collections(role).map(|it| COLLECTION_BYTES + FIELD_BYTES * it.fields.len());
+        100 * self.size.members + collections.sum::<usize>()
     }
 
     /// The fields that an input type cannot do without.
@@ -65,7 +80,7 @@ impl Types {
 
     /// About how much memory it takes.
     pub fn weight(&self) -> usize {
-        200 * self.size.members
+        self.memory.as_ref().map_or(0, Claim::amount)
     }
 
     fn new(key: SchemaKey, schema: Schema) -> Self {
@@ -90,7 +105,20 @@ impl Types {
                 widest: size.widest.max(members),
             };
         }
-        Self { key, schema: Valid::assume_valid(schema), size, required }
+        Self { key, schema: Valid::assume_valid(schema), size, required, memory: None }
+    }
+}
+
+/// Freeing a large schema takes long, and would fall to whichever request evicts it from the cache.
+impl Drop for Types {
+    fn drop(&mut self) {
+        if self.weight() > LARGE_BYTES
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let parts =
+                (std::mem::replace(&mut self.schema, Valid::assume_valid(Schema::new())), self.memory.take());
+            runtime.spawn_blocking(|| drop(parts));
+        }
     }
 }
 

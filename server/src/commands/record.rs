@@ -114,8 +114,13 @@ impl Record {
     fn check(&self, path: &Path, zone: &TimeZone, bar: &ProgressBar) -> Result<EventFile> {
         let file = rereadable(path)?;
         bar.inc_length(2 * file.metadata()?.len());
-        let source =
-            Source { file, name: path.display().to_string(), max_bytes: u64::MAX, progress: bar.clone() };
+        let source = Source {
+            file,
+            name: path.display().to_string(),
+            max_bytes: u64::MAX,
+            progress: bar.clone(),
+            account: None,
+        };
         let checked = Table::open(source, self.options.clone())
             .and_then(|table| EventFile::survey(table, &self.metric, &self.columns, zone))
             .and_then(|file| file.batches(|_| Ok(())).map(|()| file));

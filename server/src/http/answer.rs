@@ -3,12 +3,13 @@
 use std::io::Write;
 
 use allot_model::{Code, Json};
-use allot_store::Error;
+use allot_store::{Error, admission::Account};
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::header::*;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 
 use crate::telemetry::Notes;
@@ -76,25 +77,26 @@ impl Accepts {
         Self { statuses, gzip: weight(headers, ACCEPT_ENCODING, "gzip") > 0.0 }
     }
 
-    pub fn answer(self, answer: allot_schema::Response) -> Response {
-        self.with_body(self.head(&answer), answer.into_body())
+    pub fn answer(self, answer: allot_schema::Response, account: Option<&Account>) -> Response {
+        self.with_body(self.head(&answer), answer.into_body(), account)
     }
 
-    /// Compresses the body, if that is wanted and worth it.
-    pub fn with_body(self, mut response: Response, mut body: Vec<u8>) -> Response {
+    /// Compresses the body, if that is wanted and worth it. `account` is charged for it until it has been sent.
+    pub fn with_body(self, mut response: Response, mut body: Vec<u8>, account: Option<&Account>) -> Response {
         if self.gzip && body.len() >= MIN_COMPRESSED_BYTES {
             let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-            let compress =
-                || gzip.write_all(&body).and_then(|()| gzip.finish()).expect("a Vec takes every write");
-            body = if body.len() < 256 << 10 { compress() } else { tokio::task::block_in_place(compress) };
+            body = gzip.write_all(&body).and_then(|()| gzip.finish()).expect("a Vec takes every write");
             response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
             response.headers_mut().append(VARY, HeaderValue::from_static("accept-encoding"));
         }
-        response.map(|_| body.into())
+        response.map(|_| match account {
+            Some(account) => charged(body, account).into(),
+            None => body.into(),
+        })
     }
 
     pub fn refuse(self, refusal: Refusal) -> Response {
-        let mut response = self.answer(refusal.error.into());
+        let mut response = self.answer(refusal.error.into(), None);
         *response.status_mut() = refusal.status.unwrap_or(response.status());
         response
     }
@@ -140,6 +142,22 @@ impl Accepts {
             (None, _) => StatusCode::OK,
         }
     }
+}
+
+/// Ends a request's work. Its account then holds only these bytes, until they have been sent.
+pub fn charged(bytes: Vec<u8>, account: &Account) -> Bytes {
+    struct Unsent(Vec<u8>, #[expect(dead_code, reason = "it is kept to be dropped")] Account);
+    impl AsRef<[u8]> for Unsent {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    // The memory of the connection covers so little.
+    if bytes.capacity() <= 4 << 10 {
+        return bytes.into();
+    }
+    account.finish(bytes.capacity());
+    Bytes::from_owner(Unsent(bytes, account.clone()))
 }
 
 fn status_of(code: Code) -> StatusCode {

@@ -1,17 +1,18 @@
 //! Reads the `Authorization` header, for any route.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use allot_model::{Caller, refuse};
+use allot_store::admission::{Account, Client};
 use allot_store::{Result, error};
 use axum::{extract::FromRequestParts, http::HeaderMap, http::header::AUTHORIZATION, http::request::Parts};
 
-use super::{App, answer::Refusal};
+use super::{App, address, answer::Refusal, connection::Connection};
 use crate::telemetry::note_site;
 use crate::tokens::{Bearer, Verified};
 
-/// The bearer of a site's token.
-pub struct SiteCaller(pub Arc<Caller>);
+/// The bearer of a site's token, and the account of their request.
+pub struct SiteCaller(pub Arc<Caller>, pub Account);
 
 /// The bearer of an operator's token.
 pub struct Operator;
@@ -20,7 +21,11 @@ impl FromRequestParts<Arc<App>> for SiteCaller {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        Ok(Self(site_caller(app, &parts.headers).await?))
+        let caller = of_site(verify(app, authorization(&parts.headers)).await?.bearer)?;
+        note_site(&caller.site);
+        let connection = connection(parts);
+        connection.belongs_to(Client::of(&caller, client_address(app, parts)));
+        Ok(Self(caller, connection.account()))
     }
 }
 
@@ -29,7 +34,10 @@ impl FromRequestParts<Arc<App>> for Operator {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
         match verify(app, authorization(&parts.headers)).await?.bearer {
-            Bearer::Operator => Ok(Self),
+            Bearer::Operator => {
+                connection(parts).belongs_to(Client::operator());
+                Ok(Self)
+            }
             Bearer::Site(_) => {
                 refuse!(Forbidden, "The operator API takes only tokens whose role is operator.")
             }
@@ -37,8 +45,12 @@ impl FromRequestParts<Arc<App>> for Operator {
     }
 }
 
-pub async fn site_caller(app: &App, headers: &HeaderMap) -> Result<Arc<Caller>> {
-    of_site(verify(app, authorization(headers)).await?.bearer).inspect(|caller| note_site(&caller.site))
+pub fn connection(request: &Parts) -> &Arc<Connection> {
+    request.extensions.get().expect("the listener adds it to every request")
+}
+
+pub fn client_address(app: &App, request: &Parts) -> IpAddr {
+    address::of_client(connection(request).peer, &request.headers, &app.settings.trusted_proxy)
 }
 
 pub fn of_site(bearer: Bearer) -> Result<Arc<Caller>> {
@@ -56,6 +68,6 @@ pub async fn verify(app: &App, authorization: Option<&str>) -> Result<Verified> 
     app.tokens.verify(token.trim()).await
 }
 
-pub fn authorization(headers: &HeaderMap) -> Option<&str> {
+fn authorization(headers: &HeaderMap) -> Option<&str> {
     headers.get(AUTHORIZATION)?.to_str().ok()
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{CACHE_CONTROL, UPGRADE};
 use axum::http::{HeaderMap, HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
 
 use super::answer::{Accepts, Refusal};
-use super::bearer::{self, SiteCaller};
+use super::bearer::SiteCaller;
 use super::parameters::Parameters;
 use super::{App, socket};
 use crate::telemetry::Notes;
@@ -21,14 +21,15 @@ pub async fn site(State(app): State<Arc<App>>, request: Request) -> Response {
     let mut notes = Notes::default();
     let run = async {
         // The token comes first: a stranger's body is never read.
-        let caller = bearer::site_caller(&app, request.headers()).await?;
-        let mut memory = app.capacity.buffer();
+        let (mut head, body) = request.into_parts();
+        let SiteCaller(caller, account) = SiteCaller::from_request_parts(&mut head, &app).await?;
         let mut request =
-            Parameters::read(&app, request, &mut memory).await?.into_request(&app, &caller.site)?;
+            Parameters::read(&app, &head, body, &account).await?.into_request(&app, &caller.site)?;
         request.queries_only = is_get;
         notes = Notes::of_query(request.query.clone(), request.operation_name.as_deref());
-        let _running = app.capacity.admit()?;
-        Ok(accepts.answer(app.api.execute(&caller, request).await))
+        account.start()?;
+        let answer = app.api.execute(&caller, &account, request).await;
+        Ok(account.paced(async { accepts.answer(answer, Some(&account)) }).await)
     };
     let response = run.await.unwrap_or_else(|refusal| accepts.refuse(refusal));
     finish(response, notes, is_get)
@@ -47,10 +48,11 @@ pub fn finish(mut response: Response, notes: Notes, is_get: bool) -> Response {
 /// The schema as the token's role sees it.
 pub async fn sdl(
     State(app): State<Arc<App>>,
-    SiteCaller(caller): SiteCaller,
+    SiteCaller(caller, account): SiteCaller,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let _running = app.capacity.admit()?;
-    let head = ([(CACHE_CONTROL, "no-store")], "").into_response();
-    Ok(Accepts::of(&headers).with_body(head, app.api.sdl(&caller).await?.into()))
+    account.start()?;
+    let (head, sdl) =
+        (([(CACHE_CONTROL, "no-store")], "").into_response(), app.api.sdl(&caller, &account).await?);
+    Ok(account.paced(async { Accepts::of(&headers).with_body(head, sdl.into(), Some(&account)) }).await)
 }

@@ -2,33 +2,29 @@
 
 use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
+use allot_store::admission::{Admission, Budget};
 use anyhow::{Context, Result};
 use axum::body::Body;
-use hyper::{header::UPGRADE, server::conn::http1, service::service_fn};
+use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 use tokio_io_timeout::TimeoutWriter;
-use tokio_util::{sync::CancellationToken, task::TaskTracker, task::task_tracker::TaskTrackerToken};
+use tokio_util::{io::InspectReader, sync::CancellationToken, task::TaskTracker};
 
 use super::App;
+use super::connection::{Connection, MAX_HEAD_BYTES};
 use super::routes::{Routes, Side};
 
-/// The most that a request line and its headers may take.
-const MAX_HEAD_BYTES: usize = 128 << 10;
 const BACKLOG: u32 = 4096;
+/// The operator's listener has budgets of its own, so that nothing which sites' clients do can shut it.
+const OPERATOR_CONNECTIONS: usize = 256;
+const OPERATOR_MEMORY_BYTES: usize = 256 << 20;
 
 pub struct Listener {
     pub address: SocketAddr,
     closing: CancellationToken,
     connections: TaskTracker,
-}
-
-/// Counts a connection against its listener's limit. A WebSocket keeps it after the HTTP exchange has ended.
-pub struct ConnectionPermit {
-    pub closing: CancellationToken,
-    _counted: (OwnedSemaphorePermit, TaskTrackerToken),
 }
 
 impl Listener {
@@ -47,18 +43,27 @@ impl Listener {
         };
 
         let (routes, capacity) = (Arc::new(Routes::new(app, side)), app.settings.capacity.clone());
-        let permits = Arc::new(Semaphore::new(capacity.max_connections as usize));
+        let (places, admission) = match side {
+            Side::Site => (app.connections.clone(), app.store.admission.clone()),
+            Side::Operator => (
+                Budget::new("connections", OPERATOR_CONNECTIONS, usize::MAX),
+                Admission::new(app.settings.store.admission.clone(), OPERATOR_MEMORY_BYTES, capacity.stall()),
+            ),
+        };
         let accepting = closing.clone().run_until_cancelled_owned(async move {
-            while let Ok(permit) = permits.clone().acquire_owned().await {
-                let stream = accept(&socket).await;
-                let permit = ConnectionPermit {
-                    closing: closing.child_token(),
-                    _counted: (permit, connections.token()),
-                };
+            loop {
+                let (stream, peer) = accept(&socket).await;
+                let connection = Connection::new(
+                    peer.ip(),
+                    (&places, &admission),
+                    closing.child_token(),
+                    connections.token(),
+                );
+                let Some(connection) = connection else { continue };
                 let mut stream = TimeoutWriter::new(stream);
                 // A client that has stopped reading is cut off.
                 stream.set_timeout(Some(capacity.stall()));
-                tokio::spawn(serve_connection(stream, routes.clone(), Arc::new(permit), capacity.idle()));
+                tokio::spawn(serve_connection(stream, routes.clone(), connection.into(), capacity.idle()));
             }
         });
         listener.connections.spawn(accepting);
@@ -82,12 +87,12 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn accept(socket: &TcpListener) -> TcpStream {
+async fn accept(socket: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match socket.accept().await {
-            Ok((stream, _)) => {
+            Ok((stream, peer)) => {
                 _ = stream.set_nodelay(true);
-                return stream;
+                return (stream, peer);
             }
             // Out of file descriptors, most likely: some will be back shortly.
             Err(cause) => {
@@ -101,26 +106,34 @@ async fn accept(socket: &TcpListener) -> TcpStream {
 async fn serve_connection(
     stream: TimeoutWriter<TcpStream>,
     routes: Arc<Routes>,
-    permit: Arc<ConnectionPermit>,
+    connection: Arc<Connection>,
     idle: Duration,
 ) {
     let service = service_fn(|request: hyper::Request<_>| async {
         let mut request = request.map(Body::new);
-        if request.headers().contains_key(UPGRADE) {
-            request.extensions_mut().insert(permit.clone());
-        }
-        Ok::<_, Infallible>(routes.answer(request).await)
+        request.extensions_mut().insert(connection.clone());
+        connection.set_in_request(true);
+        let response = routes.answer(request).await;
+        connection.set_in_request(false);
+        Ok::<_, Infallible>(response)
     });
-    let connection = http1::Builder::new()
+    let charged = connection.clone();
+    let stream = InspectReader::new(stream, move |bytes| charged.note_received(bytes.len()));
+    let exchanges = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(idle)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(Box::pin(stream)), service)
         .with_upgrades();
-    let mut connection = pin!(connection);
+    let mut exchanges = pin!(exchanges);
     // An error here is a client that hung up or did not speak HTTP.
-    if permit.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        _ = connection.await;
+    tokio::select! {
+        biased;
+        _ = exchanges.as_mut() => {}
+        () = connection.holder.evicted.cancelled() => {}
+        () = connection.closing.cancelled() => {
+            exchanges.as_mut().graceful_shutdown();
+            connection.holder.evicted.run_until_cancelled(exchanges).await;
+        }
     }
 }

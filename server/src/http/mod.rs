@@ -1,9 +1,10 @@
 //! The two listeners and their routes.
 
+mod address;
 mod answer;
 mod backup;
 mod bearer;
-mod capacity;
+mod connection;
 mod cors;
 mod dev;
 mod export;
@@ -21,7 +22,8 @@ mod socket;
 use std::sync::Arc;
 
 use allot_schema::{Api, OperatorApi};
-use allot_store::{metrics::Metrics, site::Store};
+use allot_store::{admission::Budget, metrics::Metrics, site::Store};
+use rustix::process::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 
 use crate::{mode::Mode, settings::Settings, telemetry::Telemetry, tokens::Verifier};
@@ -41,8 +43,8 @@ pub(crate) struct App {
     pub leaving: CancellationToken,
     mode: Mode,
     tokens: Verifier,
-    capacity: capacity::FreeCapacity,
-    imports: import::Queues,
+    /// Those of the site listener.
+    connections: Arc<Budget>,
     persisted: persisted::Queries,
 }
 
@@ -61,13 +63,18 @@ impl App {
             metrics,
             telemetry,
             leaving: CancellationToken::new(),
-            tokens: Verifier::new(&settings.tokens)?,
-            capacity: capacity::FreeCapacity::new(&settings.capacity),
-            imports: import::Queues::new(),
-            persisted: persisted::Queries::new(),
+            tokens: Verifier::new(&settings.tokens, store.memory.small_cache)?,
+            connections: Budget::new("connections", most_connections(&settings), usize::MAX),
+            persisted: persisted::Queries::new(store.memory.small_cache),
             store,
             settings,
             mode,
         })
     }
+}
+
+/// Leaves file descriptors for MongoDB, the operator's listener, and connections that are being evicted.
+fn most_connections(settings: &Settings) -> usize {
+    let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
+    settings.capacity.max_connections.min(files - (files / 2).min(1024))
 }

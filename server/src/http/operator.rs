@@ -3,26 +3,27 @@
 use std::sync::Arc;
 
 use allot_model::{Json, LongNumbers};
-use allot_store::Error;
+use allot_store::{Error, admission::Account};
 use async_graphql_axum::{GraphQLRequest, GraphQLResponse};
+use axum::body::Body;
 use axum::extract::{FromRequest, Request, State};
-use axum::http::Method;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, request::Parts};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use super::App;
 use super::answer::{Accepts, Refusal};
-use super::bearer::Operator;
-use super::capacity::Buffered;
+use super::bearer::{self, Operator};
 use super::graphql::finish;
-use super::parameters::{Parameters, not_a_request, read_body, reserve_for_parsing};
+use super::parameters::{Parameters, not_a_request, parsed_size, read_body};
 use crate::telemetry::Notes;
 
 pub async fn graphql(State(app): State<Arc<App>>, _: Operator, request: Request) -> Response {
     let (accepts, is_get) = (Accepts::of(request.headers()), request.method() != Method::POST);
-    let (mut notes, mut memory) = (Notes::default(), app.capacity.buffer());
-    let response = match read(&app, request, &mut memory).await {
+    let (head, body) = request.into_parts();
+    let (mut notes, account) = (Notes::default(), bearer::connection(&head).account());
+    let response = match read(&app, head, body, &account).await {
         Ok(request) => {
             notes = Notes::of_query(request.query.clone(), request.operation_name.as_deref());
             match app.operator_api.execute(request).await {
@@ -33,9 +34,9 @@ pub async fn graphql(State(app): State<Arc<App>>, _: Operator, request: Request)
                     let answer = ([(CONTENT_TYPE, accepts.media_type())], GraphQLResponse::from(answer));
                     let (head, body) = answer.into_response().into_parts();
                     let body = axum::body::to_bytes(body, usize::MAX).await.expect("it is in memory");
-                    accepts.with_body(head.into_response(), body.into())
+                    accepts.with_body(head.into_response(), body.into(), None)
                 }
-                Err(refusal) => accepts.answer(refusal),
+                Err(refusal) => accepts.answer(refusal, None),
             }
         }
         Err(refusal) => accepts.refuse(refusal),
@@ -45,18 +46,18 @@ pub async fn graphql(State(app): State<Arc<App>>, _: Operator, request: Request)
 
 async fn read(
     app: &App,
-    request: Request,
-    memory: &mut Buffered<'_>,
+    head: Parts,
+    body: Body,
+    account: &Account,
 ) -> Result<allot_schema::Request, Refusal> {
-    if request.method() != Method::POST {
+    if head.method != Method::POST {
         // The extractor would look for `operation_name` in the URL, where clients send `operationName`.
-        let request = Parameters::read(app, request, memory).await?.into_request(app, "")?;
+        let request = Parameters::read(app, &head, body, account).await?.into_request(app, "")?;
         return Ok(allot_schema::Request { queries_only: true, ..request });
     }
     // The extractor reads a body of any size, so it is given one that has been read within the limits.
-    let (head, body) = request.into_parts();
-    let text = read_body(app, &head.headers, body, memory).await?;
-    reserve_for_parsing(app, &text, memory)?;
+    let text = read_body(app, &head.headers, body, account).await?;
+    account.take(parsed_size(app, &text)?).await?;
     let request = <GraphQLRequest>::from_request(Request::from_parts(head, text.into()), &()).await;
     let request = request.map_err(|_| not_a_request("it must be one object, with a `query`"))?.into_inner();
     let parameters = Parameters {

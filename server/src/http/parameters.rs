@@ -2,21 +2,18 @@
 
 use std::sync::Arc;
 
-use allot_model::{Code, Json, LongNumbers};
-use allot_store::{Error, Result, error, task};
+use allot_model::{Code, Json, LongNumbers, parsed_bytes};
+use allot_store::{Error, Result, admission::Account, error};
 use axum::body::{Body, HttpBody};
-use axum::extract::{Query, Request};
+use axum::extract::Query;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, request::Parts};
 use bytes::Bytes;
 use futures::TryStreamExt;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{App, answer::Refusal, capacity::Buffered};
-
-/// Work on more than this takes milliseconds, and so leaves the threads that serve requests.
-const LARGE_BYTES: usize = 256 << 10;
+use super::{App, answer::Refusal};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object with a query")]
@@ -30,13 +27,17 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub async fn read(app: &App, request: Request, memory: &mut Buffered<'_>) -> Result<Self, Refusal> {
-        if request.method() != Method::POST {
-            return Self::in_url(request.uri());
+    pub async fn read(app: &App, head: &Parts, body: Body, account: &Account) -> Result<Self, Refusal> {
+        if head.method != Method::POST {
+            // Any mark of JSON is escaped there, as three bytes.
+            let url = head.uri.query().unwrap_or_default().as_bytes();
+            let marks: usize =
+                url.iter().map(|byte| parsed_bytes(if *byte == b'%' { b',' } else { *byte })).sum();
+            account.take(2 * url.len() + marks).await?;
+            return Self::in_url(&head.uri);
         }
-        let (head, body) = request.into_parts();
         let (parameters, long_numbers) =
-            parse(app, read_body(app, &head.headers, body, memory).await?, memory).await?;
+            parse(app, read_body(app, &head.headers, body, account).await?, account).await?;
         Ok(Self { long_numbers, ..parameters })
     }
 
@@ -95,14 +96,14 @@ pub async fn read_body(
     app: &App,
     headers: &HeaderMap,
     body: Body,
-    memory: &mut Buffered<'_>,
+    account: &Account,
 ) -> Result<Bytes, Refusal> {
     let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
     if !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json")) {
         let error = error!(BadInput, "Send the body as JSON, with `Content-Type: application/json`.");
         return Err(Refusal::from(error).with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE));
     }
-    let reading = collect(body, app.settings.capacity.max_body_bytes, memory);
+    let reading = collect(body, app.settings.capacity.max_body_bytes, account);
     let Ok(body) = tokio::time::timeout(app.settings.capacity.stall(), reading).await else {
         let error = error!(Timeout, "The request's body took too long to arrive (max-stall-ms).");
         return Err(Refusal::from(error).with_status(StatusCode::REQUEST_TIMEOUT));
@@ -111,56 +112,64 @@ pub async fn read_body(
     body.map(|body| body.slice_ref(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&body)))
 }
 
-/// Reserves the memory that parsing takes: a JSON value needs 36 times the bytes of `0,`.
-pub fn reserve_for_parsing(app: &App, text: &[u8], memory: &mut Buffered<'_>) -> Result<(), Refusal> {
-    let (values, limit) = (count_values(text), app.settings.capacity.max_body_values);
-    if values > limit {
-        return Err(too_large(format!("The request holds more than {limit} JSON values (max-body-values).")));
-    }
-    Ok(memory.grow_to(2 * text.len() + values * size_of::<Value>())?)
-}
-
-pub async fn parse<T>(app: &App, text: Bytes, memory: &mut Buffered<'_>) -> Result<(T, LongNumbers), Refusal>
-where
-    T: DeserializeOwned + Send + 'static,
-{
-    reserve_for_parsing(app, &text, memory)?;
-    let parse = |text: Bytes| serde_json::from_slice(&text).map(|parsed| (parsed, LongNumbers::of(&text)));
-    let parsed = match text.len() {
-        ..LARGE_BYTES => parse(text),
-        _ => task::spawn_blocking(move || parse(text)).await.map_err(allot_store::Error::from)?,
-    };
-    parsed.map_err(not_a_request)
-}
-
-/// At least as many as there are, without parsing.
-fn count_values(json: &[u8]) -> usize {
-    let (mut values, mut in_string, mut bytes) = (1, false, json.iter());
-    while let Some(byte) = bytes.next() {
+/// About how much memory a JSON text takes once it is parsed. It refuses one with too many values.
+pub fn parsed_size(app: &App, json: &[u8]) -> Result<usize, Refusal> {
+    let (mut values, mut size, mut in_string, mut bytes) = (1, json.len(), false, json.iter());
+    while let Some(&byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
             b'\\' => _ = bytes.next(),
-            b',' | b'[' | b'{' if !in_string => values += 1,
+            b',' | b'[' | b'{' if !in_string => (values, size) = (values + 1, size + parsed_bytes(byte)),
             _ => {}
         }
     }
-    values
+    let limit = app.settings.capacity.max_body_values;
+    if values > limit {
+        return Err(too_large(format!("The request holds more than {limit} JSON values (max-body-values).")));
+    }
+    Ok(size)
 }
 
-async fn collect(body: Body, limit: usize, memory: &mut Buffered<'_>) -> Result<Bytes, Refusal> {
+/// `account` has been charged for the text.
+pub async fn parse<T>(app: &App, text: Bytes, account: &Account) -> Result<(T, LongNumbers), Refusal>
+where
+    T: DeserializeOwned,
+{
+    let parse = async {
+        let size = parsed_size(app, &text)?;
+        // Each use of a variable takes more, and cannot wait for it then.
+        account.reserve(3 * size).await?;
+        account.take(size).await?;
+        Ok((serde_json::from_slice(&text).map_err(not_a_request)?, LongNumbers::of(&text)))
+    };
+    account.paced(parse).await
+}
+
+async fn collect(body: Body, limit: usize, account: &Account) -> Result<Bytes, Refusal> {
     let (mut body, mut collected) = (body.into_data_stream(), Vec::new());
-    loop {
-        if collected.len() as u64 + HttpBody::size_hint(&body).lower() > limit as u64 {
-            return Err(too_large(format!("The request's body is over {limit} bytes (max-body-bytes).")));
+    let too_long = || too_large(format!("The request's body is over {limit} bytes (max-body-bytes)."));
+    let announced = usize::try_from(HttpBody::size_hint(&body).lower()).ok().filter(|bytes| *bytes <= limit);
+    let mut room = announced.ok_or_else(too_long)?;
+    // With what its parsed form will need. If bodies filled the budget by themselves, none could be parsed.
+    account.reserve(5 * room).await?;
+    account.take(room).await?;
+    while let Some(chunk) = account
+        .awaiting_client(body.try_next())
+        .await
+        .map_err(|_| error!(BadInput, "The request's body broke off."))?
+    {
+        let length = collected.len() + chunk.len();
+        if length > limit {
+            return Err(too_long());
         }
-        let chunk = body.try_next().await.map_err(|_| error!(BadInput, "The request's body broke off."))?;
-        let Some(chunk) = chunk else { return Ok(collected.into()) };
-        if collected.is_empty() && body.is_end_stream() {
-            return Ok(chunk);
+        if length > room {
+            account.take(limit.min(2 * length) - room).await?;
+            room = limit.min(2 * length);
         }
-        memory.grow_to(collected.len() + chunk.len())?;
+        collected.reserve_exact(room - collected.len());
         collected.extend_from_slice(&chunk);
     }
+    Ok(collected.into())
 }
 
 pub fn not_a_request(cause: impl std::fmt::Display) -> Refusal {

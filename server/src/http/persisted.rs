@@ -10,8 +10,6 @@ use sha2::{Digest, Sha256};
 
 use super::{answer::Refusal, parameters::malformed};
 
-const CACHE_BYTES: u64 = 32 << 20;
-
 pub struct Queries {
     /// By site as well as hash, since a query's literals are its site's data.
     cache: Cache<(String, [u8; 32]), Arc<str>>,
@@ -19,9 +17,9 @@ pub struct Queries {
 }
 
 impl Queries {
-    pub fn new() -> Self {
+    pub fn new(bytes: usize) -> Self {
         let cache =
-            Cache::builder().max_capacity(CACHE_BYTES).weigher(|_, text: &Arc<str>| 300 + text.len() as u32);
+            Cache::builder().max_capacity(bytes as u64).weigher(|_, text: &Arc<str>| 300 + text.len() as u32);
         Self { cache: cache.build(), lookups: Lookups::default() }
     }
 

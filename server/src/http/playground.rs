@@ -1,13 +1,13 @@
 //! The page at `/`, served from the binary.
 
-use std::{io::Read, sync::Arc};
+use std::{io::Read, sync::Arc, sync::OnceLock};
 
-use allot_store::Error;
 use axum::Router;
 use axum::http::header::*;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use bytes::Bytes;
 use flate2::read::GzDecoder;
 
 use super::{App, answer::Accepts};
@@ -25,12 +25,14 @@ const ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/playground.rs"));
 pub fn routes() -> Router<Arc<App>> {
     ASSETS.iter().fold(Router::new(), |router, asset| {
         let path = format!("/{}", asset.path.strip_suffix("index.html").unwrap_or(asset.path));
-        router.route(&path, get(move |headers| asset.serve(headers)))
+        let unpacked = Arc::new(OnceLock::new());
+        router.route(&path, get(async move |headers| asset.serve(headers, &unpacked)))
     })
 }
 
 impl Asset {
-    async fn serve(&'static self, request: HeaderMap) -> Response {
+    /// `unpacked` is shared by all requests, so that asking for an asset many times over takes no memory.
+    fn serve(&self, request: HeaderMap, unpacked: &OnceLock<Bytes>) -> Response {
         // A gzip file ends with the checksum and the length of its contents.
         let tag = format!("W/\"{}\"", hex::encode(&self.gzipped[self.gzipped.len() - 8..]));
         let headers = [
@@ -47,14 +49,12 @@ impl Asset {
         if Accepts::of(&request).gzip {
             return (headers, [(CONTENT_ENCODING, "gzip")], self.gzipped).into_response();
         }
-        // Unpacked as it is sent, so that asking for it many times over takes no memory.
-        let mut decoder = GzDecoder::new(self.gzipped);
-        let chunks = std::iter::from_fn(move || {
-            let mut chunk = Vec::new();
-            let read = decoder.by_ref().take(32 << 10).read_to_end(&mut chunk).map_err(Error::internal);
-            read.map(|bytes| (bytes > 0).then_some(chunk)).transpose()
-        });
-        (headers, axum::body::Body::from_stream(futures::stream::iter(chunks))).into_response()
+        let unpack = || {
+            let mut bytes = Vec::new();
+            GzDecoder::new(self.gzipped).read_to_end(&mut bytes).expect("the assets are gzipped");
+            bytes.into()
+        };
+        (headers, unpacked.get_or_init(unpack).clone()).into_response()
     }
 
     fn media_type(&self) -> &'static str {

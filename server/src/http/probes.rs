@@ -26,10 +26,8 @@ pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, R
         ("tokens", &app.tokens.lookups),
         ("persisted_queries", &app.persisted.lookups),
     ];
-    let readings = Readings {
-        caches: app.api.caches().into_iter().chain(own).collect(),
-        running: app.settings.capacity.max_concurrent_requests as usize - app.capacity.free_requests(),
-    };
+    let readings =
+        Readings { caches: app.api.caches().into_iter().chain(own).collect(), connections: &app.connections };
     let text =
         app.telemetry.gauges.render(&app.store, &app.metrics, readings).await.map_err(Error::internal)?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))

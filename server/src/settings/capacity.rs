@@ -7,15 +7,9 @@ pub const DEFAULT_BODY_BYTES: usize = 16 << 20;
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Capacity")]
 pub struct Capacity {
-    /// Connections to one listener, WebSockets included
+    /// Connections to the site listener, WebSockets included
     #[arg(long, env = "ALLOT_MAX_CONNECTIONS", default_value_t = 20_000, value_name = "N")]
-    pub max_connections: u32,
-    /// Requests of sites that run at once
-    #[arg(long, env = "ALLOT_MAX_CONCURRENT_REQUESTS", default_value_t = 2_000, value_name = "N")]
-    pub max_concurrent_requests: u32,
-    /// Bytes of memory for the bodies of all requests under way
-    #[arg(long, env = "ALLOT_MAX_BUFFERED_BYTES", default_value_t = 256 << 20, value_name = "N")]
-    pub max_buffered_bytes: u32,
+    pub max_connections: usize,
     /// Bytes in a request body
     #[arg(long, env = "ALLOT_MAX_BODY_BYTES", default_value_t = DEFAULT_BODY_BYTES, value_name = "N")]
     pub max_body_bytes: usize,

@@ -2,13 +2,17 @@
 
 mod capacity;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use allot_store::{metrics, site};
+use ipnet::IpNet;
 
 use crate::{telemetry, tokens};
 
 pub use self::capacity::{Capacity, DEFAULT_BODY_BYTES};
+
+const PRIVATE_NETWORKS: [&str; 6] =
+    ["127.0.0.0/8", "::1/128", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
 
 // No `Debug`: it holds secrets.
 #[derive(clap::Args, Clone)]
@@ -24,6 +28,10 @@ pub struct Settings {
     /// An origin whose pages may call the site API, such as https://example.com [default: any]
     #[arg(long, env = "ALLOT_CORS_ORIGIN", value_delimiter = ',', value_name = "ORIGIN", value_parser = origin)]
     pub cors_origin: Vec<String>,
+    /// The addresses of proxies whose X-Forwarded-For is believed [default: loopback and private ranges]
+    #[arg(long, env = "ALLOT_TRUSTED_PROXY", value_delimiter = ',', value_name = "CIDR", value_parser = network)]
+    #[arg(default_values = PRIVATE_NETWORKS, hide_default_value = true)]
+    pub trusted_proxy: Vec<IpNet>,
     /// Milliseconds to go on serving after SIGTERM, while /readyz turns load balancers away
     #[arg(long, env = "ALLOT_STOP_DELAY_MS", default_value_t = 0, value_name = "N")]
     pub stop_delay_ms: u64,
@@ -46,4 +54,11 @@ fn origin(text: &str) -> Result<String, &'static str> {
     origin
         .map(|origin| origin.ascii_serialization())
         .ok_or("give a scheme and a host, as in https://example.com")
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .or(Err("give a range, as in 10.0.0.0/8"))
 }

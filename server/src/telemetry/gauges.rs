@@ -3,6 +3,7 @@
 use std::{fmt, time::Duration};
 
 use allot_model::Code;
+use allot_store::admission::{Budget, Rate};
 use allot_store::{Lookups, metrics::Metrics, mongo::clock, site::Store};
 use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
@@ -10,6 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use strum::VariantArray;
 
 type Label = [(&'static str, &'static str); 1];
 type Histograms<L> = Family<L, Histogram, fn() -> Histogram>;
@@ -37,7 +39,7 @@ struct RequestLabels {
 /// Figures that other parts of the server keep, as they are when Prometheus asks.
 pub struct Readings<'a> {
     pub caches: Vec<(&'static str, &'a Lookups)>,
-    pub running: usize,
+    pub connections: &'a Budget,
 }
 
 impl Gauges {
@@ -117,7 +119,11 @@ impl Gauges {
         );
         gauge("lease_held", "1 if requests can start without waiting", store.has_lease().into());
         gauge("clock_skew_seconds", "How far this clock is ahead of MongoDB's", clock::skew().as_secs_f64());
-        gauge("running_requests", "Sites' requests under way", readings.running as f64);
+        gauge(
+            "running_requests",
+            "Sites' requests under way",
+            store.admission.requests.figures().used as f64,
+        );
         gauge("unfolded_events", "Events that wait for this server's folds", metrics.folder.events() as f64);
         gauge("fold_lag_seconds", "How long they have waited", metrics.folder.lag().as_secs_f64());
         if store.has_lease() {
@@ -125,6 +131,7 @@ impl Gauges {
             _ = tokio::time::timeout(CATALOG_TIMEOUT, read_catalog(store, &mut now)).await;
         }
 
+        read_admission(store, readings.connections, &mut now);
         let (hits, misses) = (Family::<Label, Counter>::default(), Family::<Label, Counter>::default());
         for (cache, lookups) in readings.caches {
             let (hit, missed) = lookups.hits_and_misses();
@@ -139,6 +146,24 @@ impl Gauges {
         encode(&mut text, &now)?;
         Ok(text)
     }
+}
+
+fn read_admission(store: &Store, connections: &Budget, registry: &mut Registry) {
+    let (sizes, used) = (Family::<Label, Gauge>::default(), Family::<Label, Gauge>::default());
+    let (refusals, limited) = (Family::<Label, Counter>::default(), Family::<Label, Counter>::default());
+    for budget in store.admission.budgets().into_iter().map(AsRef::as_ref).chain([connections]) {
+        let (label, figures) = ([("budget", budget.name)], budget.figures());
+        sizes.get_or_create(&label).set(budget.size as i64);
+        used.get_or_create(&label).set(figures.used as i64);
+        refusals.get_or_create(&label).inc_by(figures.refusals);
+    }
+    for &rate in Rate::VARIANTS {
+        limited.get_or_create(&[("rate", rate.into())]).inc_by(store.admission.rates.refusals(rate));
+    }
+    registry.register("budget_size", "How much a budget has", sizes);
+    registry.register("budget_used", "How much of it is held", used);
+    registry.register("budget_refusals", "Claims that it refused or evicted", refusals);
+    registry.register("rate_refusals", "Calls that were past a rate", limited);
 }
 
 /// The figures that are the same on every server.

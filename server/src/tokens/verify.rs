@@ -13,7 +13,6 @@ use super::claims::{self, Bearer, Pointer, Signer};
 use super::jwks::Jwks;
 use super::key::{Key, Provider, expired};
 
-const CACHE_BYTES: u64 = 32 << 20;
 const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 pub struct Verifier {
@@ -54,7 +53,7 @@ impl Verified {
 }
 
 impl Verifier {
-    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+    pub fn new(settings: &Settings, cache_bytes: usize) -> anyhow::Result<Self> {
         settings.check()?;
         let secret =
             |secret: &Option<String>| secret.as_deref().map(|secret| Key::secret(secret).map(Arc::new));
@@ -70,7 +69,7 @@ impl Verifier {
             jwks: settings.jwks_url.clone().map(|url| Jwks::follow(url, provider)).transpose()?,
             pointers: settings.claim.clone(),
             cache: Cache::<Box<str>, _>::builder()
-                .max_capacity(CACHE_BYTES)
+                .max_capacity(cache_bytes as u64)
                 .weigher(|token, _| 400 + token.len() as u32)
                 .build(),
             lookups: Lookups::default(),

@@ -60,13 +60,14 @@ impl StorageQuota {
                 (
                     most_bytes,
                     used.bytes + more.bytes,
-                    "bytes, counting metrics and a day's answers to keyed mutations",
+                    "bytes, counting metrics, a week's event ids and a day's answers to keyed mutations",
                 ),
             ] {
                 if let Some(most) = most.filter(|most| total as f64 > *most as f64 * share) {
+                    let kept = if share < 1.0 { ", and the last of that is kept for its admins" } else { "" };
                     refuse!(
                         QuotaExceeded,
-                        "The site may store {most} {unit}. Remove items, or ask for a larger quota."
+                        "The site may store {most} {unit}{kept}. Remove items, or ask for a larger quota."
                     );
                 }
             }

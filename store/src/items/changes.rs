@@ -7,6 +7,7 @@ use bson::Bson;
 
 use super::handle::Items;
 use crate::Result;
+use crate::admission::Account;
 use crate::mongo::{Write, WriteReceiver};
 use crate::site::{Site, SiteHandle, Store};
 
@@ -29,18 +30,20 @@ pub struct Feed {
     writes: WriteReceiver,
     store: Arc<Store>,
     caller: Arc<Caller>,
+    account: Account,
     site: Arc<Site>,
     collection_key: String,
 }
 
 impl Feed {
-    /// Waits for a write, or for a change to the site. It returns a new handle, so the site's current rules apply.
+    /// Waits for a write, or for a change to the site. It returns a new handle, so the site's current rules apply,
+    /// with an account of its own.
     pub async fn next(&mut self) -> Result<(SiteHandle, Option<Arc<Write>>)> {
         let write = tokio::select! {
             write = self.writes.next() => Some(write?),
             () = self.site.outdated() => None,
         };
-        let handle = self.store.handle(&self.caller).await?;
+        let handle = self.store.handle(&self.caller, &self.account.another()).await?;
         let site = handle.site();
         if site.key != self.site.key || site.placement != self.site.placement {
             refuse!(Unavailable, "The site has moved. Subscribe again.");
@@ -63,9 +66,14 @@ impl Items {
     pub async fn feed(&self) -> Result<Feed> {
         self.viewer().require(self.collection.permissions.read, "read", &self.collection)?;
         let (store, partition) = (self.handle.store().clone(), self.partition());
-        let cluster = &partition.site.storage.cluster;
+        let (cluster, load) = (&partition.site.storage.cluster, partition.site.load.clone());
+        let charge = Box::new(move |bytes| Some(Box::new(load.try_take_memory(bytes)?) as _));
         Ok(Feed {
-            writes: store.change_streams.subscribe(cluster, &partition.physical, partition.prefix()).await?,
+            writes: store
+                .change_streams
+                .subscribe(cluster, &partition.physical, partition.prefix(), charge)
+                .await?,
+            account: self.handle.account().clone(),
             caller: self.handle.caller().clone(),
             site: self.handle.site().clone(),
             collection_key: self.collection.key.clone(),

@@ -66,10 +66,16 @@ impl Items {
     }
 
     pub fn filter(&self, filter: Option<&Value>, search: Option<&str>, purpose: Purpose) -> Result<Filter> {
+        let is_run_in_memory = !matches!(purpose, Purpose::Read);
         let mut parser = Parser::new(self.viewer(), self.limits(), purpose);
         let filter = filter.map(|json| parser.filter(&self.collection, json)).transpose()?.flatten();
         let search = search.map(|text| parser.search(&self.collection, text)).transpose()?;
-        Ok(Filter::all(filter.into_iter().chain(search)))
+        let filter = Filter::all(filter.into_iter().chain(search));
+        if is_run_in_memory {
+            let on_ids = filter.references().into_iter().map(|reference| reference.filter.pattern_bytes());
+            self.handle.account().hold(filter.pattern_bytes() + on_ids.sum::<usize>())?;
+        }
+        Ok(filter)
     }
 
     /// With no keys, newest first.
@@ -121,7 +127,8 @@ impl Items {
         Partition {
             transaction: self.transaction.clone(),
             time_limit: self.is_timed.then(|| self.limits().request_time()),
-            priority: self.handle.priority(),
+            account: Some(self.handle.account().clone()),
+            role: self.handle.caller().role,
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }
@@ -129,6 +136,15 @@ impl Items {
     /// Counts items that are about to be written against the caller's rate.
     pub(crate) fn admit(&self, count: usize) -> Result<()> {
         self.handle.admit_items(self.transaction.as_ref().map_or(count, |within| within.uncounted(count)))
+    }
+
+    /// In a transaction it is not yet known what will be stored, so [`SiteHandle::atomically`] does this.
+    pub(crate) fn refund_unwritten<T>(
+        &self,
+        outcome: Result<T>,
+        written: impl FnOnce(&T) -> usize,
+    ) -> Result<T> {
+        if self.transaction.is_some() { outcome } else { self.handle.refund_unwritten(outcome, written) }
     }
 
     /// Runs a write with a permit, or in the transaction, which has one already.

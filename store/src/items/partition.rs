@@ -11,7 +11,7 @@ use mongodb::options::{FindOptions, Hint};
 use mongodb::raw_batch_cursor::RawBatch;
 
 use super::query::all;
-use crate::admission::{Priority, ThrottlePermit};
+use crate::admission::{Account, QueryPermit};
 use crate::mongo::{PhysicalCollection, indexes, items_in};
 use crate::site::{Site, Store, Transaction};
 use crate::{Result, task};
@@ -36,7 +36,9 @@ pub(crate) struct Partition {
     pub time_limit: Option<Duration>,
     /// Whether writes that would take the site past a quota are refused.
     pub has_quota: bool,
-    pub priority: Priority,
+    /// The request that is charged for the work, and its caller's role. A job has no account, and counts as an admin.
+    pub account: Option<Account>,
+    pub role: Role,
 }
 
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
@@ -88,7 +90,8 @@ impl Partition {
             transaction: None,
             time_limit: None,
             has_quota: true,
-            priority: Priority::Beginning,
+            account: None,
+            role: Role::Admin,
         }
     }
 
@@ -108,9 +111,9 @@ impl Partition {
         Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
     }
 
-    /// Waits until the site may start another query. Never wait for this while holding its result from an earlier call.
-    pub async fn throttle(&self) -> ThrottlePermit {
-        self.site.budget.queries.take(self.priority).await
+    /// Waits until a query for up to so many items may start. Never wait for this while holding an earlier result of it.
+    pub async fn throttle(&self, items: usize) -> Result<QueryPermit> {
+        self.site.load.query(self.account.as_ref(), items).await
     }
 
     /// Is throttled, since a filter may cost any amount of work.
@@ -121,12 +124,13 @@ impl Partition {
         options: FindOptions,
         each: Each<'_>,
     ) -> Result<()> {
-        self.find_in(Some(self.throttle().await), filter, index, options, each).await
+        let permit = self.throttle(options.limit.map_or(BATCH_ITEMS, |limit| limit as usize)).await?;
+        self.find_in(Some(permit), filter, index, options, each).await
     }
 
     async fn find_in(
         &self,
-        permit: Option<ThrottlePermit>,
+        permit: Option<QueryPermit>,
         filter: Document,
         index: String,
         mut options: FindOptions,
@@ -141,17 +145,18 @@ impl Partition {
         Ok(())
     }
 
-    /// With no index, the pipeline runs on the database and brings its own documents.
+    /// With no index, the pipeline runs on the database and brings its own documents. It gives `most` items or fewer.
     pub async fn aggregate(
         &self,
         pipeline: Vec<Document>,
         index: Option<String>,
+        most: usize,
         each: Each<'_>,
     ) -> Result<()> {
         let time_limit = self.time_limit;
         read!(
             self,
-            self.throttle().await,
+            self.throttle(most).await?,
             |physical| match index.clone() {
                 Some(index) => physical.aggregate(pipeline.clone()).hint(Hint::Name(index)),
                 None => physical.database().aggregate(pipeline.clone()),
@@ -200,9 +205,11 @@ impl Partition {
         Ok(())
     }
 
-    pub async fn by_id(&self, ids: Vec<&str>) -> Result<HashMap<String, Item>> {
+    /// Items that are about to be rewritten. `account` is charged for them, and for the copies that this takes.
+    pub async fn by_id(&self, ids: Vec<&str>, account: Option<&Account>) -> Result<HashMap<String, Item>> {
         let mut found = HashMap::default();
         self.find_by_ids(ids, &mut |item| {
+            account.map_or(Ok(()), |account| account.hold(item.size() + 3 * item.size().min(64 << 10)))?;
             found.insert(item.id().to_owned(), item);
             Ok(true)
         })

@@ -62,7 +62,7 @@ pub(super) async fn define_by(
     // Many first events may come at once. One defines the metric while the others wait, with their handles released so
     // that it can be published.
     handle.release();
-    let _defining = handle.site().budget.defining_metrics.lock().await;
+    let _defining = handle.site().load.defining_metrics.lock().await;
     let handle = handle.renew().await?;
     let mut metrics = handle.site().definitions.metrics.clone();
     let refusals = extend_metrics(&handle, &mut metrics, events);

@@ -8,6 +8,7 @@ mod clear;
 mod define;
 mod delivery;
 mod event;
+mod fetch;
 mod fold;
 mod inbox;
 mod input;
@@ -27,7 +28,7 @@ pub(crate) use self::clear::clear_days;
 pub use self::define::{define_metric, remove_metric};
 use self::fold::Folder;
 pub use self::input::read_segments;
-pub use self::layout::{MetricPrefix, MonthKey, Splits};
+pub use self::layout::{MetricPrefix, MonthPart, Splits};
 pub(crate) use self::purge::{purge_expired_months, purge_metric};
 pub use self::record::would_define;
 pub use self::report::{
@@ -50,9 +51,6 @@ pub struct Settings {
     /// Bytes of stored metrics that one transaction rewrites; keep it below a twentieth of MongoDB's cache
     #[arg(long, env = "ALLOT_FOLD_BYTES", value_name = "N", default_value_t = FOLD_BYTES)]
     pub fold_bytes: NonZeroUsize,
-    /// Bytes of memory for the months that were read lately
-    #[arg(long, env = "ALLOT_METRIC_CACHE_BYTES", value_name = "N", default_value_t = 256 << 20)]
-    pub metric_cache_bytes: u64,
 }
 
 /// What one server keeps for all sites' metrics. Events are recorded through it, and a [`Snapshot`] reads through it.
@@ -66,8 +64,8 @@ impl Metrics {
     pub fn new(store: Arc<Store>, settings: &Settings) -> Self {
         let delay = Duration::from_millis(settings.fold_delay_ms.into());
         Self {
+            cache: MonthCache::new(store.memory.months),
             folder: Folder::new(store, delay, settings.fold_bytes.get()).into(),
-            cache: MonthCache::new(settings.metric_cache_bytes),
             inserts: Batcher::new(inbox::Insert),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use allot_model::refuse;
+use allot_model::{Role, refuse};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -15,6 +15,11 @@ use super::input::NewEvent;
 use crate::Result;
 use crate::mongo::{DataKind, Usage};
 use crate::site::{Site, SiteHandle, Transaction};
+
+/// An event counts towards its client's rate once more for each so many bytes of its segments' values.
+const EVENT_BYTES: usize = 256;
+/// About what an inbox document takes beside its events.
+const PARCEL_BYTES: usize = 128;
 
 impl Metrics {
     /// Once this returns, each recorded event is durable and seen by the next read.
@@ -70,7 +75,10 @@ impl Metrics {
     }
 
     async fn wait_for_folds(&self, handle: &SiteHandle, deliveries: &[Delivery]) -> Result<()> {
-        handle.site().check_quota(Usage::default()).await?;
+        let events = deliveries.iter().flat_map(|delivery| &delivery.parcel.events);
+        let text: usize = events.flat_map(|event| event.segments.iter().flatten()).map(String::len).sum();
+        let more = Usage { items: 0, bytes: (PARCEL_BYTES * deliveries.len() + text) as u64 };
+        handle.site().check_quota(more, handle.caller().role).await?;
         let metrics = deliveries.iter().map(|delivery| &delivery.metric).dedup().collect();
         self.folder.wait_for_folds(metrics).await;
         Ok(())
@@ -183,12 +191,17 @@ async fn define_and_pack(
     batch_id: Option<&str>,
 ) -> Result<(SiteHandle, (Vec<Delivery>, Recorded))> {
     let (events, mut handle, mut refusals) = (read_events(handle, inputs)?, handle.clone(), HashMap::new());
+    if !handle.caller().is_admin() {
+        let text = |event: &NewEvent<'_>| event.segments.iter().map(|(_, value)| value.len()).sum::<usize>();
+        let extra: usize = events.iter().flatten().map(|event| text(event) / EVENT_BYTES).sum();
+        handle.account().count_events(events.len() + extra)?;
+    }
     if !handle.site().is_current() {
         handle.release();
         handle = handle.renew().await?;
     }
     if events.iter().flatten().any(|event| is_extended_by(&handle, event)) {
-        handle.site().check_quota(Usage::default()).await?;
+        handle.site().check_quota(Usage::default(), Role::Admin).await?;
         (handle, refusals) = define_by(&handle, inputs).await?;
     }
     let packed = pack(&handle, &handle.site().definitions.metrics, events, batch_id, refusals);

@@ -1,9 +1,9 @@
 //! One request's view of a site's metrics: splits and unfolded events as they were at one instant.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use allot_model::Month;
+use allot_model::{Days, Month};
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::{ClientSession, options::ReadConcern};
@@ -11,19 +11,22 @@ use tokio::sync::Mutex;
 
 use super::allowance::Allowance;
 use super::cache::Wanted;
-use super::layout::{Capacity, MetricPrefix, MonthKey, Splits, Stamp, Unfolded, within};
+use super::fetch::Fetch;
+use super::layout::{Capacity, MetricPrefix, MonthKey, MonthPart, Splits, Stamp, Unfolded, within};
 use super::{Metrics, inbox};
-use crate::{Error, Result, mongo::DataKind, site::SiteHandle};
+use crate::mongo::{DataKind, ELECTION_WAIT};
+use crate::{Error, Result, site::SiteHandle};
 
-/// Work on more bytes than this would hold up other requests, so it leaves the async threads.
-const INLINE_BYTES: usize = 8 << 20;
+/// So many waiting parcels mean that folding is behind. No narrower question would avoid reading them, so the request's
+/// time limit stands still.
+const BACKLOG_PARCELS: usize = 2_000;
 
 /// What a metric's answers start from: the version of each month, and the events that no split holds yet.
 #[derive(Debug, Default)]
 pub struct Outline {
     heads: BTreeMap<Month, Stamp>,
     unfolded: Unfolded,
-    unfolded_weight: usize,
+    unfolded_bytes: usize,
 }
 
 impl Outline {
@@ -73,6 +76,16 @@ impl Snapshot {
         &self.handle
     }
 
+    /// Counts bytes of months that the request keeps in memory.
+    pub(super) fn spend(&self, bytes: usize) -> Result<()> {
+        self.bytes.spend(bytes).and_then(|()| self.handle.account().hold_idle(bytes))
+    }
+
+    /// How long MongoDB may work on one of the request's commands.
+    pub(super) fn max_time(&self) -> Duration {
+        self.handle.limits().request_time() + ELECTION_WAIT
+    }
+
     /// One command, however many metrics.
     pub async fn outlines(&self, metrics: &[MetricPrefix]) -> Result<HashMap<MetricPrefix, Arc<Outline>>> {
         let site = self.handle.site();
@@ -90,8 +103,10 @@ impl Snapshot {
             let query =
                 site.storage[DataKind::Inbox].aggregate(pipeline.clone()).with_type::<RawDocumentBuf>();
             let query = query.read_concern(ReadConcern::snapshot()).hint(inbox::pending_index());
-            query.batch_size(i32::MAX as u32).max_time(self.handle.limits().request_time())
+            query.batch_size(2 * BACKLOG_PARCELS as u32).max_time(self.max_time())
         };
+        let (account, mut parcels) = (self.handle.account(), 0);
+        let _permit = site.load.query(Some(account), usize::MAX).await?;
         let begin = || async {
             let mut session = site.storage.cluster.client.start_session().snapshot(true).await?;
             query().session(&mut session).await.map(|cursor| (cursor, session))
@@ -115,7 +130,12 @@ impl Snapshot {
                 Some(head) => drop(outline.heads.insert(head.month, Stamp::read(document)?)),
                 None => {
                     let parcel = inbox::parcel(document)?;
-                    outline.unfolded_weight += parcel.weight();
+                    account.hold_idle(parcel.memory())?;
+                    parcels += 1;
+                    if parcels == BACKLOG_PARCELS {
+                        account.set_delayed(true);
+                    }
+                    outline.unfolded_bytes += parcel.memory();
                     outline.unfolded.push(parcel);
                 }
             }
@@ -127,31 +147,35 @@ impl Snapshot {
     }
 
     /// The months of metrics whose outlines were read, unfolded events included. Those not cached are fetched together.
-    pub async fn months(&self, keys: &[MonthKey]) -> Result<HashMap<MonthKey, Arc<Splits>>> {
+    pub async fn months(&self, parts: &[MonthPart]) -> Result<HashMap<MonthPart, Arc<Splits>>> {
         let State { session: Some(session), outlines } = &mut *self.state.lock().await else {
             return Err(Error::internal("a month was asked for before its metric's outline"));
         };
-        let stored = keys.iter().filter_map(|key| {
-            Some(Wanted { key: key.clone(), stamp: *outlines.get(&key.metric)?.heads.get(&key.month)? })
+        let mut days = HashMap::<_, Days>::new();
+        parts.iter().for_each(|part| *days.entry(&part.key).or_default() |= part.days);
+        let stored = days.iter().filter_map(|(&key, &days)| {
+            let stamp = *outlines.get(&key.metric)?.heads.get(&key.month)?;
+            Some(Wanted { part: MonthPart { key: key.clone(), days }, stamp })
         });
 
-        let mut folded =
-            self.metrics.cache.read(&self.handle, session, stored.collect(), &self.bytes).await?;
+        let mut folded = self.metrics.cache.read(Fetch { snapshot: self, session }, stored.collect()).await?;
         let capacity = Capacity::for_month(self.handle.limits().max_segment_values);
-        let mut months = HashMap::with_capacity(keys.len());
-        for key in keys {
+        let mut months = HashMap::with_capacity(days.len());
+        for key in days.into_keys() {
             let mut splits = folded.remove(key).unwrap_or_default();
             let outline = outlines.get(&key.metric).filter(|outline| outline.unfolded.has(key.month));
             if let Some(outline) = outline.cloned() {
                 let MonthKey { sheet, month, .. } = *key;
                 // Decoding and hashing make an event cost far more than as many bytes of tallies.
-                let bytes = splits.memory() + 64 * outline.unfolded_weight;
+                let bytes = splits.memory() + 8 * outline.unfolded_bytes;
+                // The splits that the events change are copied.
+                self.handle.account().hold_idle(splits.memory().min(64 * outline.unfolded_bytes))?;
                 let add = move || splits.plus(outline.unfolded.additions(sheet, month), capacity);
                 splits = self.compute(bytes, add).await?.into();
             }
-            months.insert(key.clone(), splits);
+            months.insert(key, splits);
         }
-        Ok(months)
+        Ok(parts.iter().map(|part| (part.clone(), months[&part.key].clone())).collect())
     }
 
     /// Runs one piece of a request's arithmetic at a time, so that its deadline can stop the rest.
@@ -161,13 +185,7 @@ impl Snapshot {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         let _alone = self.computing.lock().await;
-        if bytes > INLINE_BYTES {
-            return self.handle.site().budget.compute(work).await;
-        }
-        if bytes > INLINE_BYTES / 8 {
-            // Yields first, so that many such pieces in a row do not hold the thread for long.
-            tokio::task::yield_now().await;
-        }
-        Ok(work())
+        // Adding up tallies takes about a quarter of the time of parsing as many bytes.
+        self.handle.account().compute(bytes / 4, work).await
     }
 }

@@ -25,7 +25,6 @@ pub(crate) enum DataKind {
 
 /// Which of a site's documents of one kind count towards its quota.
 pub(super) enum Metered {
-    Nothing,
     Everything,
     Only(Document),
 }
@@ -50,8 +49,7 @@ impl DataKind {
 
     pub(super) fn metered(self, site: &str) -> Metered {
         match self {
-            Self::Inbox => Metered::Nothing,
-            Self::Splits => Metered::Everything,
+            Self::Inbox | Self::Splits => Metered::Everything,
             Self::Ledger => Metered::Only(ledger::metered(site)),
         }
     }

@@ -19,11 +19,15 @@ use crate::{Error, Result, error};
 const MAX_BACKLOG_BYTES: usize = 32 << 20;
 
 /// An item before and after one write.
-#[derive(Debug)]
 pub struct Write {
     pub(crate) before: Option<Item>,
     pub(crate) after: Option<Item>,
+    memory: Option<Held>,
 }
+
+/// Charges a site for a write's memory until the result is dropped. None if the site has its share already.
+pub(crate) type Charge = Box<dyn Fn(usize) -> Option<Held> + Send>;
+type Held = Box<dyn Send + Sync>;
 
 impl Write {
     fn weight(&self) -> usize {
@@ -46,6 +50,7 @@ struct Stream {
 
 struct Subscriber {
     since: Timestamp,
+    charge: Charge,
     sender: mpsc::UnboundedSender<Result<Arc<Write>>>,
     backlog: Arc<AtomicUsize>,
 }
@@ -64,6 +69,7 @@ impl Streams {
         cluster: &Arc<Cluster>,
         physical: &PhysicalCollection,
         prefix: Prefix<'_>,
+        charge: Charge,
     ) -> Result<WriteReceiver> {
         let since =
             physical.database().run_command(doc! {"ping": 1}).await?.get_timestamp("operationTime")?;
@@ -83,6 +89,7 @@ impl Streams {
             if !stream.ended.is_cancelled() {
                 topics.entry(topic.clone()).or_default().push(Subscriber {
                     since,
+                    charge,
                     sender,
                     backlog: backlog.clone(),
                 });
@@ -144,10 +151,12 @@ impl Stream {
         let mut topics = self.topics.lock();
         let subscribers = topics.get_mut(&(Namespace::new(namespace.db, namespace.coll?), prefix))?;
 
-        let write = Write {
+        let mut write = Write {
             before: event.full_document_before_change.map(Item::new),
             after: event.full_document.map(Item::new),
+            memory: None,
         };
+        write.memory = (subscribers.first()?.charge)(write.weight());
         let is_whole = write.before.is_some()
             || event.operation_type == mongodb::change_stream::event::OperationType::Insert;
         let write = Arc::new(write);
@@ -155,6 +164,7 @@ impl Stream {
             let sent = match subscriber.backlog.load(Relaxed) {
                 _ if time <= subscriber.since => return true,
                 _ if !is_whole => Err(interrupted()),
+                1.. if write.memory.is_none() => Err(interrupted()),
                 MAX_BACKLOG_BYTES.. => Err(error!(
                     LimitExceeded,
                     "The subscriber fell {} MiB of changes behind. Subscribe again, and read the list again.",

@@ -16,7 +16,7 @@ use crate::Result;
 pub struct Usage {
     /// In both databases.
     pub items: u64,
-    /// Of its items, its metrics' splits and its ledger, uncompressed and without indexes.
+    /// Of its items, its metrics' splits and inbox, and its ledger, uncompressed and without indexes.
     pub bytes: u64,
 }
 
@@ -55,7 +55,6 @@ impl SiteStorage {
         }
         for kind in DataKind::ALL {
             usage.bytes += match kind.metered(site) {
-                Metered::Nothing => 0,
                 Metered::Everything if self.is_dedicated() => self[kind].size().await?.bytes,
                 Metered::Everything => add_up(&self[kind], DataKind::range(site)).await?.bytes,
                 Metered::Only(range) => add_up(&self[kind], range).await?.bytes,

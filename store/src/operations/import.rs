@@ -130,7 +130,7 @@ impl Import {
 
     /// Refuses rows that together would take the site past a quota.
     pub async fn finish_checking(&self) -> Result<()> {
-        self.items().await?.handle.site().check_quota_for(self.growth).await
+        self.items().await?.handle.site().check_quota_for(self.growth, Role::Admin).await
     }
 
     /// Defines what the staged rows need and saves them, even if this server dies. `progress` is told the share done.

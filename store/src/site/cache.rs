@@ -1,18 +1,16 @@
 //! The sites that this server has in memory.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use bson::{RawDocumentBuf, doc};
 
 use super::{store::Store, version::Site};
-use crate::{Result, catalog::no_such_site, task};
-
-const CACHE_BYTES: u64 = 64 << 20;
+use crate::{Result, admission::Client, catalog::no_such_site, task};
 
 pub(super) type SiteCache = moka::future::Cache<String, Arc<Site>, foldhash::fast::RandomState>;
 
-pub(super) fn new_cache() -> SiteCache {
-    let cache = moka::future::Cache::builder().max_capacity(CACHE_BYTES);
+pub(super) fn new_cache(bytes: usize) -> SiteCache {
+    let cache = moka::future::Cache::builder().max_capacity(bytes as u64);
     cache.weigher(|_, site: &Arc<Site>| site.weight()).build_with_hasher(Default::default())
 }
 
@@ -36,10 +34,13 @@ impl Store {
         }
     }
 
-    async fn fill(&self, id: &str) -> Result<Arc<Site>> {
+    async fn fill(self: &Arc<Self>, id: &str) -> Result<Arc<Site>> {
         let work = self.catalog.in_flight.open(id);
         let sites = self.catalog.sites.clone_with_type::<RawDocumentBuf>();
         let stored = self.catalog.cluster.read(|| sites.find_one(doc! {"_id": id, "stage": null})).await?;
-        Site::new(self, &stored.ok_or_else(|| no_such_site(id))?, work).map(Arc::new)
+        let (store, stored) = (self.clone(), stored.ok_or_else(|| no_such_site(id))?);
+        let (bytes, compile) =
+            (4 * stored.as_bytes().len(), move || Site::new(&store, &stored, work).map(Arc::new));
+        self.admission.compute(Client::background(id), Instant::now(), bytes, compile).await?
     }
 }

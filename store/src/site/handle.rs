@@ -2,15 +2,18 @@
 
 use std::{sync::Arc, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_model::{Caller, Database, Limits, Role, refuse};
+use allot_model::{Caller, Database, Limits, refuse};
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{store::Store, version::Site};
 use crate::Result;
-use crate::admission::{Priority, ThrottlePermit};
+use crate::admission::{Account, LockedItems};
 use crate::catalog::{Epoch, FORMAT_VERSION, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
 use crate::mongo::ELECTION_WAIT;
+
+/// What an item takes in a plan, beside its own bytes.
+const ITEM_OVERHEAD_BYTES: usize = 128;
 
 /// One caller's access to one version of a site. Changes to the site wait until it is dropped or released, so hold it
 /// briefly.
@@ -23,6 +26,7 @@ struct HandleState {
     /// The version of the site under which this handle last wrote. The site may have moved since the handle was taken.
     placed: Mutex<Arc<Site>>,
     caller: Arc<Caller>,
+    account: Account,
     epoch: Epoch,
     presence: Mutex<Option<TaskTrackerToken>>,
     bytes_read: AtomicUsize,
@@ -31,7 +35,7 @@ struct HandleState {
 impl Store {
     /// Checks that the caller may use the site. Even a read needs the lease: without it, this server may have missed a
     /// move or a revocation.
-    pub async fn handle(self: &Arc<Self>, caller: &Arc<Caller>) -> Result<SiteHandle> {
+    pub async fn handle(self: &Arc<Self>, caller: &Arc<Caller>, account: &Account) -> Result<SiteHandle> {
         let lease = &self.catalog.lease;
         let epoch = match lease.held() {
             Some(epoch) => epoch,
@@ -67,6 +71,7 @@ impl Store {
             placed: site.clone().into(),
             site,
             caller,
+            account: account.clone(),
             epoch,
             presence,
             bytes_read,
@@ -88,6 +93,10 @@ impl SiteHandle {
         &self.0.caller
     }
 
+    pub fn account(&self) -> &Account {
+        &self.0.account
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.0.store.limits
     }
@@ -98,7 +107,7 @@ impl SiteHandle {
 
     /// A new handle for the same caller, on the site as it is now.
     pub async fn renew(&self) -> Result<Self> {
-        self.store().handle(self.caller()).await
+        self.store().handle(self.caller(), self.account()).await
     }
 
     /// Lets changes to the site go ahead. After this the handle may only be renewed.
@@ -153,11 +162,13 @@ impl SiteHandle {
         if self.0.bytes_read.fetch_add(bytes, Relaxed) + bytes > self.limits().max_answer_bytes {
             return Err(self.limits().answer_too_large().into());
         }
-        Ok(())
+        self.site().load.observe(bytes);
+        self.account().hold(bytes + ITEM_OVERHEAD_BYTES)
     }
 
-    pub(crate) fn priority(&self) -> Priority {
-        if self.0.bytes_read.load(Relaxed) == 0 { Priority::Beginning } else { Priority::HoldingItems }
+    /// Starts the count of [`Self::spend`] again, for a read that is run once more.
+    pub fn forget_reads(&self) {
+        self.0.bytes_read.store(0, Relaxed);
     }
 
     /// Runs a write with a permit. `work` gets the site's current version, and must write to that version's storage. It
@@ -174,7 +185,7 @@ impl SiteHandle {
         *self.0.placed.lock() = permit.site.clone();
         let handle = self.clone();
         let write = async move {
-            let outcome = permit.site.paced(work(permit.site.clone())).await?;
+            let outcome = handle.account().paced(work(permit.site.clone())).await?;
             handle.store().confirm(permit).await?;
             Ok(outcome)
         };
@@ -203,24 +214,34 @@ impl SiteHandle {
         self.store().run_to_end(|_| redefine).await
     }
 
-    /// Counts one request against the site's limits.
+    /// Counts one request against the site's rate.
     pub fn admit(&self) -> Result<()> {
-        let site = self.site();
-        site.budget.admit_request(site.limits, site.work.handles.len())
+        self.account().count_request(self.site().limits)
     }
 
     /// Counts items that the caller is about to insert, change or remove.
     pub(crate) fn admit_items(&self, count: usize) -> Result<()> {
-        let site = self.site();
-        if self.caller().role == Role::Visitor {
-            site.budget.admit_visitor_writes(site.limits, count)
-        } else {
-            Ok(())
-        }
+        self.account().count_writes(self.caller().role, self.site().limits, count)
     }
 
-    /// Waits until the site may start another request that asks for many things at once.
-    pub async fn throttle_wide_request(&self) -> ThrottlePermit {
-        self.site().budget.wide_requests.take(Priority::Beginning).await
+    /// Leaves the site charged only for the items that a write stored. After a fault, that may be all of them.
+    pub(crate) fn refund_unwritten<T>(
+        &self,
+        outcome: Result<T>,
+        written: impl FnOnce(&T) -> usize,
+    ) -> Result<T> {
+        let written =
+            outcome.as_ref().map_or_else(|error| if error.code.is_fault() { usize::MAX } else { 0 }, written);
+        self.account().refund_writes(self.site().limits, written);
+        outcome
+    }
+
+    /// Waits behind this server's other writers of some items, each given as its collection's name and its id.
+    pub(crate) async fn lock_items(&self, items: &[(&str, &str)]) -> LockedItems {
+        let items = Vec::from_iter(items.iter().map(|item| (&self.site().key, self.caller().database, item)));
+        self.account().set_delayed(true);
+        let locked = self.store().item_locks.lock(items, self.caller().role).await;
+        self.account().set_delayed(false);
+        locked
     }
 }

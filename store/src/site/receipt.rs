@@ -14,6 +14,8 @@ const KEPT_FOR: Duration = Duration::from_hours(24);
 /// All visitors share their keys, so each must be too long to guess. This is 128 bits in base64.
 const MIN_VISITOR_KEY_CHARS: usize = 22;
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// Each so many bytes of a visitor's stored answer count as one more item towards the rates.
+const VISITOR_BYTES_PER_ITEM: usize = 4 << 10;
 
 /// Where the answer for one key is stored.
 #[derive(Clone)]
@@ -86,13 +88,15 @@ impl Receipt {
             );
         }
         // A mutation that writes no item would otherwise store its answer at no cost to its caller.
-        if transaction.has_written_no_item() {
-            self.handle.admit_items(transaction.uncounted(1))?;
-        }
+        let role = self.handle.caller().role;
+        let for_length = if role == Role::Visitor { answer.len() / VISITOR_BYTES_PER_ITEM } else { 0 };
+        self.handle.admit_items(
+            transaction.uncounted(usize::from(transaction.has_written_no_item()) + for_length),
+        )?;
         let stored = self.document(answer);
         // An admin must be able to free a full site.
-        if !self.handle.caller().is_admin() {
-            self.handle.site().check_spare_quota(stored.as_bytes().len() as u64).await?;
+        if role != Role::Admin {
+            self.handle.site().check_spare_quota(stored.as_bytes().len() as u64, role).await?;
         }
         self.store(transaction, stored).await
     }

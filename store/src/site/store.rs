@@ -6,7 +6,7 @@ use allot_model::Limits;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::cache::{SiteCache, new_cache};
-use crate::admission::{self, Admission, ItemLocks};
+use crate::admission::{self, Admission, ItemLocks, MemoryPlan, SiteLoads};
 use crate::catalog::{Catalog, Jobs, PoolSettings, Pools, Relocations, SiteRecord};
 use crate::lookups::Lookups;
 use crate::mongo::{Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, Streams, Usage, clock};
@@ -33,13 +33,15 @@ pub struct Store {
     pub pools: Pools,
     pub jobs: Jobs,
     pub relocations: Relocations,
-    pub(super) admission: Admission,
+    pub memory: MemoryPlan,
+    pub admission: Arc<Admission>,
+    pub(super) loads: SiteLoads,
     pub(super) cache: SiteCache,
     pub cache_lookups: Lookups,
     pub(crate) gets: Arc<Batcher<Gets>>,
     pub(crate) inserts: Arc<Batcher<Inserts>>,
     pub(crate) change_streams: Streams,
-    pub(crate) item_locks: ItemLocks,
+    pub(super) item_locks: Arc<ItemLocks>,
     /// Writes that a stopping server lets finish.
     pub(crate) tasks: TaskTracker,
     /// Tells background work to wind down.
@@ -52,19 +54,22 @@ impl Store {
     /// `uri` names the default cluster, and `others` are (name, URI). MongoDB need not be up yet.
     pub async fn new(uri: &str, others: &[(String, String)], settings: Settings) -> Result<Arc<Self>> {
         settings.limits.check()?;
+        let memory = MemoryPlan::new(&settings.admission)?;
         let clusters = Clusters::new(uri, others).await?;
         let catalog = Arc::new(Catalog::new(clusters.get(Cluster::DEFAULT)?.clone())?);
         Ok(Arc::new(Self {
             pools: Pools::new(settings.pools, clusters.clone(), &catalog),
             jobs: Jobs::new(catalog.clone()),
             relocations: Relocations::new(&catalog),
-            admission: Admission::new(settings.admission),
-            cache: new_cache(),
+            memory,
+            admission: Admission::new(settings.admission, memory.work, settings.limits.request_time()),
+            loads: SiteLoads::new(),
+            cache: new_cache(memory.sites),
             cache_lookups: Lookups::default(),
             gets: Batcher::new(Gets { time_limit: settings.limits.request_time() }),
             inserts: Batcher::new(Inserts),
             change_streams: Streams::default(),
-            item_locks: ItemLocks::new(),
+            item_locks: Arc::default(),
             limits: settings.limits,
             clusters,
             catalog,

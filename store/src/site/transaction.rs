@@ -32,12 +32,16 @@ struct Attempt {
 
 impl Transaction {
     /// Commits if `work` succeeds. When it collides with another write, it is run again from the start.
-    pub(crate) async fn run<T, F>(site: Arc<Site>, limits: &Limits, work: impl Fn(Self) -> F) -> Result<T>
+    pub(crate) async fn run<T, F>(
+        site: Arc<Site>,
+        limits: &Limits,
+        mut backoff: Backoff,
+        work: impl Fn(Self) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let transaction = Self::new(site, limits.request_time(), limits.max_transaction_bytes).await?;
-        let mut backoff = Backoff::default();
         loop {
             match transaction.attempt(&work).await {
                 Err(error) if error.transient => backoff.pause().await,
@@ -99,6 +103,11 @@ impl Transaction {
         attempt.items.saturating_sub(self.0.counted.fetch_max(attempt.items, Relaxed))
     }
 
+    /// Counts items that are sure to be written against the caller's rate, so that it is refused before it begins.
+    pub fn admit_ahead(&self, handle: &SiteHandle, items: usize) -> Result<()> {
+        handle.admit_items(items.saturating_sub(self.0.counted.fetch_max(items, Relaxed)))
+    }
+
     pub(crate) fn has_written_no_item(&self) -> bool {
         self.0.attempt.lock().items == 0
     }
@@ -138,26 +147,56 @@ impl Transaction {
 }
 
 /// The pauses between attempts that collide. They are random, so that the same two do not meet again.
-#[derive(Default)]
-pub(crate) struct Backoff(u32);
+pub(crate) struct Backoff {
+    next: Duration,
+    longest: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { next: Duration::from_millis(4), longest: Duration::from_millis(200) }
+    }
+}
 
 impl Backoff {
+    /// For a writer that holds its items' locks. It has one rival on each other server, who would win every time if
+    /// the pauses grew.
+    fn short() -> Self {
+        Self { longest: Duration::from_millis(8), ..Self::default() }
+    }
+
     pub async fn pause(&mut self) {
-        let longest = Duration::from_millis(4 << self.0.min(6)).min(Duration::from_millis(200));
-        self.0 += 1;
-        tokio::time::sleep(longest.mul_f32(rand::random())).await;
+        tokio::time::sleep(self.next.mul_f32(rand::random())).await;
+        self.next = (2 * self.next).min(self.longest);
     }
 }
 
 impl SiteHandle {
     /// Runs `work` in a transaction, perhaps several times. An error undoes all that it wrote.
-    pub async fn atomically<T, F>(&self, work: impl Fn(Transaction) -> F + Send + Sync + 'static) -> Result<T>
+    ///
+    /// It first queues for the stored `items` that it is known to change, each a collection's name and an id.
+    pub async fn atomically<T, F>(
+        &self,
+        items: &[(&str, &str)],
+        work: impl Fn(Transaction) -> F + Send + Sync + 'static,
+    ) -> Result<T>
     where
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let store = self.store().clone();
-        self.write(async move |site| Transaction::run(site, &store.limits, work).await).await
+        let (store, locked) = (self.store().clone(), self.lock_items(items).await);
+        let backoff = if items.is_empty() { Backoff::default() } else { Backoff::short() };
+        let (handle, used) = (self.clone(), self.account().used());
+        let work = move |transaction| {
+            handle.account().rewind_to(used);
+            handle.forget_reads();
+            work(transaction)
+        };
+        let commit = async move |site| {
+            let _locked = locked;
+            Transaction::run(site, &store.limits, backoff, work).await
+        };
+        self.refund_unwritten(self.write(commit).await, |_| usize::MAX)
     }
 }
 

@@ -2,19 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use allot_model::Model;
+use allot_model::{Model, Role};
 use bson::RawDocument;
 use derive_more::Deref;
 use jiff::{civil::Date, tz::TimeZone};
 use sha2::{Digest, Sha256};
 
 use super::store::Store;
-use crate::admission::Budget;
+use crate::admission::SiteLoad;
 use crate::catalog::{InFlight, SiteRecord};
 use crate::mongo::{Growth, SiteStorage, Usage, clock};
 use crate::{Error, Result};
 
-/// The share of a quota that stored answers may fill. Admins cannot remove them, and need room to work.
+/// The share of a quota that visitors may fill, and stored answers, which admins cannot remove. The rest is room to work.
 const SPARE_SHARE: f64 = 0.9;
 
 #[derive(Deref)]
@@ -27,7 +27,7 @@ pub struct Site {
     pub shape: [u8; 32],
     pub(crate) storage: SiteStorage,
     pub(crate) work: Arc<InFlight>,
-    pub(crate) budget: Arc<Budget>,
+    pub load: Arc<SiteLoad>,
     stored_bytes: usize,
 }
 
@@ -41,7 +41,7 @@ impl Site {
             storage: store.clusters.storage(&record.placement, &record.key)?,
             stored_bytes: stored.as_bytes().len(),
             model: Model::new(&record.definitions, &store.limits),
-            budget: store.admission.budget(&record.key),
+            load: store.loads.of(&store.admission, &record.key),
             record,
             work,
         })
@@ -61,28 +61,28 @@ impl Site {
         self.work.outdated.cancelled().await;
     }
 
-    /// Runs work for the site, which makes way for other sites' if it computes for long.
-    pub fn paced<F: Future>(&self, work: F) -> impl Future<Output = F::Output> {
-        self.budget.pace.run(work)
-    }
-
     pub(crate) fn today(&self) -> Date {
         self.zone.to_datetime(clock::now()).date()
     }
 
     /// Refuses a write that would take the site past a quota. Removals need not ask.
-    pub(crate) async fn check_quota(&self, more: Usage) -> Result<()> {
-        self.budget.quota.take(self, &self.storage, more, 1.0).await
+    pub(crate) async fn check_quota(&self, more: Usage, role: Role) -> Result<()> {
+        self.load
+            .quota
+            .take(self, &self.storage, more, if role == Role::Visitor { SPARE_SHARE } else { 1.0 })
+            .await
     }
 
     /// As [`Self::check_quota`], for writes that also free some room.
-    pub(crate) async fn check_quota_for(&self, growth: Growth) -> Result<()> {
+    pub(crate) async fn check_quota_for(&self, growth: Growth, role: Role) -> Result<()> {
         let Some(more) = growth.net() else { return Ok(()) };
-        self.check_quota(more).await
+        self.check_quota(more, role).await
     }
 
-    pub(super) async fn check_spare_quota(&self, bytes: u64) -> Result<()> {
-        self.budget.quota.take(self, &self.storage, Usage { items: 0, bytes }, SPARE_SHARE).await
+    pub(super) async fn check_spare_quota(&self, bytes: u64, role: Role) -> Result<()> {
+        // Visitors' answers stop earlier than their items, or they could close a site's forms for a day.
+        let share = if role == Role::Visitor { SPARE_SHARE - 0.1 } else { SPARE_SHARE };
+        self.load.quota.take(self, &self.storage, Usage { items: 0, bytes }, share).await
     }
 
     /// About how much memory the site takes.

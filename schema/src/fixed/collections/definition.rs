@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use allot_model::JsonText;
+use allot_store::Result;
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
 use crate::fixed::scalars::{Decimal, Json};
-use crate::fixed::{Access, handle};
+use crate::fixed::{Access, charge, handle};
 
 pub struct Collection(pub Arc<allot_model::Collection>);
 
@@ -24,9 +25,15 @@ impl Collection {
     }
 
     /// Its fields, but for private ones and references to what the caller may not read.
-    async fn fields(&self, context: &Context<'_>) -> Vec<Field> {
+    async fn fields(&self, context: &Context<'_>) -> Result<Vec<Field>> {
         let handle = handle(context);
-        handle.site().model.fields(&self.0, handle.caller().role).map(Field::from).collect()
+        let fields = || handle.site().model.fields(&self.0, handle.caller().role);
+        let text = |field: &allot_model::Field| {
+            field.label.as_ref().map_or(0, String::len)
+                + field.default.as_ref().map_or(0, |it| it.0.to_string().len())
+        };
+        charge(context, fields().count(), fields().map(text).sum())?;
+        Ok(fields().map(Field::from).collect())
     }
 
     /// Who may do what with its items.

@@ -18,8 +18,10 @@ pub struct CollectionQuery;
 #[Object]
 impl CollectionQuery {
     /// The collections that the caller may use in some way.
-    async fn collections(&self, context: &Context<'_>) -> Vec<Collection> {
-        usable(context).collect()
+    async fn collections(&self, context: &Context<'_>) -> Result<Vec<Collection>> {
+        let collections = Vec::from_iter(usable(context));
+        let labels = collections.iter().flat_map(|collection| &collection.0.label);
+        super::charge(context, collections.len(), labels.map(String::len).sum()).and(Ok(collections))
     }
 
     /// One collection's definition, or null if the caller may use none of that name.

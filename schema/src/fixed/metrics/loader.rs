@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
-use allot_store::metrics::{MetricPrefix, Metrics, MonthKey, Outline, Snapshot, Source, Splits};
+use allot_store::metrics::{MetricPrefix, Metrics, MonthPart, Outline, Snapshot, Source, Splits};
 use allot_store::site::SiteHandle;
 use allot_store::{Error, Result, task};
 use async_graphql::async_trait::async_trait;
@@ -70,7 +70,7 @@ impl Source for Loads {
         async move { Ok(self.load(vec![metric]).await?.into_values().next().unwrap_or_default()) }.boxed()
     }
 
-    fn months(&self, keys: Vec<MonthKey>) -> BoxFuture<'_, Result<HashMap<MonthKey, Arc<Splits>>>> {
+    fn months(&self, keys: Vec<MonthPart>) -> BoxFuture<'_, Result<HashMap<MonthPart, Arc<Splits>>>> {
         self.load(keys).boxed()
     }
 }
@@ -88,11 +88,11 @@ impl Loader<MetricPrefix> for Reader {
 }
 
 #[async_trait]
-impl Loader<MonthKey> for Reader {
+impl Loader<MonthPart> for Reader {
     type Value = Arc<Splits>;
     type Error = Error;
 
-    async fn load(&self, keys: &[MonthKey]) -> Result<HashMap<MonthKey, Self::Value>> {
+    async fn load(&self, keys: &[MonthPart]) -> Result<HashMap<MonthPart, Self::Value>> {
         self.0.months(keys).await
     }
 }

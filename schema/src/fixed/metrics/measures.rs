@@ -5,6 +5,7 @@ use allot_store::metrics::{self, CountUsers};
 use async_graphql::{ComplexObject, Context, Enum, Interface, Lookahead, SimpleObject};
 use derive_more::Deref;
 
+use crate::fixed::charge;
 use crate::fixed::scalars::{Count, DateTime, Decimal};
 
 // The interface calls a method for each field. `Bucket` and `BreakdownRow` get those from `Total`, by `Deref`.
@@ -93,13 +94,14 @@ pub struct Bucket {
     total: Total,
 }
 
-pub fn buckets(series: Vec<metrics::Bucket>) -> Vec<Bucket> {
+pub fn buckets(context: &Context<'_>, series: Vec<metrics::Bucket>) -> Result<Vec<Bucket>> {
+    charge(context, series.len(), 0)?;
     let bucket = |metrics::Bucket { label, start, measures }| Bucket {
         label,
         start: DateTime(start),
         total: measures.into(),
     };
-    series.into_iter().map(bucket).collect()
+    Ok(series.into_iter().map(bucket).collect())
 }
 
 /// One value of a segment.
@@ -123,7 +125,7 @@ impl BreakdownRow {
         context: &Context<'_>,
         #[graphql(desc = "DAY or longer.", default_with = "Interval::Day")] interval: Interval,
     ) -> Result<Vec<Bucket>> {
-        self.row.series(interval.into(), users(context.look_ahead())).await.map(buckets)
+        buckets(context, self.row.series(interval.into(), users(context.look_ahead())).await?)
     }
 }
 

@@ -13,7 +13,7 @@ use async_graphql::{Context, Object};
 use self::definition::{MetricDefinition, MetricInput};
 use self::report::Metric;
 use self::segments::Segments;
-use super::{handle, scalars::Date};
+use super::{charge, handle, scalars::Date};
 
 pub use self::{loader::MetricReads, measures::Measures};
 
@@ -23,7 +23,7 @@ pub struct MetricQuery;
 #[Object]
 impl MetricQuery {
     /// The metrics that the caller may read.
-    async fn metrics(&self, context: &Context<'_>) -> Vec<MetricDefinition> {
+    async fn metrics(&self, context: &Context<'_>) -> Result<Vec<MetricDefinition>> {
         let handle = handle(context);
         let readable = handle
             .site()
@@ -31,7 +31,10 @@ impl MetricQuery {
             .metrics
             .iter()
             .filter(|metric| metric.read.admits(handle.caller().role));
-        readable.cloned().map(Into::into).collect()
+        let readable = Vec::from_iter(readable);
+        let names = readable.iter().flat_map(|metric| metric.segments.iter().chain([&metric.name]));
+        charge(context, names.clone().count(), names.map(String::len).sum())?;
+        Ok(readable.into_iter().cloned().map(Into::into).collect())
     }
 
     /// A metric over whole days in the site's time zone. Null if there is no such metric.

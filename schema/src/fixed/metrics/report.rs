@@ -5,6 +5,7 @@ use allot_store::metrics::{self, BreakdownQuestion, Report};
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
 use super::measures::{BreakdownRow, Bucket, Interval, Total, buckets, users};
+use crate::fixed::charge;
 use crate::fixed::scalars::{Count, Date, Decimal};
 
 pub struct Metric(pub Report);
@@ -44,7 +45,7 @@ impl Metric {
         #[graphql(desc = "HOUR is for a metric with no `where`.", default_with = "Interval::Day")]
         interval: Interval,
     ) -> Result<Vec<Bucket>> {
-        self.0.series(interval.into(), users(context.look_ahead())).await.map(buckets)
+        buckets(context, self.0.series(interval.into(), users(context.look_ahead())).await?)
     }
 
     /// A segment's values, largest first; ties in the values' byte order.
@@ -60,7 +61,10 @@ impl Metric {
     ) -> Option<Result<Breakdown>> {
         let users = users(context.look_ahead().field("rows"));
         let question = BreakdownQuestion { segment, first, offset, order: order_by.into(), users };
-        Some(self.0.breakdown(question).await.map(Into::into))
+        Some(self.0.breakdown(question).await.and_then(|breakdown| {
+            charge(context, breakdown.rows.len(), breakdown.rows.iter().map(|row| row.value.len()).sum())?;
+            Ok(breakdown.into())
+        }))
     }
 
     /// The same number of days, ending the day before `from`.

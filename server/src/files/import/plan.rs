@@ -59,7 +59,7 @@ impl Plan {
         self.table.read(|row, _| {
             batch.items.push(self.item(row)?);
             batch.rows.push(row.number);
-            bytes += row.bytes() + self.targets.len() * size_of::<(String, Value)>();
+            bytes += row.parsed_bytes() + self.targets.len() * size_of::<(String, Value)>();
             if batch.rows.len() >= size || bytes > BATCH_BYTES {
                 bytes = 0;
                 take(std::mem::take(&mut batch))?;

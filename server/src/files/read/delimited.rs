@@ -16,7 +16,7 @@ pub fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> 
     let headings = &layout.headings;
     let exported = is_export(headings);
     while records.advance(&mut record).map_err(|error| unreadable(record.number, error))? {
-        pass.row_bytes.set(0);
+        pass.row_bytes.take();
         let number = record.number;
         if number < layout.header_start {
             continue;

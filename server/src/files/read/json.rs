@@ -107,7 +107,7 @@ impl<'de> Visitor<'de> for &mut Rows<'_, '_> {
             let written = String::from_utf8_lossy(&tape[..tape.len() - usize::from(value.is_number())]);
             members.push((key, written.trim_start().trim_start_matches(':').trim_start().to_owned()));
         }
-        self.pass.row_bytes.set(0);
+        self.pass.row_bytes.take();
         if self.number > self.pass.options.skip_rows.unwrap_or(0) {
             self.emit(&members).map_err(|refused| serde::de::Error::custom(self.refused.insert(refused)))?;
         }

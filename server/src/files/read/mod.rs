@@ -15,6 +15,7 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 
 use self::layout::Layout;
+use self::source::{RowSize, parsed_bytes};
 use super::{cells::Cell, refusal};
 
 pub use self::options::ReadOptions;
@@ -61,6 +62,11 @@ impl<'a> Row<'a> {
 
     pub fn bytes(&self) -> usize {
         self.texts().map(str::len).sum()
+    }
+
+    /// The most memory that its cells take as values.
+    pub fn parsed_bytes(&self) -> usize {
+        self.texts().map(|text| parsed_bytes(text.as_bytes())).sum()
     }
 }
 
@@ -140,7 +146,7 @@ impl Table {
 /// One reading of a file.
 struct Pass<'a> {
     options: &'a ReadOptions,
-    row_bytes: &'a std::cell::Cell<u64>,
+    row_bytes: &'a std::cell::Cell<RowSize>,
     take: &'a mut dyn FnMut(&Row, &[Heading]) -> Result<()>,
 }
 
@@ -166,7 +172,11 @@ pub fn find_column(headings: &[Heading], wanted: &str, option: &str) -> Result<u
 }
 
 fn code_of(error: &io::Error) -> Code {
-    if error.kind() == io::ErrorKind::FileTooLarge { Code::LimitExceeded } else { Code::BadInput }
+    match error.get_ref().and_then(|cause| cause.downcast_ref::<Error>()) {
+        Some(refusal) => refusal.code,
+        None if error.kind() == io::ErrorKind::FileTooLarge => Code::LimitExceeded,
+        None => Code::BadInput,
+    }
 }
 
 fn unreadable(row: u64, error: io::Error) -> Error {

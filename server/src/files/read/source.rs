@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
+use allot_store::admission::Account;
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
@@ -11,6 +12,22 @@ use indicatif::{HumanBytes, ProgressBar};
 
 /// One row is held in memory whole, and a stray quote can make a row of all that follows it.
 const ROW_BYTES: u64 = 8 << 20;
+/// What a row may take once its lists and objects are parsed.
+const PARSED_ROW_BYTES: usize = 64 << 20;
+/// How many times over a row is in memory on its way to the store.
+const ROW_COPIES: usize = 4;
+
+/// What has been read of one row.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RowSize {
+    bytes: u64,
+    parsed_bytes: usize,
+}
+
+/// The most that a text takes as values. A list may also be typed with semicolons.
+pub(super) fn parsed_bytes(text: &[u8]) -> usize {
+    text.iter().map(|&byte| 1 + allot_model::parsed_bytes(if byte == b';' { b',' } else { byte })).sum()
+}
 
 pub struct Source {
     pub file: File,
@@ -20,6 +37,8 @@ pub struct Source {
     pub max_bytes: u64,
     /// Advances by the file's length with each pass.
     pub progress: ProgressBar,
+    /// On a server, it is charged for the largest row.
+    pub account: Option<Account>,
 }
 
 impl Source {
@@ -28,7 +47,7 @@ impl Source {
         &'a self,
         encoding: Option<&'static Encoding>,
         progress: &ProgressBar,
-        row: &'a Cell<u64>,
+        row: &'a Cell<RowSize>,
     ) -> io::Result<impl BufRead + use<'a>> {
         (&self.file).rewind()?;
         let mut stored = BufReader::with_capacity(1 << 16, progress.wrap_read(&self.file));
@@ -45,7 +64,7 @@ impl Source {
             .utf8_passthru(true)
             .bom_override(true)
             .strip_bom(true)
-            .build(Bounded { bytes, total: 0, max: self.max_bytes, row });
+            .build(Bounded { bytes, total: 0, source: self, row });
         Ok(BufReader::with_capacity(1 << 16, text))
     }
 
@@ -59,23 +78,36 @@ impl Source {
 struct Bounded<'a, R> {
     bytes: R,
     total: u64,
-    max: u64,
-    row: &'a Cell<u64>,
+    source: &'a Source,
+    row: &'a Cell<RowSize>,
 }
 
 impl<R: Read> Read for Bounded<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.bytes.read(buffer)?;
         self.total += read as u64;
-        self.row.set(self.row.get() + read as u64);
-        let excess = if self.total > self.max {
-            format!("it holds more than the limit of {}. Split it", HumanBytes(self.max))
-        } else if self.row.get() > ROW_BYTES {
+        let mut row = self.row.get();
+        (row.bytes, row.parsed_bytes) =
+            (row.bytes + read as u64, row.parsed_bytes + parsed_bytes(&buffer[..read]));
+        self.row.set(row);
+        let excess = if self.total > self.source.max_bytes {
+            format!("it holds more than the limit of {}. Split it", HumanBytes(self.source.max_bytes))
+        } else if row.parsed_bytes > PARSED_ROW_BYTES {
+            let most = PARSED_ROW_BYTES / parsed_bytes(b"0,") / 10_000 * 10_000;
+            format!(
+                "the row has more than the limit of {most} values. Look for an unclosed quote, or split it"
+            )
+        } else if row.bytes > ROW_BYTES {
             format!(
                 "the row is longer than the limit of {}. Look for an unclosed quote",
                 HumanBytes(ROW_BYTES)
             )
         } else {
+            // A shorter row is among the batches, for which an import is charged in any case.
+            if let Some(account) = self.source.account.as_ref().filter(|_| row.bytes > 128 << 10) {
+                let reserve = account.reserve(ROW_COPIES * row.parsed_bytes);
+                tokio::runtime::Handle::current().block_on(reserve).map_err(io::Error::other)?;
+            }
             return Ok(read);
         };
         Err(io::Error::new(io::ErrorKind::FileTooLarge, excess))

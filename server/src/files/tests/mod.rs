@@ -16,7 +16,13 @@ use super::read::Source;
 fn source(bytes: &[u8]) -> Source {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
-    Source { file, name: "upload".to_owned(), max_bytes: 16 << 20, progress: ProgressBar::hidden() }
+    Source {
+        file,
+        name: "upload".to_owned(),
+        max_bytes: 16 << 20,
+        progress: ProgressBar::hidden(),
+        account: None,
+    }
 }
 
 fn berlin() -> TimeZone {

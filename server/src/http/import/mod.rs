@@ -1,12 +1,11 @@
 //! `POST /collections/{name}/import`
 
-mod queues;
 mod upload;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use allot_model::{Caller, is_legal_name, quoted, refuse};
-use allot_store::{Result, task};
+use allot_store::{Result, admission::Account, task};
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -23,13 +22,11 @@ use super::{App, answer::Refusal, bearer::SiteCaller};
 use crate::files::import::{ImportOptions, Job, PROGRESS_TYPE, Report, Tracker};
 use crate::files::read::Source;
 
-pub(super) use self::queues::Queues;
-
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 pub async fn import(
     State(app): State<Arc<App>>,
-    SiteCaller(caller): SiteCaller,
+    SiteCaller(caller, account): SiteCaller,
     collection: Result<Path<String>, PathRejection>,
     query: Result<Query<Vec<(String, String)>>, QueryRejection>,
     headers: HeaderMap,
@@ -38,7 +35,7 @@ pub async fn import(
     let mut upload = Upload::new(body, app.settings.capacity.stall());
     let Path(collection) = collection?;
     let Query(mut query) = query?;
-    admit(&app, &caller, &collection).await?;
+    admit(&app, &caller, &account, &collection).await?;
     if mentions(&headers, CONTENT_TYPE, "multipart/") {
         refuse!(
             BadInput,
@@ -48,21 +45,19 @@ pub async fn import(
     let name = query.extract_if(.., |(option, _)| option == "filename").last().unwrap_or_default().1;
     let options = ImportOptions::from_query(&query)?;
 
-    let site_permit = app.imports.of_site(&caller.site).acquire_owned().await;
-    let capacity = app.imports.file_permit()?;
+    account.start_import().await;
     let max_bytes = app.settings.capacity.max_import_bytes;
     let (file, length) = upload.receive(max_bytes).await?;
     let tracker = Arc::new(Tracker::new(length));
-    let source = Source { file, name, max_bytes, progress: tracker.bytes.clone() };
+    let source =
+        Source { file, name, max_bytes, progress: tracker.bytes.clone(), account: Some(account.clone()) };
     let abandoned = CancellationToken::new();
-    let job = Job { store: app.store.clone(), caller, collection, options, abandoned: abandoned.clone() };
+    let job =
+        Job { store: app.store.clone(), caller, account, collection, options, abandoned: abandoned.clone() };
 
     // In a task of its own, which outlives a client that hangs up.
     let tracked = tracker.clone();
-    let task = task::spawn(async move {
-        let _permits = (site_permit, capacity, app.imports.of_server.acquire().await);
-        job.run(source, &tracked).await
-    });
+    let task = task::spawn(async move { job.run(source, &tracked).await });
     let waiting = abandoned.drop_guard();
     let outcome = async move {
         let _waiting = waiting;
@@ -79,8 +74,8 @@ fn mentions(headers: &HeaderMap, name: HeaderName, media_type: &str) -> bool {
 }
 
 /// Refuses what can be refused before the file is sent.
-async fn admit(app: &App, caller: &Arc<Caller>, collection: &str) -> Result<()> {
-    let handle = app.store.handle(caller).await?;
+async fn admit(app: &App, caller: &Arc<Caller>, account: &Account, collection: &str) -> Result<()> {
+    let handle = app.store.handle(caller, account).await?;
     handle.admit()?;
     handle.require_admin("import")?;
     if !is_legal_name(collection) {

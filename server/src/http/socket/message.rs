@@ -26,17 +26,24 @@ pub enum Kind {
     Pong,
 }
 
+/// Reads a message's id, without keeping any of its payload.
+pub fn id_of(text: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        id: String,
+    }
+    serde_json::from_slice(text).ok().map(|Envelope { id }| id)
+}
+
 pub fn plain(kind: &str) -> Message {
     Message::text(json!({"type": kind}).to_string())
 }
 
 pub fn next(id: &str, answer: Response) -> Message {
-    let body = answer.into_body();
-    Message::text(format!(
-        r#"{{"id":{},"type":"next","payload":{}}}"#,
-        json!(id),
-        String::from_utf8_lossy(&body)
-    ))
+    let mut body = answer.into_body();
+    body.splice(..0, format!(r#"{{"id":{},"type":"next","payload":"#, json!(id)).into_bytes());
+    body.push(b'}');
+    Message::Text(body.try_into().expect("JSON is UTF-8"))
 }
 
 pub fn error(id: &str, errors: &[Failure]) -> Message {
@@ -64,6 +71,13 @@ impl Close {
 
     pub fn new(code: u16, reason: impl Into<String>) -> Self {
         Self(code, reason.into())
+    }
+
+    pub fn overloaded() -> Self {
+        Self::new(
+            Self::TRY_AGAIN_LATER,
+            "UNAVAILABLE: The server is overloaded, and this client holds the most.",
+        )
     }
 
     pub fn into_message(self) -> Message {

@@ -7,8 +7,9 @@ mod message;
 mod session;
 mod wire;
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
+use allot_model::refuse;
 use axum::extract::ws::WebSocket;
 use axum::extract::{FromRequestParts, Request, WebSocketUpgrade};
 use axum::response::Response;
@@ -16,7 +17,7 @@ use tracing::Instrument;
 
 use self::message::Close;
 use self::wire::Wire;
-use super::{App, answer::Refusal, listener::ConnectionPermit, parameters::malformed};
+use super::{App, answer::Refusal, bearer, connection::Connection, cors, parameters::malformed};
 use crate::telemetry::socket_span;
 
 const PROTOCOL: &str = "graphql-transport-ws";
@@ -29,7 +30,10 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
     let (mut parts, _) = request.into_parts();
     let upgrade = WebSocketUpgrade::from_request_parts(&mut parts, &()).await;
     let upgrade = upgrade.map_err(|cause| malformed(cause.body_text()))?;
-    let permit: Arc<ConnectionPermit> = parts.extensions.remove().expect("the listener seats every upgrade");
+    if !cors::may_open_socket(&parts.headers, &app.settings.cors_origin) {
+        refuse!(Forbidden, "Pages of this origin may not call the API (cors-origin).");
+    }
+    let (connection, address) = (bearer::connection(&parts).clone(), bearer::client_address(&app, &parts));
     let limit = app.settings.capacity.max_socket_message_bytes;
     let upgrade = upgrade
         .protocols([PROTOCOL, RETIRED_PROTOCOL])
@@ -41,15 +45,16 @@ pub async fn upgrade(app: Arc<App>, request: Request) -> Result<Response, Refusa
         return Err(malformed(format!("Ask for the WebSocket subprotocol {PROTOCOL}.")));
     }
     let span = socket_span(&parts.headers);
-    Ok(upgrade.on_upgrade(|socket| serve(app, socket, permit).instrument(span)))
+    Ok(upgrade.on_upgrade(move |socket| serve(app, socket, connection, address).instrument(span)))
 }
 
-async fn serve(app: Arc<App>, socket: WebSocket, permit: Arc<ConnectionPermit>) {
+async fn serve(app: Arc<App>, socket: WebSocket, connection: Arc<Connection>, address: IpAddr) {
     let _open = app.telemetry.gauges.open_socket();
     let is_current = socket.protocol().is_some_and(|protocol| protocol == PROTOCOL);
-    let mut wire = Wire::new(socket, &app.settings.capacity);
+    let mut wire = Wire::new(socket, connection.clone(), &app.settings.capacity);
     let close = if is_current {
-        session::run(&app, &mut wire, &permit.closing).await
+        let session = connection.holder.evicted.run_until_cancelled(session::run(&app, &mut wire, address));
+        session.await.unwrap_or_else(Close::overloaded)
     } else {
         let advice = format!("Use the graphql-ws library, which speaks {PROTOCOL}.");
         Close::new(Close::WRONG_PROTOCOL, format!("subscriptions-transport-ws is not served. {advice}"))

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,11 +11,11 @@ use std::time::Duration;
 use allot_model::{Caller, Code, LongNumbers};
 use allot_schema::Response;
 use allot_store::Error;
+use allot_store::admission::{Account, Client};
 use bytes::Bytes;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -28,13 +29,15 @@ use crate::tokens::Verified;
 const INIT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ID_BYTES: usize = 200;
 
-pub async fn run(app: &App, wire: &mut Wire, closing: &CancellationToken) -> Close {
+pub async fn run(app: &App, wire: &mut Wire, address: IpAddr) -> Close {
+    let closing = &wire.connection.closing.clone();
     let serve = async {
         let init = timeout(INIT_TIMEOUT.min(app.settings.capacity.stall()), Box::pin(await_init(app, wire)));
         let late = |_| Close::new(Close::TIMED_OUT, "Connection initialisation timeout");
         let token = closing.run_until_cancelled(init).await.ok_or_else(stopping)?.map_err(late)??;
         let caller = bearer::of_site(token.bearer.clone())?;
         note_site(&caller.site);
+        wire.connection.belongs_to(Client::of(&caller, address));
         let (open, results) = (HashMap::new(), SelectAll::new());
         Session { app, wire, token, caller, open, results }.serve(closing).await
     };
@@ -53,13 +56,14 @@ async fn await_init(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
             wire.ping().await?;
             continue;
         };
-        let (Incoming { kind, payload, .. }, _) = parse(app, text).await?;
+        let account = wire.connection.account();
+        let (Incoming { kind, payload, .. }, _) = parse(app, text, &account).await?;
         match kind {
             Kind::ConnectionInit => {
                 let mut members = payload.0.as_object().into_iter().flatten();
                 let authorization = members.find(|(name, _)| name.eq_ignore_ascii_case("authorization"));
                 let token = bearer::verify(app, authorization.and_then(|(_, value)| value.as_str())).await?;
-                app.store.handle(&bearer::of_site(token.bearer.clone())?).await?;
+                app.store.handle(&bearer::of_site(token.bearer.clone())?, &account).await?;
                 wire.send(message::plain("connection_ack")).await?;
                 return Ok(token);
             }
@@ -70,8 +74,8 @@ async fn await_init(app: &App, wire: &mut Wire) -> Result<Verified, Close> {
     }
 }
 
-async fn parse(app: &App, text: Bytes) -> Result<(Incoming, LongNumbers), Error> {
-    parameters::parse(app, text, &mut app.capacity.buffer()).await.map_err(|refusal| refusal.error)
+async fn parse(app: &App, text: Bytes, account: &Account) -> Result<(Incoming, LongNumbers), Error> {
+    parameters::parse(app, text, account).await.map_err(|refusal| refusal.error)
 }
 
 struct Session<'a> {
@@ -94,7 +98,8 @@ impl Session<'_> {
     async fn serve(mut self, closing: &CancellationToken) -> Result<Infallible, Close> {
         let mut closing = pin!(closing.cancelled());
         let mut expiry = pin!(sleep(self.token.time_left()));
-        let mut until_refused = pin!(until_refused(self.app, self.caller.clone()));
+        let mut until_refused =
+            pin!(until_refused(self.app, self.caller.clone(), self.wire.connection.account()));
         loop {
             tokio::select! {
                 () = &mut closing => return Box::pin(self.finish()).await,
@@ -125,9 +130,21 @@ impl Session<'_> {
     }
 
     async fn handle_message(&mut self, text: Bytes) -> Result<(), Close> {
-        let (Incoming { kind, id, payload }, long_numbers) = parse(self.app, text).await?;
+        let account = self.wire.connection.account();
+        let (Incoming { kind, id, payload }, long_numbers) =
+            match parse(self.app, text.clone(), &account).await {
+                // A lack of memory ends one operation, and not the socket.
+                Err(error)
+                    if error.code == Code::Unavailable
+                        && let Some(id) = message::id_of(&text).filter(|id| id.len() <= MAX_ID_BYTES) =>
+                {
+                    return self.deliver(&id, Some(error.into())).await;
+                }
+                parsed => parsed?,
+            };
+        drop(text);
         match (kind, id.filter(|id| id.len() <= MAX_ID_BYTES)) {
-            (Kind::Subscribe, Some(id)) => self.begin(id.into(), payload.0, long_numbers).await,
+            (Kind::Subscribe, Some(id)) => self.begin(id.into(), payload.0, long_numbers, account).await,
             (Kind::Complete, Some(id)) => {
                 self.end(&id);
                 Ok(())
@@ -144,7 +161,13 @@ impl Session<'_> {
         }
     }
 
-    async fn begin(&mut self, id: Arc<str>, payload: Value, long_numbers: LongNumbers) -> Result<(), Close> {
+    async fn begin(
+        &mut self,
+        id: Arc<str>,
+        payload: Value,
+        long_numbers: LongNumbers,
+        account: Account,
+    ) -> Result<(), Close> {
         if self.open.contains_key(&id) {
             return Err(Close::new(Close::DUPLICATE_ID, format!("Subscriber for {id} already exists")));
         }
@@ -152,8 +175,8 @@ impl Session<'_> {
             Close::new(Close::BAD_REQUEST, format!("The payload is not a request: {cause}."))
         })?;
         parameters.long_numbers = long_numbers;
-        let results = match self.admit(parameters) {
-            Ok((request, place)) => Box::pin(self.app.api.subscribe(&self.caller, request, place)).await,
+        let results = match self.admit(parameters, &account) {
+            Ok(request) => Box::pin(self.app.api.subscribe(&self.caller, account, request)).await,
             Err(error) => return self.deliver(&id, Some(error.into())).await,
         };
         let endless = results.size_hint().1.is_none();
@@ -166,15 +189,15 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn admit(&self, parameters: Parameters) -> Result<(allot_schema::Request, OwnedSemaphorePermit), Error> {
+    fn admit(&self, parameters: Parameters, account: &Account) -> Result<allot_schema::Request, Error> {
         let limit = self.app.settings.capacity.max_socket_operations;
         if self.open.len() >= limit {
             let message =
                 format!("A socket may have {limit} operations open at once (max-socket-operations).");
             return Err(Error::new(Code::LimitExceeded, message));
         }
-        let place = self.app.capacity.admit()?;
-        Ok((parameters.into_request(self.app, &self.caller.site).map_err(|refusal| refusal.error)?, place))
+        account.start()?;
+        parameters.into_request(self.app, &self.caller.site).map_err(|refusal| refusal.error)
     }
 
     async fn deliver(&mut self, id: &str, result: Option<Response>) -> Result<(), Close> {
@@ -198,9 +221,9 @@ impl Session<'_> {
 }
 
 /// Resolves when the site is suspended or removed, or has revoked the caller's token.
-async fn until_refused(app: &App, caller: Arc<Caller>) -> Error {
+async fn until_refused(app: &App, caller: Arc<Caller>, account: Account) -> Error {
     loop {
-        let site = Box::pin(app.store.handle(&caller)).await.map(|handle| handle.site().clone());
+        let site = Box::pin(app.store.handle(&caller, &account)).await.map(|handle| handle.site().clone());
         match site {
             Ok(site) => site.outdated().await,
             Err(error) => return error,

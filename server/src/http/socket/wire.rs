@@ -1,19 +1,21 @@
 //! A WebSocket that notices when its client has gone without a word.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::extract::ws::{Message, WebSocket};
 use bytes::Bytes;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::message::Close;
-use crate::settings::Capacity;
+use crate::{http::connection::Connection, settings::Capacity};
 
 /// How long a client has to answer our close frame.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Wire {
     socket: WebSocket,
+    pub connection: Arc<Connection>,
+    max_message_bytes: usize,
     /// A third of the silence that is allowed.
     ping_every: Duration,
     next_ping: Instant,
@@ -21,9 +23,17 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn new(socket: WebSocket, capacity: &Capacity) -> Self {
-        let ping_every = capacity.idle() / 3;
-        Self { socket, ping_every, next_ping: Instant::now() + ping_every, unanswered_pings: 0 }
+    pub fn new(socket: WebSocket, connection: Arc<Connection>, capacity: &Capacity) -> Self {
+        let (ping_every, max_message_bytes) = (capacity.idle() / 3, capacity.max_socket_message_bytes);
+        connection.expect_up_to(max_message_bytes);
+        Self {
+            socket,
+            connection,
+            max_message_bytes,
+            ping_every,
+            next_ping: Instant::now() + ping_every,
+            unanswered_pings: 0,
+        }
     }
 
     /// The next message, or None when it is time to [`Self::ping`]. Safe to cancel.
@@ -34,7 +44,10 @@ impl Wire {
             match received {
                 Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                 Some(Ok(Message::Close(_))) | None => return Err(gone()),
-                Some(Ok(message)) => return Ok(Some(message.into_data())),
+                Some(Ok(message)) => {
+                    self.connection.expect_up_to(self.max_message_bytes);
+                    return Ok(Some(message.into_data()));
+                }
                 // After any other error, nobody is left to read this.
                 Some(Err(_)) => {
                     let reason = "The message is malformed or too long (max-socket-message-bytes).";
@@ -55,15 +68,22 @@ impl Wire {
     }
 
     pub async fn send(&mut self, message: Message) -> Result<(), Close> {
+        if let Message::Text(text) = &message
+            && !self.connection.note_sending(text.len())
+        {
+            return Err(Close::overloaded());
+        }
         self.socket.send(message).await.map_err(|_| gone())
     }
 
     pub async fn close(mut self, close: Close) {
+        let is_evicted = self.connection.holder.evicted.is_cancelled();
         let handshake = async {
             _ = self.socket.send(close.into_message()).await;
             while let Some(Ok(_)) = self.socket.recv().await {}
         };
-        _ = timeout(CLOSE_TIMEOUT, handshake).await;
+        // What an evicted socket holds has been given to another already.
+        _ = timeout(if is_evicted { Duration::ZERO } else { CLOSE_TIMEOUT }, handshake).await;
     }
 }
 

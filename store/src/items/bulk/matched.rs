@@ -50,6 +50,10 @@ impl Items {
     }
 
     async fn write_matching(&self, request: Request<'_>) -> Result<u64> {
+        self.refund_unwritten(self.check_and_apply(request).await, |items| *items as usize)
+    }
+
+    async fn check_and_apply(&self, request: Request<'_>) -> Result<u64> {
         self.require_exclusions_readable(request.filter).await?;
         let is_admin = self.handle.caller().is_admin();
         let checked = match (&self.transaction, is_admin) {
@@ -72,7 +76,7 @@ impl Items {
         // A site's large writes run one at a time. The handle is released meanwhile, so that waiting delays no change
         // to the site.
         self.handle.release();
-        let exclusive = self.handle.site().budget.large_write.clone().lock_owned().await;
+        let exclusive = self.handle.site().load.large_write.clone().lock_owned().await;
         let items = Self { handle: self.handle.renew().await?, ..self.untimed() };
         let [was, is] = [&self.handle, &items.handle].map(|handle| &handle.site().definitions);
         let mut involved = request.filter.targets().into_iter().chain([self.collection.name.as_str()]);
@@ -104,6 +108,7 @@ impl Items {
             let new = new.map_err(|error| error.at(format_args!("Item {}", quoted(old.id()))))?;
             bytes += old.size() + new.as_ref().map_or(0, Item::size);
             self.transaction.iter().try_for_each(|transaction| transaction.check_size(bytes))?;
+            self.handle.account().hold_idle(old.id().len() + size_of::<String>())?;
             preflight.add(&Edit { old: Some(old), new })?;
             Ok(preflight.items() <= enough)
         };
@@ -117,7 +122,7 @@ impl Items {
             return Ok(None);
         }
         let plan = preflight.finish().await?;
-        partition.site.check_quota_for(growth).await?;
+        partition.site.check_quota_for(growth, role).await?;
         self.admit(items)?;
         let action = match patch.clone() {
             Some(patch) => Action::Update { filter, patch, role },

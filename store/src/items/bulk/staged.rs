@@ -90,7 +90,7 @@ impl Head {
                 let unpack = |entry: &RawBsonRef<'_>| Input::unpack(*entry, *last_field, partition);
                 let inputs: Vec<_> = entries.iter().map(unpack).try_collect()?;
                 let given = inputs.iter().filter(|input| input.gives_id).map(|input| input.draft.id.as_str());
-                let mut stored = partition.by_id(given.collect()).await?;
+                let mut stored = partition.by_id(given.collect(), None).await?;
                 let edit = |input: Input| {
                     let (id, old) = (input.draft.id.clone(), stored.remove(&input.draft.id));
                     let draft = input.over(old.as_ref(), &partition.collection)?;

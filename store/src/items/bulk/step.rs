@@ -43,7 +43,10 @@ impl Stepper {
         loop {
             let permit = self.store.permit(&self.site_key, WriteGate::NoFolds).await?;
             let (site, most) = (permit.site.clone(), self.most);
-            match site.paced(Transaction::try_once(site.clone(), |transaction| work(transaction, most))).await
+            match site
+                .load
+                .paced(Transaction::try_once(site.clone(), |transaction| work(transaction, most)))
+                .await
             {
                 Err(error)
                     if (error.transient || error.code == Code::Timeout)

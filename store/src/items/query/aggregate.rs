@@ -269,7 +269,7 @@ impl Matching {
             groups.push(Group(group.stored().to_owned()));
             Ok(true)
         };
-        partition.aggregate(pipeline, Some(plan.hint()), &mut keep).await?;
+        partition.aggregate(pipeline, Some(plan.hint()), limit, &mut keep).await?;
         if groups.is_empty() && aggregation.keys.is_empty() && self.count().await? == 0 {
             groups.extend(aggregation.empty_group());
         }

@@ -7,11 +7,10 @@ use crate::{Result, items::handle::Items};
 impl Items {
     /// Those of the items that exist for the caller, in any order. `ids` has no repeats.
     pub async fn get(&self, ids: &[&str]) -> Result<Vec<Item>> {
-        let (readable, partition, gets) =
-            (self.readable()?, self.partition(), &self.handle.site().budget.gets);
+        let (readable, partition, load) = (self.readable()?, self.partition(), &self.handle.site().load);
         let mut items = Vec::new();
         let mut keep = |item: Item| {
-            gets.observe(item.size());
+            load.observe(item.size());
             if readable.is_everything() || readable.matches(&item.row()) {
                 self.handle.spend(item.size())?;
                 // A copy, or it would keep the whole reply in memory, with others' items and hidden ones.
@@ -21,9 +20,9 @@ impl Items {
         };
         // An id that is too long to be stored cannot match.
         let ids = Vec::from_iter(ids.iter().copied().filter(|id| id.len() <= self.limits().max_name_bytes));
-        let share = gets.take(ids.len()).await;
+        let share = load.shared_get(self.handle.account(), ids.len()).await;
         if share.is_none() || partition.transaction.is_some() {
-            let _permit = if share.is_none() { Some(partition.throttle().await) } else { None };
+            let _permit = if share.is_none() { Some(partition.throttle(ids.len()).await?) } else { None };
             Box::pin(partition.find_by_ids(ids, &mut keep)).await?;
         } else if !ids.is_empty() {
             let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();

@@ -59,6 +59,8 @@ impl Items {
                         self.collection.name
                     );
                 }
+                // Each is copied into a condition and into a command.
+                self.handle.account().hold(3 * (size_of::<Bson>() + item.id().len()))?;
                 ids.push(item.id().into());
                 Ok(true)
             };

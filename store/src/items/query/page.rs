@@ -119,7 +119,7 @@ impl Matching {
             count = whole(counted.stored(), "n");
             Ok(true)
         };
-        partition.aggregate(pipeline, Some(plan.hint()), &mut keep).await?;
+        partition.aggregate(pipeline, Some(plan.hint()), 1, &mut keep).await?;
         Ok(count)
     }
 
@@ -158,7 +158,7 @@ impl Matching {
             }
             self.items.handle.spend(joined.as_bytes().len()).map(|()| true)
         };
-        partition.aggregate(pipeline, None, &mut keep).await?;
+        partition.aggregate(pipeline, None, parents.len() * window.limit() as usize, &mut keep).await?;
         Ok(pages.into_iter().map(|items| window.page(items)).collect())
     }
 
@@ -178,7 +178,7 @@ impl Matching {
             counts.insert(counted.stored().get_str("_id")?.to_owned(), whole(counted.stored(), "n"));
             Ok(true)
         };
-        partition.aggregate(pipeline, Some(plan.hint()), &mut keep).await?;
+        partition.aggregate(pipeline, Some(plan.hint()), 1, &mut keep).await?;
         Ok(parents.iter().map(|parent| counts.get(*parent).copied().unwrap_or(0)).collect())
     }
 

@@ -76,17 +76,16 @@ impl Items {
             return decide(&self.partition(), None).map(|_| None);
         }
         self.admit(1)?;
-        let item = (&self.handle.site().key, &self.collection.key, id);
-        let lock = match self.transaction {
-            None => Some(self.handle.store().item_locks.lock(item).await),
+        let locked = match self.transaction {
+            None => Some(self.handle.lock_items(&[(&self.collection.name, id)]).await),
             Some(_) => None,
         };
         let id = id.to_owned();
-        self.write(|partition| async move {
+        let rewrite = |partition: Partition| async move {
             let rewritten = partition.rewrite(&[&id], |_, item| decide(&partition, item)).await;
-            drop(lock);
+            drop(locked);
             rewritten?.swap_remove(0)
-        })
-        .await
+        };
+        self.refund_unwritten(self.write(rewrite).await, |item| item.iter().count())
     }
 }

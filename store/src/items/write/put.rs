@@ -10,7 +10,7 @@ use crate::Result;
 use crate::items::handle::Items;
 use crate::items::partition::Partition;
 use crate::mongo::Outcome;
-use crate::site::{Transaction, undone};
+use crate::site::undone;
 
 /// What to do with an input whose id is taken.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -44,8 +44,18 @@ impl Items {
         if inputs.len() > limit {
             refuse!(LimitExceeded, "A bulk write may have {limit} items, and this one has {}.", inputs.len());
         }
-        let mut inputs = Vec::from_iter(inputs.iter().map(|json| self.input(json)));
-        self.admit(inputs.iter().flatten().count())?;
+        self.admit(inputs.len())?;
+        let inputs = Vec::from_iter(inputs.iter().map(|json| self.input(json)));
+        let results = self.put_inputs(inputs, on_conflict, atomic).await;
+        self.refund_unwritten(results, |results| results.iter().flatten().count())
+    }
+
+    async fn put_inputs(
+        &self,
+        mut inputs: Vec<Result<Input>>,
+        on_conflict: OnConflict,
+        atomic: bool,
+    ) -> Result<Vec<Result<Item>>> {
         if !self.handle.caller().is_admin() {
             Box::pin(self.check_references(&mut inputs)).await?;
         }
@@ -56,24 +66,24 @@ impl Items {
                 .await;
         }
 
-        let in_transaction = move |site| async move {
-            let rejected = Arc::new(parking_lot::Mutex::new(None));
-            let attempt = |transaction| {
-                let (items, inputs, rejected) =
-                    (items.clone().within(transaction), inputs.clone(), rejected.clone());
-                async move {
-                    let results = items.send(&items.partition(), inputs, on_conflict).await?;
-                    if results.iter().all(Result::is_ok) {
-                        return Ok(results);
-                    }
-                    *rejected.lock() = Some(results);
-                    Err(undone())
+        let (inputs, rejected) = (Arc::new(inputs), Arc::new(parking_lot::Mutex::new(None)));
+        let shared = (inputs.clone(), rejected.clone());
+        let attempt = move |transaction| {
+            let (items, (inputs, rejected)) = (items.clone().within(transaction), shared.clone());
+            async move {
+                let results = items.send(&items.partition(), inputs.to_vec(), on_conflict).await?;
+                if results.iter().all(Result::is_ok) {
+                    return Ok(results);
                 }
-            };
-            let committed = Transaction::run(site, items.limits(), attempt).await;
-            committed.or_else(|error| rejected.lock().take().ok_or(error))
+                *rejected.lock() = Some(results);
+                Err(undone())
+            }
         };
-        self.handle.write(in_transaction).await
+        let given = inputs.iter().flatten().filter(|input| input.gives_id);
+        let given = Vec::from_iter(given.map(|input| (&*self.collection.name, &*input.draft.id)));
+        Box::pin(self.handle.atomically(&given, attempt))
+            .await
+            .or_else(|error| rejected.lock().take().ok_or(error))
     }
 
     async fn send(

@@ -42,7 +42,9 @@ impl Partition {
             let mut seen = HashSet::default();
             let round;
             (round, pending) = pending.iter().partition::<Vec<usize>, _>(|&&at| seen.insert(ids[at]));
-            let stored = self.by_id(round.iter().map(|&at| ids[at]).collect()).await?;
+            // A retry reads the same items again.
+            let account = self.account.as_ref().filter(|_| attempt == 0);
+            let stored = self.by_id(round.iter().map(|&at| ids[at]).collect(), account).await?;
 
             let (mut swaps, mut inserts) = (Vec::new(), Vec::new());
             for at in round {

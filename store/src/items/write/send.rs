@@ -1,13 +1,17 @@
 //! Sends item writes to MongoDB, and learns what became of each.
 
-use allot_model::{Code, IndexSlot, Item, quoted};
+use allot_model::{Code, IndexSlot, Item, PAIRS, quoted};
 use bson::{Document, doc};
 use mongodb::error::{ErrorKind, PartialBulkWriteResult};
 use mongodb::options::{DeleteOneModel, ReplaceOneModel, WriteModel};
 
+use crate::admission::QueryPermit;
 use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::mongo::{Growth, Outcome, indexes, insert_items, mongo_code};
 use crate::{Error, Result};
+
+/// Items with this many bytes of pairs have over a thousand entries in an index, which take MongoDB milliseconds.
+const COSTLY_PAIR_BYTES: usize = 32 << 10;
 
 /// Who chose the ids of some new items.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -21,12 +25,29 @@ impl Partition {
     pub async fn check_quota(&self, puts: Vec<(Option<&Item>, &Item)>) -> Result<()> {
         let mut growth = Growth::default();
         puts.into_iter().for_each(|(old, new)| growth.count(old.map(Item::size), Some(new.size())));
-        if self.has_quota { self.site.check_quota_for(growth).await } else { Ok(()) }
+        if self.has_quota { self.site.check_quota_for(growth, self.role).await } else { Ok(()) }
+    }
+
+    /// A write of items with very many references costs as much as a query, and waits as one does.
+    async fn permit_if_costly<'a>(
+        &self,
+        items: impl Iterator<Item = &'a Item>,
+    ) -> Result<Option<QueryPermit>> {
+        let pairs = items.filter_map(|item| item.stored().get_array(PAIRS).ok());
+        if pairs.map(|pairs| pairs.as_bytes().len()).sum::<usize>() < COSTLY_PAIR_BYTES {
+            return Ok(None);
+        }
+        Box::pin(self.throttle(0)).await.map(Some)
     }
 
     pub async fn insert(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
+        let permit = self.permit_if_costly(items.iter()).await?;
         match &self.transaction {
             _ if items.is_empty() => Ok(Vec::new()),
+            // Other sites' inserts would wait for it, if they shared its command.
+            None if permit.is_some() => {
+                Box::pin(insert_items(&self.physical, &items, None)).await?.into_iter().collect()
+            }
             Some(transaction) => {
                 transaction.spend(items.iter().map(Item::size).sum())?;
                 Box::pin(async {
@@ -53,6 +74,8 @@ impl Partition {
         if swaps.is_empty() {
             return Ok(Vec::new());
         }
+        let changed = Vec::from_iter(swaps.iter().flat_map(|(old, new)| new.iter().copied().chain([*old])));
+        let _permit = self.permit_if_costly(changed.into_iter()).await?;
         if let Some(transaction) = self.transaction.as_ref().filter(|_| are_few_removals(swaps)) {
             transaction.spend(swaps.iter().map(|(old, _)| old.size()).sum())?;
             let keys = Vec::from_iter(swaps.iter().map(|(old, _)| self.prefix().key(old.id())));

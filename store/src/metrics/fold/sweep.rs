@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 
 use super::{Folder, backlog::Load};
 use crate::Result;
-use crate::metrics::inbox;
+use crate::metrics::{inbox, layout::Parcel};
 use crate::mongo::{DataKind, Placement, SiteStorage, clock};
 
 const PERIOD: Duration = Duration::from_secs(5);
@@ -65,7 +65,8 @@ impl Folder {
         while let Some(found) = metrics.try_next().await? {
             let metric = inbox::metric(found.get_str("parcel")?)?;
             if !self.backlog.lock().knows(&metric) {
-                let load = Load { events: found.get_i32("parcels")?.unsigned_abs() as usize, weight: 0 };
+                let events = found.get_i32("parcels")?.unsigned_abs() as usize;
+                let load = Load { events, weight: events * Parcel::DOCUMENT_WEIGHT };
                 self.fold_later(&metric, &storage.cluster.name, load);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
-use allot_model::{Database, Month, SegmentSet, SetKey};
+use allot_model::{Database, Days, Month, SegmentSet, SetKey};
 use bson::{Document, doc};
 use derive_more::Display;
 use itertools::Itertools;
@@ -69,6 +69,13 @@ pub struct MonthKey {
     pub(crate) metric: MetricPrefix,
     pub(crate) sheet: Sheet,
     pub(crate) month: Month,
+}
+
+/// Some days of a sheet's month, or all of them. It is what a read asks for, and what is cached.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub struct MonthPart {
+    pub(crate) key: MonthKey,
+    pub(crate) days: Days,
 }
 
 impl MonthKey {

@@ -5,16 +5,19 @@ use std::{collections::BTreeMap, sync::Arc};
 use allot_model::{Day, Days};
 use bson::raw::{CString, cstr};
 use bson::spec::BinarySubtype;
-use bson::{Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, rawdoc};
+use bson::{Document, RawArrayBuf, RawBinaryRef, RawBsonRef, RawDocument, RawDocumentBuf, doc, rawdoc};
 
 use super::addition::Addition;
-use super::counters::{Capacity, Counters};
+use super::counters::{Capacity, Counters, ValueIndex};
 use super::names::Names;
 use super::notes::DayNotes;
 use super::split::ValueHash;
 use super::stamp::Stamp;
 use super::users::Users;
 use crate::{Error, Result};
+
+/// Up to this, fetching all of a split's names costs less than another command.
+const SHORT_NAMES_BYTES: i64 = 16 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
@@ -70,8 +73,43 @@ impl Contents {
         Ok(())
     }
 
+    /// The projection for a read of some days. It leaves out a split's names if they are long.
+    pub fn projection(days: Days) -> Document {
+        let of_days = days.iter().flat_map(|day| [format!("d{day}"), format!("n{day}")]);
+        let always = ["born", "version", "full", "nameBytes", "sure", "hashes"].map(String::from);
+        let fields = of_days.chain(always).chain((0..Users::PARTS).map(|part| format!("u{part}")));
+        let names = doc! {"$cond": [{"$gt": ["$nameBytes", SHORT_NAMES_BYTES]}, "$$REMOVE", "$names"]};
+        fields.map(|field| (field, true.into())).chain([("names".into(), names.into())]).collect()
+    }
+
+    /// Drops the tallies and users of all other days. Every value keeps its position.
+    pub fn narrow(&mut self, days: Days) {
+        self.counters.days.retain(|day, _| days.contains(*day));
+        self.notes.retain(|day, _| days.contains(*day));
+        self.users.clear(Days::ALL.without(days));
+    }
+
+    /// Whether [`Self::projection`] left the names out.
+    pub fn lacks_names(&self) -> bool {
+        self.names.is_empty() && !self.counters.hashes.is_empty()
+    }
+
+    /// Takes the names of the values at some positions, which are in order.
+    pub fn set_names<'a>(&mut self, names: impl Iterator<Item = (ValueIndex, &'a str)>) {
+        let mut names = names.peekable();
+        let name = |at| names.next_if(|(next, _)| usize::from(*next) == at).map_or("", |(_, name)| name);
+        self.names = Names::partial((0..self.counters.hashes.len()).map(name));
+    }
+
     /// Does in memory what [`Contents::fold`] does in MongoDB.
     pub(super) fn overlay(&mut self, addition: Addition, capacity: Capacity) {
+        if self.names.is_partial {
+            // A value that only other days had may come with these events.
+            let names = self.names.iter().zip(&self.counters.hashes);
+            let names =
+                names.map(|((_, name), hash)| addition.tallies.get(hash).map_or(name, |new| &new.name));
+            self.names = Names::partial(names);
+        }
         for name in self.add(addition, capacity).names {
             self.names.push(&name);
         }

@@ -113,11 +113,15 @@ impl Counters {
         admitted
     }
 
+    /// The values that have a tally on any day, in order.
+    pub fn used(&self) -> Vec<ValueIndex> {
+        self.days.values().flat_map(|day| &day.indexes).copied().sorted_unstable().dedup().collect()
+    }
+
     /// Forgets some days, and the values that no other day has. Returns the names of those that stay.
     pub(super) fn clear(&mut self, days: Days, names: &Names, full: Days) -> Names {
         self.days.retain(|day, _| !days.contains(*day));
-        let kept =
-            self.days.values().flat_map(|day| &day.indexes).copied().sorted_unstable().dedup().collect_vec();
+        let kept = self.used();
         let new_index = |old: ValueIndex| kept.partition_point(|value_index| *value_index < old);
         for day in self.days.values_mut() {
             let indexes =

@@ -17,8 +17,8 @@ mod unfolded;
 mod users;
 
 pub(crate) use self::addition::Addition;
-pub use self::address::{MetricPrefix, MonthKey};
-pub(crate) use self::address::{Sheet, within};
+pub use self::address::{MetricPrefix, MonthPart};
+pub(crate) use self::address::{MonthKey, Sheet, within};
 pub(crate) use self::contents::Contents;
 pub(crate) use self::counters::{Capacity, ValueIndex};
 pub(crate) use self::names::{combination_name, combination_values};

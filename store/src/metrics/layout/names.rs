@@ -9,9 +9,22 @@ use super::counters::ValueIndex;
 pub struct Names {
     text: String,
     ends: Vec<u32>,
+    /// Whether only some days' values were read. The others' names are then empty.
+    pub is_partial: bool,
 }
 
 impl Names {
+    pub fn partial<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let mut all = Self { is_partial: true, ..Self::default() };
+        names.for_each(|name| all.push(name));
+        all.text.shrink_to_fit();
+        all
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     pub fn reserve(&mut self, bytes: usize) {
         self.text.reserve_exact(bytes);
     }

@@ -27,7 +27,16 @@ pub struct Event {
 
 impl Parcel {
     /// What MongoDB spends on one more inbox document, in the units of [`Parcel::weight`].
-    const DOCUMENT_WEIGHT: usize = 512;
+    pub const DOCUMENT_WEIGHT: usize = 512;
+
+    /// Roughly the bytes that its events take among others.
+    pub fn memory(&self) -> usize {
+        let text = |segment: &Option<String>| 32 + segment.as_ref().map_or(0, String::len);
+        self.events
+            .iter()
+            .map(|event| 2 * size_of::<Event>() + event.segments.iter().map(text).sum::<usize>())
+            .sum()
+    }
 
     /// Roughly the bytes of memory, and so the time, that folding takes.
     pub fn weight(&self) -> usize {

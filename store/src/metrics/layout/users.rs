@@ -95,6 +95,7 @@ impl Users {
             let part = Arc::make_mut(part);
             part.iter_mut().for_each(|presence| presence.days = presence.days.without(days));
             part.retain(|presence| !presence.days.is_empty());
+            part.shrink_to_fit();
             !part.is_empty()
         });
         self.parts.keys().copied().collect()

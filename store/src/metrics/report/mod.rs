@@ -12,7 +12,7 @@ mod view;
 
 use std::{collections::HashMap, sync::Arc};
 
-use allot_model::{DayRange, MetricDefinition, Month, quoted, refuse};
+use allot_model::{DayRange, Days, MetricDefinition, Month, quoted, refuse};
 use futures::future::BoxFuture;
 use itertools::Itertools;
 use jiff::civil::Date;
@@ -23,17 +23,20 @@ use self::selection::{MonthSlice, Selection};
 pub use self::series::Bucket;
 use self::users::DistinctUsers;
 use self::view::{Conditions, SegmentView};
-use super::layout::{MetricPrefix, MonthKey, Sheet, Splits};
+use super::layout::{MetricPrefix, MonthKey, MonthPart, Sheet, Splits};
 use super::metric_prefix;
 use super::snapshot::{Outline, Snapshot};
 use super::tally::Tally;
 use crate::Result;
 
+/// A range of up to so many days reads only those. A longer one reads whole months, which other ranges then share.
+const FEW_DAYS: i32 = 7;
+
 /// Gathers the keys that one request's answers ask for, and passes them to its [`Snapshot`] together.
 pub trait Source: Send + Sync {
     fn snapshot(&self) -> &Snapshot;
     fn outline(&self, metric: MetricPrefix) -> BoxFuture<'_, Result<Arc<Outline>>>;
-    fn months(&self, keys: Vec<MonthKey>) -> BoxFuture<'_, Result<HashMap<MonthKey, Arc<Splits>>>>;
+    fn months(&self, parts: Vec<MonthPart>) -> BoxFuture<'_, Result<HashMap<MonthPart, Arc<Splits>>>>;
 }
 
 pub struct Question {
@@ -151,7 +154,10 @@ impl Report {
         let days = |month| self.range.days_of(month).without(cleared(month));
         let months = kept.map(|month| (month, days(month))).filter(|(_, days)| !days.is_empty());
         let (months, sheets) = (months.collect_vec(), sheets.into_iter().sorted().dedup().collect_vec());
-        let key = |sheet, month| MonthKey { metric: self.prefix.clone(), sheet, month };
+        let key = |sheet, month| MonthPart {
+            key: MonthKey { metric: self.prefix.clone(), sheet, month },
+            days: if self.range.days() <= FEW_DAYS { self.range.days_of(month) } else { Days::ALL },
+        };
         let keys = sheets.iter().cartesian_product(&months).map(|(sheet, (month, _))| key(*sheet, *month));
         let loaded = self.source.months(keys.collect()).await?;
         let page =

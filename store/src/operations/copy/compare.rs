@@ -118,10 +118,10 @@ impl Databases {
         transaction: &Transaction,
     ) -> Result<BTreeMap<String, Versions>> {
         let mut all = BTreeMap::<_, Versions>::new();
-        for (id, item) in self.source.by_id(ids.iter().map(String::as_str).collect()).await? {
+        for (id, item) in self.source.by_id(ids.iter().map(String::as_str).collect(), None).await? {
             all.entry(id).or_default().source = Some(item);
         }
-        for (id, item) in self.target.by_id(ids.iter().map(String::as_str).collect()).await? {
+        for (id, item) in self.target.by_id(ids.iter().map(String::as_str).collect(), None).await? {
             all.entry(id).or_default().target = Some(item);
         }
         if self.has_baselines() {

@@ -82,7 +82,7 @@ async fn check_and_copy(copy: &CopyTask, lock: &JobLock, dry_run: bool) -> Resul
     let mut growth = Growth::default();
     preflights.iter().for_each(|preflight| growth += preflight.growth);
     let plans = finish(preflights).await?;
-    lock.current_site().await?.check_quota_for(growth).await?;
+    lock.current_site().await?.check_quota_for(growth, allot_model::Role::Admin).await?;
     if dry_run {
         return Ok(unchanged.plus(expected));
     }
@@ -130,7 +130,7 @@ async fn compare_databases(copy: &CopyTask, lock: &JobLock) -> Result<Comparison
             |database| Partition::new(lock.store.clone(), site.clone(), database, collection.clone());
         let databases = Databases { source: partition(copy.from), target: partition(copy.to) };
         let (mut scan, mut preflight) = (Scan::default(), Preflight::new(databases.target.clone()));
-        while let batch = site.paced(scan.next(&databases)).await?
+        while let batch = site.load.paced(scan.next(&databases)).await?
             && !batch.is_empty()
         {
             lock.check()?;

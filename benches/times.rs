@@ -23,9 +23,12 @@ impl Times {
     pub async fn add<T>(&mut self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let began = Instant::now();
         let outcome = call.await?;
-        let took = began.elapsed();
-        self.0.insert(self.0.partition_point(|other| *other < took), took);
+        self.push(began.elapsed());
         Ok(outcome)
+    }
+
+    pub fn push(&mut self, took: Duration) {
+        self.0.insert(self.0.partition_point(|other| *other < took), took);
     }
 
     pub fn milliseconds(&self, percentile: usize) -> f64 {
