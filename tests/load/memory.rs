@@ -1,6 +1,6 @@
 //! All that grows with a request is charged to the memory budget.
 
-use futures::future::join_all;
+use futures::future::{join_all, select_all};
 use itertools::Itertools;
 use reqwest::Method;
 use serde_json::json;
@@ -104,18 +104,22 @@ async fn subscriptions_are_charged_for_their_variables_until_they_end() {
 
 #[tokio::test]
 async fn stalled_bodies_make_room_for_a_newcomer_however_many_sites_they_are_spread_over() {
-    let street = Street::with(&[SMALL, ["--max-stall-ms", "170000"]].concat()).await;
+    // With so much patience, a refusal can only be an eviction.
+    let street =
+        Street::with(&[SMALL, ["--max-stall-ms", "170000"], ["--max-request-ms", "170000"]].concat()).await;
     let mut stalled = Vec::new();
     for (site, kilobytes) in (0..).zip([800, 200, 50, 10].into_iter().flat_map(|size| [size; 12])) {
         let visitor = street.app.site_named(&format!("flood{site}")).visitor();
         let headers = format!("expect: 100-continue\r\ncontent-length: {kilobytes}000");
         stalled.push(Upload::begin(&visitor, &headers).await);
     }
-    eventually("the budget is nearly full", async || street.budget("used", "memory").await > 42e6).await;
+    eventually("the budget has been full", async || street.budget("refusals_total", "memory").await > 0.0)
+        .await;
 
     street.assert_others_are_served().await;
 
-    assert!(street.budget("refusals_total", "memory").await > 0.0);
+    let (cut_off, ..) = select_all(stalled.into_iter().map(|upload| Box::pin(upload.response()))).await;
+    assert_eq!(cut_off, "HTTP/1.1 100 Continue\r\n\r\n");
     assert!(street.budget("used", "memory").await <= street.budget("size", "memory").await);
 }
 
@@ -159,11 +163,7 @@ async fn a_row_that_is_vast_once_parsed_is_refused_and_stores_nothing() {
     let refused = Answer::to(admin.request(Method::POST, "/collections/rows/import").body(row)).await;
 
     assert_eq!(refused.code(), "LIMIT_EXCEEDED");
-    assert!(
-        refused.message().contains("row 1") && refused.message().contains("values"),
-        "{}",
-        refused.message()
-    );
+    assert!(refused.message().contains("450000 values"), "{}", refused.message());
     assert_eq!(admin.query("{ collections { name } }").await.data()["collections"], json!([]));
 }
 

@@ -7,16 +7,20 @@ use serde_json::json;
 
 use super::{INSERT, Street};
 use crate::app::{Site, TestApp, eventually};
-use crate::collections::fill;
+use crate::collections::save;
 
 const ORDER: &str = "mutation($first: ID!, $second: ID!) @atomic {
     first: notes_update(id: $first, increment: {n: 1}) { _id }
     second: notes_update(id: $second, increment: {n: 1}) { _id }
 }";
 
+async fn stock(site: &Site) {
+    save(&site.admin(), "notes", (0..3).map(|id| json!({"_id": id, "n": 0})).collect_vec()).await;
+}
+
 /// Sixty buyers each order two of three products, in every order, and the stock is then exact.
 async fn buy(servers: &[Site]) {
-    fill(&servers[0].admin(), "notes", 3, |_| json!({"n": 0})).await;
+    stock(&servers[0]).await;
     let pairs = (0..3).permutations(2).cycle().take(60).zip(servers.iter().cycle());
     let order = async |(pair, site): (Vec<u8>, &Site)| {
         site.admin().query_with(ORDER, json!({"first": pair[0], "second": pair[1]})).await.data()
@@ -53,7 +57,7 @@ async fn time_in_the_queue_for_an_item_does_not_count_towards_the_time_limit() {
     let (app, _mongod) = TestApp::alone(&["--max-request-ms", "3000"]).await;
     let street = Street::on(app).await;
     let admin = street.site.admin();
-    fill(&admin, "notes", 2, |_| json!({"n": 0})).await;
+    stock(&street.site).await;
     street
         .app
         .sabotage(Some(doc! {"failCommands": ["bulkWrite"], "blockConnection": true, "blockTimeMS": 200}))

@@ -12,7 +12,8 @@ async fn usage_counts_both_databases_and_is_the_same_on_any_storage() {
     let app = TestApp::start_with(&["--fold-delay-ms", "600000"]).await;
     let (site, _neighbour) = (stocked(&app, 40).await, stocked(&app, 7).await);
     let items = app.stored(bson::doc! {"_id.site": &site.id}).await;
-    let bytes: usize = items.iter().map(|(_, item)| item.to_vec().unwrap().len()).sum();
+    let events = app.stored(bson::doc! {"_id": {"$regex": format!("^{}@", site.id)}}).await;
+    let bytes: usize = items.iter().chain(&events).map(|(_, item)| item.to_vec().unwrap().len()).sum();
     let expected = json!({"usage": {"items": 42, "bytes": bytes}});
 
     assert_eq!(show(&site, "usage { items bytes }").await, expected);

@@ -90,10 +90,15 @@ impl Account {
         self.0.admission.account(self.0.client, self.0.connection.clone())
     }
 
-    /// Waits until the client may start an import.
-    pub async fn start_import(&self) {
-        let claim = self.0.admission.imports.wait(self.0.client, self.0.arrival, || 1).await;
+    /// Waits for the site's earlier imports. If other sites' fill the server, it refuses: they may take hours.
+    pub async fn start_import(&self) -> Result<()> {
+        let imports = &self.0.admission.imports;
+        if imports.claim(self.0.client).grow(1) == Err(Full::Server) {
+            return Err(overloaded(imports));
+        }
+        let claim = imports.wait(self.0.client, self.0.arrival, || 1).await;
         *self.0.running.lock() = Some((claim, self.0.connection.run()));
+        Ok(())
     }
 
     /// Counts the request as under way, or refuses it at once.

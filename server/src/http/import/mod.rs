@@ -45,7 +45,7 @@ pub async fn import(
     let name = query.extract_if(.., |(option, _)| option == "filename").last().unwrap_or_default().1;
     let options = ImportOptions::from_query(&query)?;
 
-    account.start_import().await;
+    account.start_import().await?;
     let max_bytes = app.settings.capacity.max_import_bytes;
     let (file, length) = upload.receive(max_bytes).await?;
     let tracker = Arc::new(Tracker::new(length));
