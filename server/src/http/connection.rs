@@ -70,10 +70,10 @@ impl Connection {
         })
     }
 
-    /// From now on the connection counts as this client's.
+    /// Names the client of its next requests. Its own claims stay with the first, since a proxy's has a new one each time.
     pub fn belongs_to(&self, client: Client) {
         let mut held = self.held.lock();
-        if std::mem::replace(&mut held.client, client) != client {
+        if std::mem::replace(&mut held.client, client).is_stranger() {
             held.place.move_to(client.connections());
             held.memory.move_to(client.connections());
         }

@@ -64,6 +64,8 @@ impl Listener {
                 // A client that has stopped reading is cut off.
                 stream.set_timeout(Some(capacity.stall()));
                 tokio::spawn(serve_connection(stream, routes.clone(), connection.into(), capacity.idle()));
+                // A flood of connections then waits in the kernel's queue, and not ahead of open connections' requests.
+                tokio::task::yield_now().await;
             }
         });
         listener.connections.spawn(accepting);

@@ -47,7 +47,7 @@ impl Client {
         Self { own: !self.own, ..self }
     }
 
-    pub(super) fn is_stranger(self) -> bool {
+    pub fn is_stranger(self) -> bool {
         self.site == 0
     }
 
