@@ -40,6 +40,8 @@ export interface Overview {
   site: Site;
   collections: Collection[];
   metrics: Metric[];
+  /** By collection, the id of an item that an example can refer to. */
+  targets: Record<string, string | undefined>;
 }
 
 const OVERVIEW = `query Overview {
@@ -81,7 +83,23 @@ async function ask<T>(token: string, query: string, variables?: object): Promise
   return (await post<{ data: T }>("graphql", { query, variables }, headers)).data;
 }
 
-export const fetchOverview = (token: string) => ask<Overview>(token, OVERVIEW);
+export async function fetchOverview(token: string): Promise<Overview> {
+  const overview = await ask<Omit<Overview, "targets">>(token, OVERVIEW);
+  // Examples can do without the ids.
+  const targets = await fetchTargets(token, overview.collections).catch(() => ({}));
+  return { ...overview, targets };
+}
+
+/** Anyone but an admin may refer only to an item that exists. */
+async function fetchTargets(token: string, collections: Collection[]) {
+  const required = collections.flatMap(({ fields }) => fields.filter((field) => field.required));
+  const names = new Set(required.flatMap((field) => field.references ?? []));
+  if (names.size === 0) return {};
+  const lists = [...names].map((name) => `${name}: ${name}_list(first: 1) { nodes { _id } }`);
+  type Lists = Record<string, { nodes: { _id: string }[] }>;
+  const found = Object.entries(await ask<Lists>(token, `{ ${lists.join(" ")} }`));
+  return Object.fromEntries(found.map(([name, { nodes }]) => [name, nodes[0]?._id]));
+}
 
 export const removeCollection = (token: string, name: string) =>
   ask(token, "mutation ($name: String!) { removeCollection(name: $name) }", { name });

@@ -8,7 +8,7 @@ const visibleFields = ({ fields }: Collection, role: Role) =>
   fields.filter((field) => role === "ADMIN" || !field.private);
 
 /** A value that the field's type and bounds accept. */
-function sample(field: Field): string {
+function sample(field: Field, { targets }: Overview): string {
   const { min, max } = field;
   const number = min !== null && +min > 1 ? min : max !== null && +max < 1 ? max : "1";
   const now = new Date().toISOString();
@@ -18,7 +18,7 @@ function sample(field: Field): string {
     DATE: quoted(now.slice(0, 10)),
     DATETIME: quoted(now),
     JSON: "{ any: true }",
-    REFERENCE: quoted("an-id"),
+    REFERENCE: quoted(targets[field.references ?? ""] ?? "an-id"),
     DECIMAL: quoted(number),
   };
   const value = values[field.type] ?? number;
@@ -114,7 +114,7 @@ export function collectionExamples(collection: Collection, overview: Overview): 
   const values = visibleFields(collection, role)
     .filter((field) => role === "ADMIN" || !field.readOnly)
     .filter((field, index) => field.required || (index < 3 && field.references === null))
-    .map((field) => `${field.name}: ${sample(field)}`);
+    .map((field) => `${field.name}: ${sample(field, overview)}`);
   const insert = example(
     "Add an item",
     "mutation",
