@@ -3,7 +3,7 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: allot
-  spec:
+spec:
   tls:
     - { hosts: [data.example.com], secretName: allot-tls }
   rules:
