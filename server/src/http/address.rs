@@ -47,7 +47,8 @@ mod tests {
             ("10.0.0.1", &["10.0.0.3"], "10.0.0.1"),
             ("10.0.0.1", &["[2001:db8:1:2:3:4:5:6]:80"], "2001:db8:1:2::"),
         ] {
-            let line = |line: &&str| ("x-forwarded-for".parse().unwrap(), line.parse().unwrap());
+            let line =
+                |line: &&str| ("x-forwarded-for".parse().unwrap(), line.as_bytes().try_into().unwrap());
             let headers = lines.iter().map(line).collect();
 
             let found = of_client(peer.parse().unwrap(), &headers, &["10.0.0.0/8".parse().unwrap()]);
