@@ -232,7 +232,7 @@ async fn every_change_of_many_things_is_whole_or_absent_after_a_failure() {
         subjects
     };
     let unharmed = subjects().await;
-    let durations = join_all(unharmed.iter().map(async |subject| {
+    let mut durations = join_all(unharmed.iter().map(async |subject| {
         let (began, answer) = (Instant::now(), subject.run(false).await.unwrap());
         assert!(is_done(&answer), "{:?}: {}", subject.change, answer.text);
         began.elapsed()
@@ -241,9 +241,11 @@ async fn every_change_of_many_things_is_whole_or_absent_after_a_failure() {
     app.at_rest().await;
     let afters = join_all(unharmed.iter().map(Subject::state)).await;
 
-    let faults =
-        [Fault::Quota, Fault::BrokenRule, Fault::KilledServer, Fault::CutConnection, Fault::KilledServer];
-    for (seed, fault) in (0..).zip(faults) {
+    // Taken from the end.
+    let mut faults =
+        vec![Fault::KilledServer, Fault::CutConnection, Fault::KilledServer, Fault::BrokenRule, Fault::Quota];
+    for seed in 0.. {
+        let Some(fault) = faults.pop() else { break };
         let (mut random, subjects) = (StdRng::seed_from_u64(seed), subjects().await);
         let mut broken = Vec::new();
         for subject in &subjects {
@@ -295,7 +297,11 @@ async fn every_change_of_many_things_is_whole_or_absent_after_a_failure() {
             );
         }
         join_all(subjects.iter().map(Subject::take_next_change)).await;
-        let were_hit = answers.iter().filter(|answer| !answer.as_ref().is_some_and(is_done)).count();
-        assert!(were_hit > 0 || fault == Fault::CutConnection, "{fault:?} hit no change");
+        if fault != Fault::CutConnection && answers.iter().all(|answer| answer.as_ref().is_some_and(is_done)) {
+            // The machine was busier when the changes were timed, so all were over before the kill.
+            assert!(fault == Fault::KilledServer && seed < 9, "{fault:?} hit no change");
+            durations.iter_mut().for_each(|duration| *duration /= 3);
+            faults.push(fault);
+        }
     }
 }
