@@ -106,3 +106,32 @@ async fn a_transaction_too_large_for_mongodbs_cache_is_refused() {
     assert_eq!(answer.code(), "LIMIT_EXCEEDED");
     assert_eq!(count(&admin, "text: {isNull: true}").await, 400);
 }
+
+#[tokio::test]
+async fn a_change_of_definition_that_is_refused_does_not_stop_it() {
+    let site = TestApp::start().await.site_with(&define("things", N, "")).await;
+    let (admin, items) = (site.admin(), site.app.pooled_items().await);
+    fill(&admin, "things", 5_000, |_| json!({"n": 0})).await;
+    // Holds the bulk write up at one item.
+    let mut other = items.client().start_session().await.unwrap();
+    other.start_transaction().await.unwrap();
+    items
+        .update_one(doc! {"_id._id": "02500"}, doc! {"$set": {"w": 0_i64}})
+        .session(&mut other)
+        .await
+        .unwrap();
+    let interfere = async {
+        eventually("it has begun", async || count(&admin, "n: {eq: 1}").await != 0).await;
+        let change = r#"mutation { updateCollection(name: "things", changes: {changeFields: {name: "n", max: 0}}) { name } }"#;
+        let release = async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            other.abort_transaction().await.unwrap();
+        };
+        tokio::join!(admin.query(change), release).0
+    };
+
+    let (changed, refused) = tokio::join!(ask(&admin, INCREMENT), interfere);
+
+    assert_eq!((changed, refused.code()), (json!(5_000), "BAD_INPUT"));
+    assert_eq!(count(&admin, "n: {eq: 1}").await, 5_000);
+}

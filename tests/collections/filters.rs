@@ -19,6 +19,8 @@ async fn a_write_refuses_an_empty_operand_that_everything_would_match() {
         r#"name: {startsWith: ""}"#,
         r#"name: {endsWith: ""}"#,
         r#"_id: {gte: ""}"#,
+        r#"_id: {gt: ""}"#,
+        r#"_not: {name: {lt: ""}}"#,
         "name: {notIn: []}",
         "tags: {hasAll: []}",
         "_not: {name: {in: []}}",

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ask, define, found, things};
+use super::{ask, count, define, found, things};
 use crate::app::{Site, TestApp};
 
 /// Orders that only their owners read, and `things` that are their lines.
@@ -106,7 +106,7 @@ async fn the_size_limit_tells_nothing_of_a_private_values_length() {
 #[tokio::test]
 async fn a_write_does_not_drop_an_exclusion_by_a_hidden_id() {
     let site = orders().await;
-    site.admin().insert("things", json!({"order": "hers"})).await;
+    site.admin().insert("things", json!({"_id": "t", "order": "hers"})).await;
     let except = |id: &str| {
         format!(
             r#"mutation {{ things_updateMany(filter: {{order: {{_id: {{ne: "{id}"}}}}}}, set: {{n: 1}}) }}"#
@@ -114,5 +114,8 @@ async fn a_write_does_not_drop_an_exclusion_by_a_hidden_id() {
     };
 
     assert_eq!(site.member("bob").query(&except("hers")).await.code(), "NOT_FOUND");
+    let one = r#"mutation { things_update(id: "t", if: {order: {_id: {ne: "hers"}}}, set: {n: 1}) { _id } }"#;
+    assert_eq!(site.member("bob").query(one).await.code(), "NOT_FOUND");
+    assert_eq!(count(&site.admin(), "n: {eq: 1}").await, 0);
     assert_eq!(ask(&site.member("bob"), &except("his")).await, 1);
 }

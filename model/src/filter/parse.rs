@@ -154,6 +154,8 @@ impl<'a> Parser<'a> {
     fn check_empty(&self, operator: &str, operand: &Value) -> Result<()> {
         let matches_all = match operator {
             "contains" | "startsWith" | "endsWith" | "gte" => operand == "",
+            "gt" => !self.is_negated && operand == "",
+            "lt" | "lte" => self.is_negated && operand == "",
             "notIn" => list(operand).is_empty(),
             "in" | "_or" => self.is_negated && list(operand).is_empty(),
             _ => false,

@@ -82,6 +82,8 @@ pub async fn update_collection(
         return handle.redefine(at_once).await;
     }
     as_job(handle, |lock| async move {
+        // The new rules would stop them midway, even if the change is then refused.
+        lock.await_bulk_writes().await?;
         let site = lock.record().await?;
         let (next, current) = plan(&site)?;
         let untidy = site.has_job(&Task::TidyCollection { collection: current.key.clone() });

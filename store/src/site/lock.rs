@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use mongodb::options::Hint;
 
 use super::{permit::WritePermit, store::Store, version::Site};
-use crate::catalog::{HeldLock, Published, Queue, SiteRecord, WaitFor, WriteGate, id_of, no_such_site};
+use crate::catalog::{HeldLock, Published, Queue, SiteRecord, Task, WaitFor, WriteGate, id_of, no_such_site};
 use crate::mongo::PhysicalCollection;
 use crate::{Result, task};
 
@@ -66,6 +66,18 @@ impl JobLock {
     pub async fn record(&self) -> Result<SiteRecord> {
         let record = self.store.catalog.record(&self.site).await?;
         self.require_same_site(&record).and(Ok(record))
+    }
+
+    /// Waits for the bulk writes that have begun to change items, but not for any that begin later.
+    pub async fn await_bulk_writes(&self) -> Result<()> {
+        let jobs = self.record().await?.jobs;
+        for job in jobs.iter().filter(|job| matches!(job.task, Task::WriteBulk { committed: true, .. })) {
+            while self.record().await?.has_job(&job.task) {
+                self.check()?;
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+        Ok(())
     }
 
     /// The site as this server has it, for the next batch of a job.

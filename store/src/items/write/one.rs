@@ -56,6 +56,7 @@ impl Items {
 
     async fn guard(&self, access: Access, action: &str, condition: &Filter) -> Result<Guard> {
         self.viewer().require(access, action, &self.collection)?;
+        self.require_exclusions_readable(condition).await?;
         Ok(Guard {
             readable: self.readable()?,
             granted: self.viewer().granted(access),
