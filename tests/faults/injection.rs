@@ -297,7 +297,8 @@ async fn every_change_of_many_things_is_whole_or_absent_after_a_failure() {
             );
         }
         join_all(subjects.iter().map(Subject::take_next_change)).await;
-        if fault != Fault::CutConnection && answers.iter().all(|answer| answer.as_ref().is_some_and(is_done)) {
+        if fault != Fault::CutConnection && answers.iter().all(|answer| answer.as_ref().is_some_and(is_done))
+        {
             // The machine was busier when the changes were timed, so all were over before the kill.
             assert!(fault == Fault::KilledServer && seed < 9, "{fault:?} hit no change");
             durations.iter_mut().for_each(|duration| *duration /= 3);

@@ -80,11 +80,27 @@ async fn an_item_with_very_many_references_waits_with_its_sites_queries_and_shar
         tokio::spawn(async move { admin.try_query_with(query, variables).await })
     };
     let _counts = [(); 4].map(|()| ask("{ notes_list { totalCount } }", json!({})));
-    eventually("the counts have begun", async || street.budget("used", "queries").await >= 64.0).await;
+    eventually("the counts have begun", async || street.budget("used", "queries").await >= 48.0).await;
 
     let costly = ask(INSERT, json!({"item": {"about": (0..2000).map(|n| n.to_string()).collect_vec()}}));
 
     eventually("it has arrived", async || street.budget("used", "requests").await == 5.0).await;
     street.assert_others_are_served().await;
     assert!(!costly.is_finished());
+}
+
+#[tokio::test]
+async fn items_with_very_many_references_are_stored_or_rejected_each_alone() {
+    let admin = Street::on(TestApp::shared().await).await.site.admin();
+    let insert = async |ids: &[&str]| {
+        let about = (0..2000).map(|n| n.to_string()).collect_vec();
+        let items = ids.iter().map(|id| json!({"_id": id, "about": about})).collect_vec();
+        let query = "mutation($items: [Notes_Input!]!) { notes_insertMany(items: $items) { applied } }";
+        admin.query_with(query, json!({"items": items})).await.data()["notes_insertMany"]["applied"].take()
+    };
+
+    assert_eq!([insert(&["a", "b"]).await, insert(&["c", "a", "d"]).await], [2, 2]);
+
+    let stored = admin.query(r#"{ notes_list(filter: {about: {_id: {eq: "1999"}}}) { totalCount } }"#).await;
+    assert_eq!(stored.data()["notes_list"]["totalCount"], 4);
 }

@@ -25,8 +25,9 @@ pub struct Connection {
 }
 
 struct Held {
-    /// Whose token it last brought.
+    /// Whose token it last brought, and so whom its next request is charged to.
     client: Client,
+    /// This and `memory` belong to the first client that it served.
     place: Claim,
     memory: Claim,
     /// The bytes that have come since the last request or message, and the most of them that are buffered.

@@ -1,7 +1,8 @@
 //! `/graphql` and `/schema.graphql` on the site listener.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use allot_model::Code;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{CACHE_CONTROL, UPGRADE};
 use axum::http::{HeaderMap, HeaderValue, Method};
@@ -12,6 +13,10 @@ use super::bearer::SiteCaller;
 use super::parameters::Parameters;
 use super::{App, socket};
 use crate::telemetry::Notes;
+
+/// A client that is past its rate waits this long for its refusal. One that retries at once would otherwise keep a core
+/// busy.
+const REFUSAL_DELAY: Duration = Duration::from_millis(20);
 
 pub async fn site(State(app): State<Arc<App>>, request: Request) -> Response {
     if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
@@ -31,7 +36,10 @@ pub async fn site(State(app): State<Arc<App>>, request: Request) -> Response {
         let answer = app.api.execute(&caller, &account, request).await;
         Ok(account.paced(async { accepts.answer(answer, Some(&account)) }).await)
     };
-    let response = run.await.unwrap_or_else(|refusal| accepts.refuse(refusal));
+    let mut response = run.await.unwrap_or_else(|refusal| accepts.refuse(refusal));
+    if Notes::of(&mut response).codes.contains(&Code::RateLimited) {
+        tokio::time::sleep(REFUSAL_DELAY).await;
+    }
     finish(response, notes, is_get)
 }
 

@@ -103,7 +103,10 @@ pub async fn read_body(
         let error = error!(BadInput, "Send the body as JSON, with `Content-Type: application/json`.");
         return Err(Refusal::from(error).with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE));
     }
-    let reading = collect(body, app.settings.capacity.max_body_bytes, account);
+    let limit = app.settings.capacity.max_body_bytes;
+    let announced = usize::try_from(body.size_hint().lower()).ok().filter(|bytes| *bytes <= limit);
+    let announced = announced.ok_or_else(|| too_long(limit))?;
+    let reading = account.receiving(announced, collect(body, announced, limit, account));
     let Ok(body) = tokio::time::timeout(app.settings.capacity.stall(), reading).await else {
         let error = error!(Timeout, "The request's body took too long to arrive (max-stall-ms).");
         return Err(Refusal::from(error).with_status(StatusCode::REQUEST_TIMEOUT));
@@ -145,11 +148,8 @@ where
     account.paced(parse).await
 }
 
-async fn collect(body: Body, limit: usize, account: &Account) -> Result<Bytes, Refusal> {
-    let (mut body, mut collected) = (body.into_data_stream(), Vec::new());
-    let too_long = || too_large(format!("The request's body is over {limit} bytes (max-body-bytes)."));
-    let announced = usize::try_from(HttpBody::size_hint(&body).lower()).ok().filter(|bytes| *bytes <= limit);
-    let mut room = announced.ok_or_else(too_long)?;
+async fn collect(body: Body, announced: usize, limit: usize, account: &Account) -> Result<Bytes, Refusal> {
+    let (mut body, mut collected, mut room) = (body.into_data_stream(), Vec::new(), announced);
     // With what its parsed form will need. If bodies filled the budget by themselves, none could be parsed.
     account.reserve(5 * room).await?;
     account.take(room).await?;
@@ -160,7 +160,10 @@ async fn collect(body: Body, limit: usize, account: &Account) -> Result<Bytes, R
     {
         let length = collected.len() + chunk.len();
         if length > limit {
-            return Err(too_long());
+            return Err(too_long(limit));
+        }
+        if chunk.len() == announced && length == announced {
+            return Ok(chunk);
         }
         if length > room {
             account.take(limit.min(2 * length) - room).await?;
@@ -178,6 +181,10 @@ pub fn not_a_request(cause: impl std::fmt::Display) -> Refusal {
 
 pub fn malformed(message: String) -> Refusal {
     Refusal::from(Error::new(Code::BadInput, message)).with_status(StatusCode::BAD_REQUEST)
+}
+
+fn too_long(limit: usize) -> Refusal {
+    too_large(format!("The request's body is over {limit} bytes (max-body-bytes)."))
 }
 
 fn too_large(message: String) -> Refusal {

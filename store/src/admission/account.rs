@@ -236,9 +236,8 @@ impl Account {
     }
 
     fn release_to(&self, bytes: usize) {
-        let mut memory = self.0.memory.lock();
-        (memory.used, memory.idle) = (memory.used.min(bytes), 0);
-        memory.claim.shrink_to(bytes);
+        self.rewind_to(bytes);
+        self.0.memory.lock().claim.shrink_to(bytes);
     }
 
     /// Runs the request's work, sharing the CPU by how much memory it holds. Do not nest this within one task.
@@ -249,6 +248,12 @@ impl Account {
             memory.used.saturating_sub(memory.idle)
         };
         cpu::paced(&admission.cpu, *client, *arrival, bytes, work)
+    }
+
+    /// As [`Self::paced`], for receiving so many bytes. Each poll then copies no more than one buffer of them.
+    pub fn receiving<F: Future>(&self, bytes: usize, work: F) -> impl Future<Output = F::Output> {
+        let AccountState { admission, client, arrival, .. } = &*self.0;
+        cpu::paced(&admission.cpu, *client, *arrival, move || (4 * bytes).min(cpu::LARGE_BYTES / 2), work)
     }
 
     /// Runs arithmetic that is as much work as parsing so many bytes.

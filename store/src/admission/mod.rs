@@ -100,16 +100,16 @@ pub struct Admission {
 
 impl Admission {
     pub fn new(settings: Settings, memory_bytes: usize, max_wait: Duration) -> Arc<Self> {
-        // A site's size, such that one client can hold `amount` and still leave what the rule asks.
-        let allowing = |amount: usize| amount + amount / 4;
-        let site_queries = allowing(usize::from(settings.max_site_slow_queries) * SLOW_MS);
-        let site_gets = allowing(SHARED_GET_BYTES);
+        // With what the rule leaves free, so many clients can run a slow query each, but one cannot run them all.
+        let site_queries = (9 * usize::from(settings.max_site_slow_queries) + 1) * SLOW_MS / 8;
+        // One client can hold all of these, and still leave what the rule asks.
+        let site_gets = SHARED_GET_BYTES + SHARED_GET_BYTES / 4;
         Arc::new(Self {
             memory: Budget::new("memory", memory_bytes, usize::MAX),
             requests: Budget::new("requests", settings.max_concurrent_requests, settings.max_site_requests),
             imports: Budget::new("imports", MOST_IMPORTS, MOST_SITE_IMPORTS),
             cpu: cpu::budget(),
-            queries: Budget::new("queries", 12 * site_queries, site_queries),
+            queries: Budget::new("queries", 16 * site_queries, site_queries),
             gets: Budget::new("gets", (memory_bytes / 48).max(4 * site_gets), site_gets),
             rates: Rates::default(),
             settings,

@@ -14,7 +14,7 @@ use crate::Result;
 const QUICK_MS: usize = 16;
 pub(super) const SLOW_MS: usize = 64;
 /// What is expected of a query when the site has run none for a second.
-const UNKNOWN_MS: usize = 32;
+const UNKNOWN_MS: usize = 48;
 /// The bytes that one client may have in the get commands which sites share, since all wait for the whole reply.
 pub(super) const SHARED_GET_BYTES: usize = 4 << 20;
 /// The least that an item is expected to take. It limits how many large ones can be asked for before one is seen.

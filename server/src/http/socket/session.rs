@@ -112,6 +112,8 @@ impl Session<'_> {
                         Some(text) => Box::pin(self.handle_message(text)).await?,
                         None => self.wire.ping().await?,
                     }
+                    // Many messages may be buffered, and other connections must not wait for all of them.
+                    tokio::task::yield_now().await;
                 }
             }
         }

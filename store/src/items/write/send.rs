@@ -8,6 +8,7 @@ use mongodb::options::{DeleteOneModel, ReplaceOneModel, WriteModel};
 use crate::admission::QueryPermit;
 use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::mongo::{Growth, Outcome, indexes, insert_items, mongo_code};
+use crate::site::{Transaction, undone};
 use crate::{Error, Result};
 
 /// Items with this many bytes of pairs have over a thousand entries in an index, which take MongoDB milliseconds.
@@ -44,20 +45,8 @@ impl Partition {
         let permit = self.permit_if_costly(items.iter()).await?;
         match &self.transaction {
             _ if items.is_empty() => Ok(Vec::new()),
-            // Other sites' inserts would wait for it, if they shared its command.
-            None if permit.is_some() => {
-                Box::pin(insert_items(&self.physical, &items, None)).await?.into_iter().collect()
-            }
-            Some(transaction) => {
-                transaction.spend(items.iter().map(Item::size).sum())?;
-                Box::pin(async {
-                    insert_items(&self.physical, &items, Some(&mut *transaction.session().await?))
-                        .await?
-                        .into_iter()
-                        .collect()
-                })
-                .await
-            }
+            None if permit.is_some() => Box::pin(self.insert_apart(&items)).await,
+            Some(transaction) => Box::pin(self.insert_within(transaction, &items)).await,
             None => {
                 // An insert that collides with an open transaction waits for its end, and so does all of its command.
                 let mut fields = self.collection.enforced_fields();
@@ -66,6 +55,30 @@ impl Partition {
                 let key = (self.physical.clone(), may_collide.then(|| self.site.key.clone()));
                 self.store.inserts.submit(&key, items).await?
             }
+        }
+    }
+
+    async fn insert_within(&self, transaction: &Transaction, items: &[Item]) -> Result<Vec<Outcome>> {
+        transaction.spend(items.iter().map(Item::size).sum())?;
+        insert_items(&self.physical, items, Some(&mut *transaction.session().await?))
+            .await?
+            .into_iter()
+            .collect()
+    }
+
+    /// A slow insert, which other sites' writes must not wait for. So it shares no command, and it uses a transaction:
+    /// a plain insert takes its place in the oplog before its work, and holds up every majority write behind it.
+    async fn insert_apart(&self, items: &[Item]) -> Result<Vec<Outcome>> {
+        let all_or_none = |transaction| async move {
+            let outcomes = self.insert_within(&transaction, items).await?;
+            if outcomes.iter().all(|it| matches!(it, Outcome::Done)) { Ok(outcomes) } else { Err(undone()) }
+        };
+        match Transaction::try_once(self.site.clone(), all_or_none).await {
+            // Nothing was written, and each item needs an outcome of its own.
+            Err(error) if error.transient || !error.code.is_fault() => {
+                insert_items(&self.physical, items, None).await?.into_iter().collect()
+            }
+            outcomes => outcomes,
         }
     }
 
