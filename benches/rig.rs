@@ -153,6 +153,16 @@ impl Rig {
         peak_megabytes(self.server_id()?)
     }
 
+    /// The ids of the processes that the server has started, and that still run.
+    pub fn server_children(&self) -> Vec<u32> {
+        let threads = self.server_id().ok().and_then(|id| std::fs::read_dir(format!("/proc/{id}/task")).ok());
+        let lists = threads
+            .into_iter()
+            .flatten()
+            .filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("children")).ok());
+        lists.collect::<String>().split_whitespace().flat_map(str::parse).collect()
+    }
+
     fn server_id(&self) -> Result<u32> {
         self.server.as_ref().and_then(Child::id).context("the server ended")
     }

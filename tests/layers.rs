@@ -35,6 +35,7 @@ fn root() -> &'static Path {
 /// Each Rust file in a directory, at any depth, with its code but not its comments.
 fn sources(directory: &Path) -> Vec<(PathBuf, String)> {
     let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_none_or(|extension| extension == "rs"));
     let read = |path: PathBuf| {
         let text = fs::read_to_string(&path).unwrap();
         (path, itertools::join(text.lines().filter(|line| !line.trim_start().starts_with("//")), "\n"))

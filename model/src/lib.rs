@@ -22,7 +22,7 @@ pub use self::compiled::{Model, ReverseField};
 pub use self::decimal::Decimal;
 pub use self::definitions::{
     Collection, CollectionChanges, CustomIndex, DefinitionLimits, Definitions, Field, FieldChange, FieldKey,
-    FieldType, IndexKind, IndexSlot, JsonText, MetricChange, MetricDefinition, MetricDefinitions,
+    FieldType, ImportKey, IndexKind, IndexSlot, JsonText, MetricChange, MetricDefinition, MetricDefinitions,
     NewCollection, NewField, PermissionChanges, Permissions, SegmentSet, SetKey, Setting, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};

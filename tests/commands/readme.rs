@@ -1,18 +1,16 @@
 //! The README's commands, run by a shell beside `allot dev`.
 
-use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
-use std::{fs, os::unix::fs::symlink};
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::dev::Dev;
-use crate::app::{Outcome, docs, real_data};
+use crate::app::{Outcome, docs};
 
 #[tokio::test]
-async fn the_readme_leads_to_a_first_answer_and_on_to_real_data() {
+async fn the_readme_leads_to_a_first_answer_and_on_to_a_shop() {
     let (readme, directory) = (docs::read("README.md"), tempfile::tempdir().unwrap());
     let [("sh", "cargo run -- dev"), ("sh", ask), ("sh", load), ("graphql", query), ("sh", "cargo test")] =
         docs::blocks(&readme)[..]
@@ -32,25 +30,18 @@ async fn the_readme_leads_to_a_first_answer_and_on_to_real_data() {
     let first: Value = serde_json::from_str(&shell(ask).await).unwrap();
     assert!(first["data"]["products_list"]["nodes"][1]["price"].is_string(), "{first}");
 
-    let (Some(chinook), Some(retail)) = (real_data("chinook"), real_data("retail/online-retail.csv.gz"))
-    else {
-        return;
-    };
-    for table in ["Artist.csv", "Album.csv", "Track.csv"] {
-        symlink(chinook.join(table), directory.path().join(table)).unwrap();
+    symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples"), directory.path().join("examples"))
+        .unwrap();
+    let (_create, files) = load.split_once('\n').unwrap();
+    for script in [load, files] {
+        assert!(shell(script).await.contains("0 added, 2 changed and 1 unchanged"));
+        let answer = dev.query(shell("allot token --site shop --role admin").await.trim(), query).await;
+        let maker = json!({"name": "Fernhill Pottery"});
+        let dearest = json!([
+            {"name": "Serving bowl", "price": "36", "maker": maker},
+            {"name": "Milk jug", "price": "19.9", "maker": maker},
+        ]);
+        assert_eq!(answer["products_list"], json!({"totalCount": 4, "nodes": dearest}));
+        assert_eq!(answer["metric"]["total"], json!({"count": 76, "sum": "4566.5", "users": 32}));
     }
-    copy_start(&retail, &directory.path().join("online-retail.csv.gz"), 2000);
-    shell(load).await;
-    let answer = dev.query(shell("allot token --site shop --role admin").await.trim(), query).await;
-    assert_eq!(answer["tracks_list"]["totalCount"], 18);
-    assert_eq!(answer["metric"]["total"]["count"], 2000);
-}
-
-/// The tests of metrics record the whole file.
-fn copy_start(from: &Path, to: &Path, rows: usize) {
-    let mut copy = GzEncoder::new(fs::File::create(to).unwrap(), Compression::fast());
-    for line in BufReader::new(GzDecoder::new(fs::File::open(from).unwrap())).lines().take(1 + rows) {
-        writeln!(copy, "{}", line.unwrap()).unwrap();
-    }
-    copy.finish().unwrap();
 }

@@ -84,6 +84,88 @@ async fn a_run_that_was_killed_can_be_repeated() {
     assert_eq!(total().await, Some(20_000));
 }
 
+const LOG: &str = "when,what\n2024-01-01 09:00,tea\n2024-01-02 09:00,tea\n";
+
+async fn count(site: &Site) -> Value {
+    sales(site, "total { count }").await["total"]["count"].take()
+}
+
+#[tokio::test]
+async fn a_log_that_has_grown_counts_its_new_rows_only() {
+    let site = TestApp::shared().await.site().await;
+    record(&site, LOG, "").await.output();
+    let grown = format!("{LOG}2024-01-02 09:00,tea\n");
+
+    let (first, second) = tokio::join!(record(&site, &grown, ""), record(&site, &grown, ""));
+    let again = record(&site, &grown.replace(',', ";"), "").await;
+
+    assert!(
+        [first, second]
+            .iter()
+            .any(|run| run.output() == "Recorded 1 event in sales, and skipped 2 duplicates.\n")
+    );
+    assert_eq!(again.output(), "Recorded 0 events in sales, and skipped 3 duplicates.\n");
+    assert_eq!(count(&site).await, 3);
+    assert!(record(&site, LOG, "--database sandbox").await.output().starts_with("Recorded 2 events"));
+}
+
+#[tokio::test]
+async fn a_file_that_resembles_a_recorded_one_is_refused_until_it_is_appended() {
+    let site = TestApp::shared().await.site().await;
+    record(&site, LOG, "").await.output();
+    let edited = LOG.replace("02 09:00,tea", "02 09:00,coffee");
+    let newest_first = LOG.replace("what\n", "what\n2024-01-02 10:00,tea\n");
+
+    for (file, fault) in [(&edited, "and then differs"), (&newest_first, "It ends like")] {
+        let refused = record(&site, file, "").await;
+        assert!(refused.failure().contains(fault) && refused.failure().contains("--append"), "{refused:?}");
+    }
+    assert_eq!(count(&site).await, 2);
+    for options in ["--append", "--append", ""] {
+        record(&site, &edited, options).await.output();
+        assert_eq!(count(&site).await, 4);
+    }
+}
+
+#[tokio::test]
+async fn an_edited_file_whose_rows_have_ids_needs_no_option() {
+    let site = TestApp::shared().await.site().await;
+    record(&site, "n,when\n1,2024-01-01\n3,2024-01-02\n", "--id n").await.output();
+
+    record(&site, "n,when\n1,2024-01-01\n2,2024-01-01\n3,2024-01-02\n", "--id n").await.output();
+
+    assert_eq!(count(&site).await, 3);
+}
+
+#[tokio::test]
+async fn rows_count_again_once_their_day_is_cleared_or_their_metric_removed() {
+    let site = TestApp::shared().await.site().await;
+    record(&site, LOG, "").await.output();
+    let erasures = [
+        (r#"clearMetric(name: "sales", from: "2024-01-02", to: "2024-01-02")"#, "Recorded 1 event"),
+        (r#"removeMetric(name: "sales")"#, "Recorded 2 events"),
+    ];
+    for (erase, recorded) in erasures {
+        site.admin().query(&format!("mutation {{ {erase} }}")).await.data();
+
+        assert!(record(&site, LOG, "").await.output().starts_with(recorded));
+        assert!(record(&site, LOG, "").await.output().starts_with("Recorded 0 events"));
+        assert_eq!(count(&site).await, 2);
+    }
+    site.app.at_rest().await;
+    let notes = site.app.stored(bson::doc! {"_id": {"$regex": format!("^{}.*@file@", site.id)}}).await;
+    assert_eq!(notes.len(), 2, "one for the start and one for the end: {notes:?}");
+}
+
+#[tokio::test]
+async fn only_admins_reach_the_notes_of_files() {
+    let site = TestApp::shared().await.site().await;
+    for caller in [site.visitor(), site.member("ann")] {
+        assert_eq!(caller.get("/metrics/sales/files/abc").await.code(), "FORBIDDEN");
+    }
+    assert_eq!(site.admin().get("/metrics/sales/files/a@b").await.code(), "BAD_INPUT");
+}
+
 #[tokio::test]
 async fn a_run_outlasts_a_crash_of_the_server() {
     let site = TestApp::start().await.site().await;

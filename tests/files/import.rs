@@ -28,10 +28,10 @@ async fn a_spreadsheet_becomes_a_typed_collection() {
         {"name": "Added", "label": null, "type": "datetime"},
         {"name": "Zip", "label": null, "type": "string"},
     ]);
-    assert_eq!(
-        answer.body,
-        json!({"collection": "menu", "created": true, "imported": 1, "fields": fields, "notes": []})
-    );
+    let report = json!({"collection": "menu", "created": true, "imported": 1, "fields": fields, "notes": []});
+    for (member, expected) in report.as_object().unwrap() {
+        assert_eq!(answer.body[member], *expected);
+    }
     assert_eq!(
         items(&site.admin(), "menu", "_id Name Prix Added Zip").await,
         json!([{"_id": "1", "Name": "Café", "Prix": "1234.5", "Added": "2026-01-31T06:30:00.000Z", "Zip": "007"}])
@@ -40,11 +40,12 @@ async fn a_spreadsheet_becomes_a_typed_collection() {
 }
 
 #[tokio::test]
-async fn rows_with_known_ids_replace_their_items() {
+async fn rows_replace_their_whole_items_on_request() {
     let admin = TestApp::shared().await.site_with(PRODUCTS).await.admin();
     import(&admin, "products", "", "id,sku,unitPrice,stock\n1,007,2,5\n2,008,3,5\n").await;
 
-    let answer = import(&admin, "products", "", "ID,UNIT PRICE,On the shelf\n2,4.5,\n3,6,0\n").await;
+    let answer =
+        import(&admin, "products", "replace=true", "ID,UNIT PRICE,On the shelf\n2,4.5,\n3,6,0\n").await;
 
     assert_eq!((&answer.body["created"], &answer.body["imported"]), (&json!(false), &json!(2)));
     assert!(answer.body["notes"][0].as_str().unwrap().contains("no column for \"sku\""), "{}", answer.text);
@@ -57,7 +58,7 @@ async fn rows_with_known_ids_replace_their_items() {
 }
 
 #[tokio::test]
-async fn a_row_of_totals_gets_a_note_even_when_its_label_stands_for_no_value() {
+async fn a_row_of_totals_is_left_out_with_a_note_even_when_its_label_stands_for_no_value() {
     let admin = TestApp::shared().await.site().await.admin();
     let file = "day,sold\n2026-01-01,3\n2026-01-02,4\nTotal,7\n";
 
@@ -65,6 +66,7 @@ async fn a_row_of_totals_gets_a_note_even_when_its_label_stands_for_no_value() {
         let answer = import(&admin, collection, options, file).await;
 
         assert!(answer.text.contains("Row 4 looks like a row of totals"), "{}", answer.text);
+        assert_eq!(count(&admin, collection).await, 2);
     }
 }
 

@@ -9,7 +9,7 @@ use crate::app::{Answer, TestApp, eventually};
 async fn an_import_that_has_begun_to_store_outlasts_its_client() {
     let admin = TestApp::shared().await.site().await.admin();
     import(&admin, "numbers", "", "n\n0\n").await;
-    let request = admin.request(Method::POST, "/collections/numbers/import");
+    let request = admin.request(Method::POST, "/collections/numbers/import?append=true");
     let file = format!("n\n{}", "1\n".repeat(8000));
     let response = request.header("accept", "application/x-ndjson").body(file).send().await.unwrap();
     eventually("some items are stored", async || count(&admin, "numbers").await != 1).await;

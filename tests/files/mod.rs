@@ -1,9 +1,11 @@
 //! Import and export, by route and by command.
 
+mod again;
 mod import;
 mod interruptions;
 mod real_data;
 mod round_trip;
+mod workbooks;
 
 use reqwest::Method;
 use serde_json::Value;

@@ -172,6 +172,9 @@ async fn the_commands_carry_many_pages_from_live_to_the_sandbox() {
     let import = ["import", file.path().to_str().unwrap(), "--database", "sandbox"];
     let import = site.app.command(&[&import, &place[..]].concat()).await;
 
-    assert_eq!(import.output(), "Imported 2,345 items into numbers.\n  n  int\n");
+    assert_eq!(
+        import.output(),
+        "Imported 2,345 items into numbers.\n2,345 added, 0 changed and 0 unchanged, matched by \"_id\".\n  n  int\n"
+    );
     assert_eq!(count(&site.sandbox().admin(), "numbers").await, 2345);
 }

@@ -209,7 +209,7 @@ async fn an_import_or_an_update_that_would_break_a_unique_index_writes_nothing()
     let rows = (0..2_400).map(|n| format!("sent,{}\n", n % 2_399)).join("");
     let import = site
         .admin()
-        .request(reqwest::Method::POST, "/collections/orders/import")
+        .request(reqwest::Method::POST, "/collections/orders/import?append=true")
         .body(format!("status,total\n{rows}"));
 
     let updated =

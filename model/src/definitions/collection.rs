@@ -25,6 +25,17 @@ pub struct Collection {
     /// While a change is under way, the new definition. Writes must fit both, but callers see only the old one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<Box<Collection>>,
+    /// How the rows of an import find their items, unless it is told otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import_key: Option<ImportKey>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ImportKey {
+    /// The column with this header holds the ids.
+    Id(String),
+    Field(FieldKey),
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

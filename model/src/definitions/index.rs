@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::collection::Collection;
-use super::field::{Field, FieldKey, FieldType, IndexKind};
+use super::field::{Field, FieldType};
 use super::rules::MAX_DEDICATED_INDEXES;
 use crate::{Result, filter::Direction, item::Column, refuse};
 
@@ -60,13 +60,6 @@ impl Collection {
     pub fn keys_of<'a>(&'a self, index: &'a CustomIndex) -> impl Iterator<Item = (&'a str, Direction)> {
         let name = |path: &'a str| self.field_at(path).map_or(path, |field| &field.name);
         index.keys.iter().map(move |(path, direction)| (name(path), *direction))
-    }
-
-    pub fn is_in_unique_index(&self, key: FieldKey) -> bool {
-        let mut custom = self.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.keys);
-        self.field_by_key(key).is_some_and(|field| {
-            field.index == IndexKind::Unique || custom.any(|(path, _)| *path == Column::of(field).path())
-        })
     }
 
     pub(super) fn has_keys_of(&self, index: &CustomIndex) -> bool {

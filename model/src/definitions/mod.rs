@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::collection::{Collection, Permissions};
+pub use self::collection::{Collection, ImportKey, Permissions};
 pub use self::field::{Field, FieldKey, FieldType, IndexKind, IndexSlot, JsonText};
 pub use self::index::CustomIndex;
 pub use self::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges, Setting};

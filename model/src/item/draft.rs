@@ -61,6 +61,14 @@ impl Draft {
         };
     }
 
+    /// Whether both have the same values, owner and date of creation.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_alike = |(a, b): (&Bson, &Bson)| a == b || identity(a) == identity(b);
+        (&self.owner, self.created) == (&other.owner, other.created)
+            && self.values.keys().eq(other.values.keys())
+            && self.values.values().zip(other.values.values()).all(is_alike)
+    }
+
     /// Call this for a caller's write, and not for one that only updates the copies for indexes.
     pub fn bump_revision(&mut self, revision: i32) {
         self.revision = revision.saturating_add(1);

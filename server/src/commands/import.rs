@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use allot_store::operations::ImportCounts;
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args};
 use futures::TryStreamExt;
-use indicatif::ProgressBar;
+use indicatif::{HumanCount, ProgressBar};
 use itertools::Itertools;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH};
 use reqwest::{Body, Method, Response};
@@ -21,14 +22,16 @@ use crate::files::import::{ImportOptions, PROGRESS_TYPE, Progress, Report};
 /// Import a file into a collection, which is created if need be
 ///
 /// Types are inferred from the whole file. Every row is checked first, so a file that is refused stores nothing.
+/// A row changes only the fields that the file has, and a file that would double the items is refused.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   allot import products.csv --site shop --collection products
   allot import Track.csv --site music --collection tracks --id TrackId --field AlbumId=reference:albums
+  allot import prices.xlsx --site shop --collection products --sheet Spring --match SKU
   allot import survey.csv --site shop --collection answers --encoding windows-1252 --null N/A --dry-run")]
 pub struct Import {
-    /// CSV, TSV, a JSON array or JSON Lines, gzipped or not
+    /// CSV, TSV, JSON or JSON Lines, gzipped or not; or a workbook: .xlsx, .xls or .ods
     file: PathBuf,
     /// The site's id
     #[arg(long, env = "ALLOT_SITE")]
@@ -48,7 +51,7 @@ pub struct Import {
 enum News {
     Progress { progress: Progress },
     Refusal { errors: [Failure; 1] },
-    Report(Report),
+    Report(Box<Report>),
 }
 
 impl Import {
@@ -85,6 +88,12 @@ impl Import {
         let verb = if self.options.dry_run { "Would import" } else { "Imported" };
         let new = if report.created { "the new collection " } else { "" };
         print(format_args!("{verb} {} into {new}{}.", counted(report.imported, "item"), report.collection))?;
+        if !report.created {
+            let ImportCounts { added, changed, unchanged } = report.counts;
+            let [added, changed, unchanged] = [added, changed, unchanged].map(HumanCount);
+            let by = report.r#match.iter().map(|header| format!(", matched by {header:?}")).join("");
+            print(format_args!("{added} added, {changed} changed and {unchanged} unchanged{by}."))?;
+        }
         let width = report.fields.iter().map(|field| field.name.len()).max().unwrap_or(0);
         for field in &report.fields {
             let label = field.label.iter().map(|label| format!("{label:?}")).join("");
@@ -119,7 +128,7 @@ async fn follow(client: &Client, mut response: Response, bar: &ProgressBar) -> R
                     bar.set_position(done);
                 }
                 News::Refusal { errors: [failure] } => return Err(failure.into()),
-                News::Report(report) => return Ok(report),
+                News::Report(report) => return Ok(*report),
             }
         }
     }

@@ -46,6 +46,8 @@ enum Command {
     Export(export::Export),
     Record(record::Record),
     Schema(schema::Schema),
+    #[command(hide = true)]
+    Unpack(crate::files::read::workbook::Unpack),
     /// Print a script that completes allot's commands in a shell
     #[command(
         after_help = "Examples:\n  source <(allot completions bash)\n  allot completions fish | source"
@@ -71,6 +73,7 @@ impl Cli {
             Command::Export(export) => export.run().await,
             Command::Record(record) => record.run().await,
             Command::Schema(schema) => schema.run().await,
+            Command::Unpack(unpack) => unpack.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "allot", &mut script);

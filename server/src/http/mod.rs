@@ -16,6 +16,7 @@ mod parameters;
 mod persisted;
 mod playground;
 mod probes;
+mod recorded;
 mod routes;
 mod socket;
 

@@ -14,7 +14,9 @@ use hyper_util::service::TowerToHyperService;
 use tower_http::cors::Cors;
 use tracing::Instrument;
 
-use super::{App, answer::Refusal, backup, cors, dev, export, graphql, import, operator, playground, probes};
+use super::{
+    App, answer::Refusal, backup, cors, dev, export, graphql, import, operator, playground, probes, recorded,
+};
 use crate::telemetry::RequestLog;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr)]
@@ -30,6 +32,7 @@ fn site() -> Router<Arc<App>> {
         .route("/schema.graphql", get(graphql::sdl))
         .route("/collections/{name}/import", post(import::import))
         .route("/collections/{name}/export", get(export::export))
+        .route("/metrics/{name}/files/{id}", get(recorded::read).put(recorded::write))
         .route("/dev", get(dev::status))
         .route("/dev/token", post(dev::token))
         .merge(playground::routes())

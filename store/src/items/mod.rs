@@ -15,5 +15,5 @@ pub use self::changes::{Change, ChangeKind, Feed};
 pub use self::handle::Items;
 pub(crate) use self::partition::{BATCH_ITEMS, Partition};
 pub use self::query::{Aggregation, Figure, Measure, Page, Paging, Window};
-pub(crate) use self::write::{Input, WriteAction};
+pub(crate) use self::write::{ImportedRow, WriteAction};
 pub use self::write::{OnConflict, Patch, PatchInput};

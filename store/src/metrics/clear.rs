@@ -6,8 +6,8 @@ use allot_model::{Days, Month};
 use bson::{Document, doc};
 use futures::TryStreamExt;
 
-use super::inbox;
 use super::layout::{Contents, MetricPrefix, MonthKey, Sheet, Split, Stamp, within};
+use super::{files, inbox};
 use crate::catalog::{Clearing, WaitFor, WriteGate};
 use crate::mongo::{DataKind, PhysicalCollection};
 use crate::site::JobLock;
@@ -19,6 +19,7 @@ pub(crate) async fn clear_days(clearing: &Clearing, lock: &JobLock) -> Result<()
     lock.publish(WaitFor::Everything).await?;
     let site = lock.current_site().await?;
     let metric = MetricPrefix::new(&site.key, clearing.database, clearing.metric);
+    files::note_clearing(&site, clearing).await?;
     // A server that lost its lease may still finish one fold meanwhile. Then this goes round again.
     while !(strip_parcels(clearing, lock, &site.storage[DataKind::Inbox], &metric).await?
         && clear_months(clearing, lock, &site.storage[DataKind::Splits], &metric).await?)

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::layout::{MetricPrefix, MonthKey, Sheet, within};
 use crate::Result;
 use crate::catalog::{Task, WaitFor};
-use crate::mongo::DataKind;
+use crate::mongo::{DataKind, Section};
 use crate::site::{JobLock, Site};
 
 const IDS_PER_DELETE: usize = 1000;
@@ -21,6 +21,8 @@ pub(crate) async fn purge_metric(lock: &JobLock, metric: u32) -> Result<()> {
         // The inbox first, so that no fold can follow the purge of the splits.
         lock.delete_all(&site.storage[DataKind::Inbox], ids.clone()).await?;
         lock.delete_all(&site.storage[DataKind::Splits], ids).await?;
+        let files = Section::Files(database, metric).after(&site.key, None);
+        lock.delete_all(&site.storage[DataKind::Ledger], files).await?;
     }
     lock.repeat_if_lapsed(published, Task::PurgeMetric { metric }).await
 }

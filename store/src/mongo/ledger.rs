@@ -2,12 +2,15 @@
 //!
 //! Each pool has one ledger, and so has each dedicated site. An id is `<site key>@<section>@<name>`.
 
+use allot_model::Database;
 use bson::{Document, doc, oid::ObjectId};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Section<'a> {
     /// For the collection of this key, what each item was when the two databases last had it alike.
     Baselines(&'a str),
+    /// For the metric of this key, how much of each file has been recorded.
+    Files(Database, u32),
     /// The answers to mutations that had a key.
     Receipts,
     /// What one bulk write has yet to do.
@@ -33,6 +36,7 @@ impl Section<'_> {
     fn stem(self, site: &str) -> String {
         match self {
             Self::Baselines(collection) => format!("{site}@baseline@{collection}"),
+            Self::Files(database, metric) => format!("{site}@file@{database}@{metric}"),
             Self::Receipts => format!("{site}@receipt"),
             Self::Staged(bulk) => format!("{site}@staged@{bulk}"),
         }

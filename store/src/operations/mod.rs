@@ -26,7 +26,7 @@ pub use self::copy::{Copied, CopyRequest, copy_items};
 pub use self::create::{NewSite, create_site, create_sites};
 pub use self::custom_indexes::{create_index, remove_index};
 pub use self::define::{create_collection, remove_collection, update_collection};
-pub use self::import::Import;
+pub use self::import::{Import, ImportCounts, ImportLock, ImportTarget, RowKey};
 pub use self::relocation::{Destination, cancel_relocation, relocate};
 pub use self::remove::remove_site;
 pub use self::start::start;

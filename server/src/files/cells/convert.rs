@@ -4,8 +4,10 @@ use allot_model::{FieldType, Json, LongNumbers};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use super::apostrophes::Apostrophes;
 use super::number::{DecimalMark, Number};
 use super::time::{self, DateOrder, Moment};
+use super::unit::{Amount, Unit, UnitKind};
 use super::{Cell, Form, Shape};
 
 /// How to read one column.
@@ -19,6 +21,9 @@ pub struct Reading {
     /// Every cell could be a spreadsheet's count of days, so as a date it is one.
     pub serial: bool,
     pub zone: TimeZone,
+    /// The one unit that its numbers may have.
+    pub unit: Option<Unit>,
+    pub apostrophes: Apostrophes,
 }
 
 impl Reading {
@@ -29,7 +34,8 @@ impl Reading {
         }
         if cell.form != Form::Json && !cell.text.starts_with('[') {
             let typed = cell.text.split([',', ';']).map(str::trim).filter(|element| !element.is_empty());
-            return typed.map(|text| self.scalar(&Cell { text: text.into(), form: Form::Loose })).collect();
+            let form = if cell.form == Form::Number { Form::Number } else { Form::Loose };
+            return typed.map(|text| self.scalar(&Cell::new(text, form))).collect();
         }
         if self.shape.of == FieldType::Json {
             return json(&cell.text).filter(Value::is_array);
@@ -37,8 +43,19 @@ impl Reading {
         cell.elements()?.iter().map(|element| self.scalar(element.as_ref()?)).collect()
     }
 
-    /// What a cell must be, to follow "is not".
-    pub fn expectation(&self) -> String {
+    /// Why a cell with this text has no value, to follow the text.
+    pub fn fault(&self, text: &str) -> String {
+        let moment = Moment::parse(text, self.order).filter(|_| self.shape.of == FieldType::DateTime);
+        match moment.as_ref().and_then(Moment::zone_name) {
+            Some(name) => format!(
+                "is in {name}, which is not the same zone everywhere. Say which with --time-zone, as in \
+                 --time-zone America/Chicago"
+            ),
+            None => format!("is not {}", self.expectation()),
+        }
+    }
+
+    fn expectation(&self) -> String {
         let one = match self.shape.of {
             FieldType::String => "text",
             FieldType::Int => "a whole number of 32 bits",
@@ -51,13 +68,26 @@ impl Reading {
             FieldType::Json => "valid JSON, with quotes around any number too long for a float",
             FieldType::Reference => "an id",
         };
-        if self.shape.list { format!("a list in which each element is {one}") } else { one.to_owned() }
+        match &self.unit {
+            Some(unit) => format!("{one} in {}, like others in its column", unit.name),
+            None if self.shape.list => format!("a list in which each element is {one}"),
+            None => one.to_owned(),
+        }
+    }
+
+    fn number(&self, text: &str, mark: DecimalMark) -> Option<Number> {
+        let Some(unit) = &self.unit else { return Number::parse(text, mark) };
+        let amount = Amount::of(text.trim());
+        // Among percentages, 5 could be 5% or 500%.
+        let may_be_bare = |number: &Number| unit.kind != UnitKind::Percent || number.is_zero();
+        amount
+            .number(mark)
+            .filter(|number| amount.unit.as_ref().map_or(may_be_bare(number), |its| its == unit))
     }
 
     fn scalar(&self, cell: &Cell) -> Option<Value> {
-        let text = &*cell.text;
-        let number =
-            || Number::parse(text, if cell.form == Form::Json { DecimalMark::Point } else { self.mark });
+        let text = self.apostrophes.dropped_from(&cell.text);
+        let number = || self.number(text, cell.mark(self.mark));
         let moment = || if self.serial { Moment::of_serial(text) } else { Moment::parse(text, self.order) };
         let nested = text.starts_with(['[', '{']);
         Some(match self.shape.of {
@@ -86,11 +116,20 @@ impl Reading {
     }
 }
 
+/// A truth value that could be nothing else.
+pub fn ticked(text: &str) -> Option<bool> {
+    let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_among(&["true", "checked", "✓", "✔", "✔\u{fe0f}", "☑", "✅"]) {
+        return Some(true);
+    }
+    is_among(&["false", "unchecked", "☐"]).then_some(false)
+}
+
 fn boolean(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
-        "true" | "t" | "yes" | "y" | "1" => Some(true),
-        "false" | "f" | "no" | "n" | "0" => Some(false),
-        _ => None,
+        "t" | "yes" | "y" | "1" => Some(true),
+        "f" | "no" | "n" | "0" => Some(false),
+        other => ticked(other),
     }
 }
 

@@ -1,24 +1,32 @@
 //! A cell, and the values that it can stand for.
 
+pub mod apostrophes;
 mod convert;
 pub mod exported;
 pub mod number;
 mod shape;
 pub mod time;
+pub mod unit;
+mod zone;
 
 use std::borrow::Cow;
 
-pub use self::convert::Reading;
+use serde::{Deserialize, Serialize};
+
+pub use self::convert::{Reading, ticked};
+use self::number::DecimalMark;
 pub use self::shape::{Shape, Types};
 
 /// A value as a file wrote it. It is never null: a row has no cell there.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Cell<'a> {
+    #[serde(borrow, rename = "t")]
     pub text: Cow<'a, str>,
+    #[serde(rename = "f")]
     pub form: Form,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum Form {
     /// As a spreadsheet has it: only its looks tell what it is.
     Loose,
@@ -26,9 +34,20 @@ pub enum Form {
     String,
     /// The JSON of a number, a boolean, an array or an object.
     Json,
+    /// Known to be a number with a decimal point, which is meant exactly.
+    Number,
 }
 
 impl<'a> Cell<'a> {
+    pub fn new(text: impl Into<Cow<'a, str>>, form: Form) -> Self {
+        Self { text: text.into(), form }
+    }
+
+    /// How its number is written, in a column whose texts have this mark.
+    pub fn mark(&self, of_column: DecimalMark) -> DecimalMark {
+        if matches!(self.form, Form::Json | Form::Number) { DecimalMark::Point } else { of_column }
+    }
+
     /// `json` is one well-formed value.
     pub fn of_json(json: &'a str) -> serde_json::Result<Option<Self>> {
         Ok(match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {

@@ -27,6 +27,8 @@ pub struct Number {
     /// Written as a measure is, and not a count: 12.00, but neither 12 nor the 12.0 of a data frame.
     measured: bool,
     scientific: bool,
+    /// It has a zero in front.
+    padded: bool,
     /// False if it may as well be a code, whose spelling matters: 007, +4930123, 12E3, (1), 10.100.200.150.
     pub plain: bool,
 }
@@ -67,8 +69,19 @@ impl Number {
             digits,
             measured: power.is_none() && !matches!(fraction, "" | "0"),
             scientific: power.is_some(),
+            padded,
             plain: !padded && (!like_a_code || !fraction.is_empty()),
         })
+    }
+
+    /// The number times a power of ten, as one that came with a unit, and so is no count and no code.
+    pub fn into_measure(self, power: i32) -> Self {
+        let exponent = if self.is_zero() { 0 } else { self.exponent + power };
+        Self { exponent, measured: true, plain: !self.padded, ..self }
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.digits.is_empty()
     }
 
     /// The number types that keep every digit. A whole number too long for a BIGINT is an id, and has none.

@@ -6,7 +6,9 @@ use jiff::civil::{Date, Time, date};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Types;
+use super::{Types, zone};
+
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -32,10 +34,16 @@ pub enum DateOrder {
 }
 
 #[derive(Debug, PartialEq)]
+enum Zone {
+    Offset(Offset),
+    Named(String),
+}
+
+#[derive(Debug, PartialEq)]
 pub struct Moment {
     date: Date,
     time: Option<Time>,
-    offset: Option<Offset>,
+    zone: Option<Zone>,
     /// False if reading it takes a guess or drops something: a year of two digits, or microseconds.
     pub plain: bool,
 }
@@ -45,13 +53,14 @@ impl Moment {
         let mut text = Scanner(text.trim());
         let (date, has_century) = text.date(order)?;
         if text.0.is_empty() {
-            return Some(Self { date, time: None, offset: None, plain: has_century });
+            return Some(Self { date, time: None, zone: None, plain: has_century });
         }
         text.0 = text.0.strip_prefix(['T', 't', ' ', ','])?.trim_start();
+        text.skip("at ");
         let time = text.time()?;
-        let offset = if text.0.is_empty() { None } else { Some(text.offset()?) };
+        let zone = if text.0.is_empty() { None } else { Some(text.zone()?) };
         let plain = has_century && time.subsec_nanosecond() % 1_000_000 == 0;
-        text.0.is_empty().then_some(Self { date, time: Some(time), offset, plain })
+        text.0.is_empty().then_some(Self { date, time: Some(time), zone, plain })
     }
 
     /// A spreadsheet's count of days, such as 46096.59, between the years 1950 and 2050.
@@ -59,7 +68,7 @@ impl Moment {
         let days: f64 = text.trim().replace(',', ".").parse().ok()?;
         let seconds = (18_264.0..54_789.0).contains(&days).then(|| (days * 86_400.0).round() as i64)?;
         let civil = date(1899, 12, 30).at(0, 0, 0, 0).checked_add(SignedDuration::from_secs(seconds)).ok()?;
-        Some(Self { date: civil.date(), time: Some(civil.time()), offset: None, plain: false })
+        Some(Self { date: civil.date(), time: Some(civil.time()), zone: None, plain: false })
     }
 
     pub fn types(&self) -> Types {
@@ -71,10 +80,22 @@ impl Moment {
         self.time.is_none_or(|time| time == Time::midnight()).then_some(self.date)
     }
 
-    /// A time with no offset is in `zone`. Of one that the clocks show twice, the first is taken.
-    pub fn instant(&self, zone: &TimeZone) -> Option<Timestamp> {
+    pub fn has_zone(&self) -> bool {
+        self.zone.is_some()
+    }
+
+    pub fn zone_name(&self) -> Option<&str> {
+        if let Some(Zone::Named(name)) = &self.zone { Some(name) } else { None }
+    }
+
+    /// A time that names no zone is in `usual`. Of one that the clocks show twice, the first is taken.
+    pub fn instant(&self, usual: &TimeZone) -> Option<Timestamp> {
         let civil = self.date.to_datetime(self.time.unwrap_or(Time::midnight()));
-        self.offset.map_or_else(|| zone.to_timestamp(civil), |offset| offset.to_timestamp(civil)).ok()
+        match &self.zone {
+            None => usual.to_timestamp(civil).ok(),
+            Some(Zone::Offset(offset)) => offset.to_timestamp(civil).ok(),
+            Some(Zone::Named(name)) => zone::offset_of(name, civil, usual)?.to_timestamp(civil).ok(),
+        }
     }
 }
 
@@ -122,8 +143,12 @@ impl<'a> Scanner<'a> {
 
     /// The date, and whether its year was written in full.
     fn date(&mut self, order: DateOrder) -> Option<(Date, bool)> {
-        let (a, first, b, second, c) =
-            (self.part(), self.separator(), self.part(), self.separator(), self.digits());
+        let mut a = self.part();
+        if WEEKDAYS.iter().any(|weekday| abbreviates(a, weekday)) {
+            self.separator();
+            a = self.part();
+        }
+        let (first, b, second, c) = (self.separator(), self.part(), self.separator(), self.digits());
         let (year, month, day) = match (month_named(a), month_named(b)) {
             (Some(month), _) => (c, month, b),
             (_, Some(month)) if a.len() == 4 => (a, month, c),
@@ -148,13 +173,22 @@ impl<'a> Scanner<'a> {
         let second = if self.skip(":") { small(self.digits())? } else { 0 };
         let nanosecond = if self.skip(".") { format!("{:0<9.9}", self.digits()).parse().ok()? } else { 0 };
         self.take(char::is_whitespace);
-        if let Some(half) =
-            [("am", 0), ("pm", 12)].into_iter().find_map(|(word, half)| self.skip(word).then_some(half))
-        {
+        let halves = [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)];
+        if let Some(half) = halves.into_iter().find_map(|(word, half)| self.skip(word).then_some(half)) {
             hour = (1..=12).contains(&hour).then_some(hour % 12 + half)?;
             self.take(char::is_whitespace);
         }
         Time::new(hour, minute, second, nanosecond).ok()
+    }
+
+    fn zone(&mut self) -> Option<Zone> {
+        // JavaScript ends with the zone's full name, in the language of the browser.
+        self.0 =
+            self.0.split_once(" (").filter(|_| self.0.ends_with(')')).map_or(self.0, |(offset, _)| offset);
+        if self.0 != "GMT" && self.0.bytes().all(|byte| byte.is_ascii_uppercase()) && zone::is_name(self.0) {
+            return Some(Zone::Named(std::mem::take(&mut self.0).to_owned()));
+        }
+        self.offset().map(Zone::Offset)
     }
 
     fn offset(&mut self) -> Option<Offset> {
@@ -177,6 +211,9 @@ fn small(digits: &str) -> Option<i8> {
 }
 
 fn month_named(word: &str) -> Option<i8> {
-    let begins = |month: &str| month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    MONTHS.into_iter().zip(1..).find(|(month, _)| word.len() >= 3 && begins(month)).map(|(_, number)| number)
+    MONTHS.into_iter().zip(1..).find(|(month, _)| abbreviates(word, month)).map(|(_, number)| number)
+}
+
+fn abbreviates(word: &str, name: &str) -> bool {
+    word.len() >= 3 && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
 }

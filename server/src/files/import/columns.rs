@@ -1,23 +1,31 @@
 //! Decides what becomes of each column: the id, a field that exists, a new field, or nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use allot_model::{Collection, Field, FieldType, NewField, quoted};
+use allot_model::{Collection, Field, FieldKey, FieldType, NewField};
 use allot_store::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+use serde_json::Value;
 
+use super::options::Fate;
 use super::{ImportOptions, names::field_names};
 use crate::files::cells::{Reading, Shape};
 use crate::files::read::{Heading, find_column};
 use crate::files::refusal;
 use crate::files::survey::Survey;
 
-const SYSTEM_FIELDS: [(&str, FieldType); 3] = [
-    ("_owner", FieldType::Reference),
-    ("_createdDate", FieldType::DateTime),
-    ("_updatedDate", FieldType::DateTime),
-];
+/// A file that has all of these, and `ID`, comes from Wix.
+const WIX_HEADERS: [(&str, &str); 3] =
+    [("Owner", "_owner"), ("Created Date", "_createdDate"), ("Updated Date", "_updatedDate")];
+
+/// A collection that an import goes into, and what its first items show.
+pub struct Existing {
+    pub collection: Arc<Collection>,
+    pub has_items: bool,
+    pub fields_in_use: HashSet<FieldKey>,
+}
 
 /// A column that is imported.
 pub struct Target {
@@ -26,6 +34,8 @@ pub struct Target {
     pub name: String,
     pub label: Option<String>,
     pub reading: Reading,
+    /// What an empty cell stands for.
+    pub empty: Value,
     pub standing: Standing,
 }
 
@@ -55,50 +65,89 @@ pub enum Standing {
 
 pub struct Columns<'a> {
     pub survey: &'a Survey<'a>,
-    pub existing: Option<&'a Collection>,
+    pub options: &'a ImportOptions,
+    pub existing: Option<&'a Existing>,
     pub zone: &'a TimeZone,
     pub notes: Vec<String>,
 }
 
-impl Columns<'_> {
-    pub fn assign(&mut self, options: &ImportOptions) -> Result<Vec<Target>> {
+impl<'a> Columns<'a> {
+    pub fn assign(&mut self) -> Result<Vec<Target>> {
         let headings = &self.survey.headings;
-        let declared: HashMap<usize, &Option<Shape>> = (options.field.iter())
-            .map(|field| find_column(headings, &field.column, "field").map(|column| (column, &field.shape)))
-            .try_collect()?;
-        let id = id_column(headings, options.id.as_deref())?;
-
-        let (mut targets, mut ordinary) = (Vec::new(), Vec::new());
-        for (column, heading) in headings.iter().enumerate() {
-            let system = SYSTEM_FIELDS.into_iter().find(|(name, _)| *name == heading.text);
-            if declared.get(&column).is_some_and(|shape| shape.is_none()) {
-                continue;
-            } else if let Some((name, of)) =
-                if id == Some(column) { Some(("_id", FieldType::Reference)) } else { system }
-            {
-                let reading = self.survey.reading(column, of.into(), self.zone)?;
-                let standing = Standing::System;
-                targets.push(Target { column, name: name.to_owned(), label: None, reading, standing });
-            } else if !heading.text.is_empty() || self.survey.filled(column) > 0 {
-                ordinary.push(column);
-            }
-        }
-
         let names = field_names(&headings.iter().map(|heading| heading.text.as_str()).collect_vec());
+        let mut fates = self.declared_fates()?;
+        let undecided = |fates: &HashMap<usize, Fate>| {
+            let is_used = |column: usize| !headings[column].text.is_empty() || self.survey.filled(column) > 0;
+            let is_open = |&column: &usize| matches!(fates.get(&column), None | Some(Fate::Field(_)));
+            (0..headings.len()).filter(is_open).filter(|&column| is_used(column)).collect_vec()
+        };
+        let candidates = undecided(&fates).into_iter().filter(|&column| headings[column].text != "_id");
+        let fields = self.match_fields(&candidates.collect_vec(), &names);
+        self.add_wix_fates(&mut fates, &fields);
+        let id = self.id_column(&fates, &fields)?;
+        fates.extend(id.map(|column| (column, Fate::System("_id", FieldType::Reference))));
+        let ordinary = undecided(&fates);
+
+        let mut targets = Vec::<Target>::new();
+        for (&column, fate) in fates.iter().sorted_by_key(|(column, _)| **column) {
+            let &Fate::System(name, of) = fate else { continue };
+            if let Some(other) = targets.iter().find(|target| target.name == name) {
+                let (one, other) = (self.survey.title(other.column), self.survey.title(column));
+                return Err(refusal(format!(
+                    "The columns {one} and {other} would both be {name}. Skip one."
+                )));
+            }
+            let reading = self.reading(column, of.into(), false)?;
+            let (name, standing) = (name.to_owned(), Standing::System);
+            targets.push(Target { column, name, label: None, reading, empty: Value::Null, standing });
+        }
         let mut fields = self.match_fields(&ordinary, &names);
         for column in ordinary {
-            let declared = declared.get(&column).copied().cloned().flatten();
+            let declared =
+                if let Some(Fate::Field(shape)) = fates.remove(&column) { Some(shape) } else { None };
             targets.extend(match fields.remove(&column) {
                 Some(field) => Some(self.existing_field(column, field, declared)?),
                 None => self.new_field(column, &names[column], declared)?,
             });
         }
-        self.note_gaps(&targets);
         Ok(targets)
     }
 
-    fn existing_field(&mut self, column: usize, field: Field, declared: Option<Shape>) -> Result<Target> {
-        let shape = Shape { of: field.kind, list: field.list, references: field.references };
+    /// What the options say, and what a header such as `_owner` does.
+    fn declared_fates(&self) -> Result<HashMap<usize, Fate>> {
+        let headings = &self.survey.headings;
+        let headed =
+            headings.iter().enumerate().filter_map(|(column, it)| Some((column, Fate::system(&it.text)?)));
+        let mut fates: HashMap<_, _> = headed.collect();
+        for declared in &self.options.field {
+            let column = find_column(headings, &declared.column, "field")?;
+            let is_system = Fate::system(&headings[column].text).is_some();
+            if !(is_system && matches!(declared.fate, Fate::Field(_))) {
+                fates.insert(column, declared.fate.clone());
+            }
+        }
+        Ok(fates)
+    }
+
+    fn add_wix_fates(&self, fates: &mut HashMap<usize, Fate>, fields: &HashMap<usize, &Field>) {
+        let headed = |header: &str| self.survey.headings.iter().position(|heading| heading.text == header);
+        let columns: Option<Vec<_>> =
+            WIX_HEADERS.iter().map(|(header, name)| headed(header).zip(Fate::system(name))).collect();
+        for (column, fate) in columns.filter(|_| headed("ID").is_some()).into_iter().flatten() {
+            if !fields.contains_key(&column) && !fates.values().contains(&fate) {
+                fates.entry(column).or_insert(fate);
+            }
+        }
+    }
+
+    fn reading(&mut self, column: usize, shape: Shape, is_declared: bool) -> Result<Reading> {
+        let reading = self.survey.reading(column, shape, is_declared, self.zone)?;
+        self.notes.extend(self.survey.remarks(column, &reading, is_declared));
+        Ok(reading)
+    }
+
+    fn existing_field(&mut self, column: usize, field: &Field, declared: Option<Shape>) -> Result<Target> {
+        let shape = Shape { of: field.kind, list: field.list, references: field.references.clone() };
         if let Some(declared) = declared.as_ref().filter(|&declared| *declared != shape) {
             return Err(refusal(format!(
                 "The field {} is of type {shape}, and an import cannot make it {declared}. Remove the field or \
@@ -106,20 +155,25 @@ impl Columns<'_> {
                 field.name
             )));
         }
-        let reading = self.survey.reading(column, shape, self.zone)?;
-        if declared.is_none() {
-            self.notes.extend(self.survey.code_note(column, &reading));
-        }
-        Ok(Target { column, name: field.name, label: field.label, reading, standing: Standing::Existing })
+        // In an export, an empty cell is a null that the item really had.
+        let default = field.default.as_ref().filter(|_| !self.survey.is_export);
+        Ok(Target {
+            column,
+            name: field.name.clone(),
+            label: field.label.clone(),
+            reading: self.reading(column, shape, declared.is_some())?,
+            empty: default.map_or(Value::Null, |default| Value::clone(&default.0)),
+            standing: Standing::Existing,
+        })
     }
 
-    /// A collection that exists gains a field only on request: a mistyped header must not empty the right one.
+    /// A collection that exists gains a field only on request: a mistyped header must not pass unnoticed.
     fn new_field(&mut self, column: usize, name: &str, declared: Option<Shape>) -> Result<Option<Target>> {
         let survey = self.survey;
         let (inferred, note) = survey.infer(column);
         match (self.existing, &declared) {
             (Some(_), None) if survey.filled(column) == 0 => return Ok(None),
-            (Some(collection), None) => {
+            (Some(Existing { collection, .. }), None) => {
                 return Err(refusal(format!(
                     "{} has no field for the column {}. Use {} to add one, or {} to leave the column out.",
                     collection.name,
@@ -131,18 +185,20 @@ impl Columns<'_> {
             (None, None) => self.notes.extend(note),
             (_, Some(_)) => {}
         }
+        let is_declared = declared.is_some();
         Ok(Some(Target {
             column,
             name: name.to_owned(),
             label: Some(survey.headings[column].label.clone())
                 .filter(|label| !label.is_empty() && label != name),
-            reading: survey.reading(column, declared.unwrap_or(inferred), self.zone)?,
+            reading: self.reading(column, declared.unwrap_or(inferred), is_declared)?,
+            empty: Value::Null,
             standing: Standing::New(survey.field_option(column, "string")),
         }))
     }
 
     /// Pairs columns with the collection's fields, the surest likeness first.
-    fn match_fields(&self, columns: &[usize], names: &[String]) -> HashMap<usize, Field> {
+    fn match_fields(&self, columns: &[usize], names: &[String]) -> HashMap<usize, &'a Field> {
         let headings = &self.survey.headings;
         let likenesses: [fn(&Field, &Heading, &str) -> bool; 4] = [
             |field, heading, _| field.name == heading.text,
@@ -150,50 +206,17 @@ impl Columns<'_> {
             |field, _, name| field.name == name,
             |field, _, name| field.name.replace('_', "").eq_ignore_ascii_case(&name.replace('_', "")),
         ];
-        let mut free = self.existing.iter().flat_map(|collection| &collection.fields).collect_vec();
+        let mut free =
+            self.existing.into_iter().flat_map(|existing| &existing.collection.fields).collect_vec();
         let mut matched = HashMap::new();
         for (alike, &column) in likenesses.into_iter().cartesian_product(columns) {
             if !matched.contains_key(&column)
                 && let Some(position) =
                     free.iter().position(|field| alike(field, &headings[column], &names[column]))
             {
-                matched.insert(column, free.remove(position).clone());
+                matched.insert(column, free.remove(position));
             }
         }
         matched
-    }
-
-    fn note_gaps(&mut self, targets: &[Target]) {
-        let survey = self.survey;
-        let Some(id) = targets.iter().find(|target| target.name == "_id") else {
-            if self.existing.is_some() && survey.rows > 0 {
-                self.notes.push(
-                    "With no column of ids, every row is a new item. To replace items, use --id.".into(),
-                );
-            }
-            return;
-        };
-        let (without, title) = (survey.rows - survey.filled(id.column), survey.title(id.column));
-        if without > 0 {
-            self.notes
-                .push(format!("The column {title} is empty in {without} of the rows, which get new ids."));
-        }
-        let fields = self.existing.iter().flat_map(|collection| &collection.fields);
-        let absent = fields.filter(|field| targets.iter().all(|target| target.name != field.name));
-        let absent = absent.map(|field| quoted(&field.name)).join(", ");
-        if !absent.is_empty() && survey.rows > 0 {
-            self.notes.push(format!(
-                "The file has no column for {absent}: the items that it replaces lose those values."
-            ));
-        }
-    }
-}
-
-fn id_column(headings: &[Heading], wanted: Option<&str>) -> Result<Option<usize>> {
-    let headed = |name: &str| headings.iter().position(|heading| heading.text.eq_ignore_ascii_case(name));
-    match wanted {
-        Some("none") => Ok(None),
-        Some(wanted) => find_column(headings, wanted, "id").map(Some),
-        None => Ok(headed("_id").or_else(|| headed("id"))),
     }
 }

@@ -1,16 +1,21 @@
 //! Runs an import: reads the file to plan, and again to check and stage every row. The store then saves them.
 
-use std::{pin::pin, sync::Arc};
+use std::{collections::HashSet, pin::pin, sync::Arc};
 
-use allot_model::{Caller, refuse};
-use allot_store::{Result, admission::Account, operations::Import, site::Store, task};
+use allot_model::{Caller, Place, refuse};
+use allot_store::operations::{Import, ImportLock, ImportTarget};
+use allot_store::site::{SiteHandle, Store};
+use allot_store::{Result, admission::Account, items::Items, task};
 use futures::TryStreamExt;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{FieldReport, ImportOptions, Plan, Report, Stage, Tracker, columns::Target, plan::Batch};
+use super::columns::{Existing, Target};
+use super::{ImportOptions, Plan, Report, Stage, Tracker, plan::Batch};
 use crate::{files, files::read::Source};
 
 const BATCH_ITEMS: usize = 1000;
+const SAMPLE_ITEMS: usize = 10;
 /// The batches that are on their way from the file to the store, in all their forms.
 const BATCHES_BYTES: usize = 32 << 20;
 /// What is kept of each row to the end, to find an id or a unique value that comes twice.
@@ -28,48 +33,64 @@ pub struct Job {
 
 impl Job {
     pub async fn run(self, source: Source, tracker: &Tracker) -> Result<Report> {
+        let lock = match self.options.dry_run {
+            true => None,
+            false => Some(ImportLock::take(&self.handle().await?, &self.collection).await?),
+        };
+        self.require_awaited()?;
         self.account.take(BATCHES_BYTES.min(self.store.memory.work / 8)).await?;
-        let site = self.store.handle(&self.caller, &self.account).await?.site().clone();
-        let existing = site.definitions.collection(&self.collection).ok().cloned();
-        let (known, options, name) = (existing.clone(), self.options.clone(), self.collection.clone());
-        let survey = move || Plan::survey(source, &options, &name, known.as_deref(), &site.zone);
-        let plan = Arc::new(task::spawn_blocking(survey).await??);
+        let (plan, target) = self.plan(source).await?;
         self.account.take(ROW_BYTES * plan.rows as usize).await?;
-        let (created, new_fields) = (existing.is_none(), plan.targets.iter().filter_map(Target::new_field));
-        let mut import = Import::new(
-            &self.store.handle(&self.caller, &self.account).await?,
-            &self.collection,
-            existing,
-            new_fields.collect(),
-        )?;
+        let created = target.existing.is_none();
+        let mut import = Import::begin(&self.handle().await?, target).await?;
 
         tracker.begin(Stage::Checking);
-        let is_staged = !self.options.dry_run && import.stage().await?;
-        self.check(plan.clone(), &mut import).await?;
+        let is_staged = lock.is_some() && import.stage().await?;
+        let sample = self.check(plan.clone(), &mut import).await?;
+        let counts = import.finish_checking().await?;
+        self.require_awaited()?;
 
-        if !self.options.dry_run {
-            tracker.begin(Stage::Storing);
-            match is_staged {
-                true => import.commit(&|share| tracker.reach(share)).await?,
-                false => store_unstaged(plan.clone(), import).await?,
-            }
+        let Some(lock) = lock else { return Ok(Report::of(&plan, created, counts, Some(sample))) };
+        tracker.begin(Stage::Storing);
+        match is_staged {
+            true => import.commit(&lock, &|share| tracker.reach(share)).await?,
+            false => store_unstaged(plan.clone(), import).await?,
         }
-        Ok(Report {
-            collection: self.collection,
-            created,
-            imported: plan.rows,
-            fields: plan.targets.iter().filter_map(FieldReport::of).collect(),
-            notes: plan.notes.clone(),
-        })
+        Ok(Report::of(&plan, created, counts, None))
     }
 
-    async fn check(&self, plan: Arc<Plan>, import: &mut Import) -> Result<()> {
-        let mut batches = pin!(files::stream(move |take| plan.check(BATCH_ITEMS, take)));
+    async fn handle(&self) -> Result<SiteHandle> {
+        self.store.handle(&self.caller, &self.account).await
+    }
+
+    async fn plan(&self, source: Source) -> Result<(Arc<Plan>, ImportTarget)> {
+        let handle = self.handle().await?;
+        let (zone, existing) = (handle.site().zone.clone(), existing(handle, &self.collection).await?);
+        let collection = existing.as_ref().map(|existing| existing.collection.clone());
+        let (options, name) = (self.options.clone(), self.collection.clone());
+        let plan =
+            task::spawn_blocking(move || Plan::survey(source, &options, &name, existing.as_ref(), &zone))
+                .await??;
+        let target = ImportTarget {
+            name: self.collection.clone(),
+            existing: collection,
+            new_fields: plan.targets.iter().filter_map(Target::new_field).collect(),
+            key: plan.key.as_ref().map(|key| key.kind.clone()),
+            replaces: self.options.replace,
+        };
+        Ok((plan.into(), target))
+    }
+
+    /// Returns the first items.
+    async fn check(&self, plan: Arc<Plan>, import: &mut Import) -> Result<Vec<Value>> {
+        let (mut batches, mut sample) =
+            (pin!(files::stream(move |take| plan.check(BATCH_ITEMS, take))), None);
         while let Some(Batch { items, rows }) = batches.try_next().await? {
             self.require_awaited()?;
             self.account.paced(import.check(&items, &rows)).await?;
+            sample.get_or_insert_with(|| items.into_iter().take(SAMPLE_ITEMS).collect());
         }
-        import.finish_checking().await.and_then(|()| self.require_awaited())
+        Ok(sample.unwrap_or_default())
     }
 
     fn require_awaited(&self) -> Result<()> {
@@ -80,9 +101,19 @@ impl Job {
     }
 }
 
+async fn existing(handle: SiteHandle, name: &str) -> Result<Option<Existing>> {
+    let Ok(collection) = handle.site().definitions.collection(name).cloned() else { return Ok(None) };
+    let first = Items::new(&handle, name)?.scan(None).await?;
+    let (mut fields_in_use, keys) = (HashSet::new(), collection.fields.iter().map(|field| field.key));
+    for row in first.iter().map(|item| item.row()) {
+        fields_in_use.extend(keys.clone().filter(|key| row.at(&Place::Field(*key)).is_some()));
+    }
+    Ok(Some(Existing { collection, has_items: !first.is_empty(), fields_in_use }))
+}
+
 /// Reads the file a third time.
-async fn store_unstaged(plan: Arc<Plan>, import: Import) -> Result<()> {
-    let mut import = import.define().await?;
+async fn store_unstaged(plan: Arc<Plan>, mut import: Import) -> Result<()> {
+    import.define().await?;
     let mut batches = pin!(files::stream(move |take| plan.batches(BATCH_ITEMS, take)));
     while let Some(Batch { items, rows }) = batches.try_next().await? {
         import.store(&items, &rows).await?;

@@ -2,15 +2,17 @@
 
 mod columns;
 mod job;
+mod key;
 mod names;
 mod options;
 mod plan;
 mod progress;
 mod repeats;
 mod report;
+mod totals;
 
 pub use self::job::Job;
 pub use self::options::ImportOptions;
 pub use self::plan::Plan;
 pub use self::progress::{PROGRESS_TYPE, Progress, Stage, Tracker};
-pub use self::report::{FieldReport, Report};
+pub use self::report::Report;

@@ -1,13 +1,14 @@
 //! A file's rows as the items of one collection.
 
-use allot_model::{Collection, quoted};
+use allot_model::quoted;
 use allot_store::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
 use super::ImportOptions;
-use super::columns::{Columns, Standing, Target};
-use crate::files::read::{Row, Source, Table, is_export};
+use super::columns::{Columns, Existing, Standing, Target};
+use super::{key::Key, totals::Totals};
+use crate::files::read::{Row, Source, Table};
 use crate::files::survey::Survey;
 use crate::files::{argument, refusal};
 
@@ -23,9 +24,10 @@ pub struct Batch {
 pub struct Plan {
     pub(super) table: Table,
     pub(super) collection: String,
-    /// In an export an empty cell is null. In any other file it leaves the field to its default.
-    exported: bool,
+    /// How an option names each of the file's columns.
+    pub(super) headers: Vec<String>,
     pub targets: Vec<Target>,
+    pub key: Option<Key>,
     pub rows: u64,
     pub notes: Vec<String>,
 }
@@ -36,21 +38,34 @@ impl Plan {
         source: Source,
         options: &ImportOptions,
         collection: &str,
-        existing: Option<&Collection>,
+        existing: Option<&Existing>,
         zone: &TimeZone,
     ) -> Result<Self> {
-        let table = Table::open(source, options.read.clone())?;
-        let mut totals = None;
-        let survey = Survey::of(&table, |row| totals = looks_like_totals(row).then_some(row.number))?;
-        let mut columns =
-            Columns { survey: &survey, existing, zone, notes: table.note().into_iter().collect() };
-        let targets = columns.assign(options)?;
-        let mut notes = columns.notes;
-        notes.extend(
-            totals.map(|row| format!("Row {row} looks like a row of totals. If it is no item, remove it.")),
-        );
-        let (rows, exported) = (survey.rows, is_export(&survey.headings));
-        Ok(Self { table, collection: collection.to_owned(), exported, targets, rows, notes })
+        let progress = source.progress.clone();
+        let mut table = Table::open(source, options.read.clone())?;
+        progress.set_length(table.bytes()?);
+        let (mut notes, mut last) = (Vec::from_iter(table.note()), None);
+        let may_have_totals = table.has_header() && !options.keep_totals;
+        let mut survey =
+            Survey::of(&table, |row| last = (may_have_totals && !row.is_export).then(|| Totals::of(row)))?;
+        if let Some(totals @ Totals { row, .. }) = last.flatten() {
+            if totals.is_sum_of_the_others(&table)? {
+                notes.push(format!(
+                    "Row {row} looks like a row of totals, and is the sum of the others, so it is left out. To \
+                     import it, use --keep-totals."
+                ));
+                table.leave_out(row);
+                survey = Survey::of(&table, |_| {})?;
+            } else if totals.has_label {
+                notes.push(format!("Row {row} looks like a row of totals. If it is no item, remove it."));
+            }
+        }
+        let mut columns = Columns { survey: &survey, options, existing, zone, notes };
+        let mut targets = columns.assign()?;
+        let (key, notes) = (columns.key(&mut targets)?, columns.notes);
+        let (rows, headers) =
+            (survey.rows, (0..survey.headings.len()).map(|column| survey.header(column)).collect());
+        Ok(Self { table, collection: collection.to_owned(), headers, targets, key, rows, notes })
     }
 
     /// Reads the file again, `size` items at a time.
@@ -69,14 +84,15 @@ impl Plan {
         if batch.rows.is_empty() { Ok(()) } else { take(batch) }
     }
 
+    /// It has no member for a column of which the row says nothing.
     pub(super) fn item(&self, row: &Row) -> Result<Value> {
         let mut item = Map::with_capacity(self.targets.len());
-        for target @ Target { column, name, reading, standing, .. } in &self.targets {
+        for target @ Target { column, name, reading, empty, .. } in &self.targets {
             let value = match row.cell(*column) {
                 Some(cell) => {
                     reading.value(cell).ok_or_else(|| self.misfit(target, &cell.text, row.number))?
                 }
-                None if self.exported && *standing == Standing::Existing => Value::Null,
+                None if row.has(*column) => empty.clone(),
                 None => continue,
             };
             item.insert(name.clone(), value);
@@ -95,16 +111,11 @@ impl Plan {
             Standing::Existing | Standing::System => "Correct it".to_owned(),
         };
         refusal(format!(
-            "{}.{name}: {} in row {row} is not {}. {remedy}, or use --null {} if it stands for no value.",
+            "{}.{name}: {} in row {row} {}. {remedy}, or use --null {} if it stands for no value.",
             self.collection,
             quoted(text),
-            reading.expectation(),
+            reading.fault(text),
             argument(text),
         ))
     }
-}
-
-fn looks_like_totals(row: &Row) -> bool {
-    let first = row.texts().find(|text| !text.is_empty()).unwrap_or_default().trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(first))
 }

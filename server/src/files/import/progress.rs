@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// A caller that accepts this type gets lines of [`Progress`], and then the outcome as the last line.
 pub const PROGRESS_TYPE: &str = "application/x-ndjson";
 
-/// In bytes of the file.
+/// In bytes of the file, or of a workbook's sheet once that is unpacked.
 #[derive(Deserialize, Serialize)]
 pub struct Progress {
     pub stage: Stage,
@@ -28,12 +28,13 @@ pub struct Tracker {
     /// For the file's source to advance.
     pub bytes: ProgressBar,
     stage: Mutex<Stage>,
-    total: u64,
 }
 
 impl Tracker {
     pub fn new(total: u64) -> Self {
-        Self { bytes: ProgressBar::hidden(), stage: Mutex::new(Stage::Reading), total }
+        let bytes = ProgressBar::hidden();
+        bytes.set_length(total);
+        Self { bytes, stage: Mutex::new(Stage::Reading) }
     }
 
     pub(super) fn begin(&self, next: Stage) {
@@ -44,11 +45,15 @@ impl Tracker {
 
     /// For a stage that does not read the file.
     pub(super) fn reach(&self, share: f64) {
-        self.bytes.set_position((self.total as f64 * share) as u64);
+        self.bytes.set_position((self.total() as f64 * share) as u64);
     }
 
     pub fn progress(&self) -> Progress {
         let stage = self.stage.lock();
-        Progress { stage: *stage, done: self.bytes.position().min(self.total), total: self.total }
+        Progress { stage: *stage, done: self.bytes.position().min(self.total()), total: self.total() }
+    }
+
+    fn total(&self) -> u64 {
+        self.bytes.length().unwrap_or(0)
     }
 }

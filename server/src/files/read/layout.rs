@@ -1,20 +1,22 @@
-//! Finds a table's delimiter and header in its first rows.
+//! Finds a table's header in its first rows, and tells the rows of data from the others.
 
-use allot_store::{Error, Result};
+use std::iter::repeat;
+
+use allot_model::quoted;
+use allot_store::Result;
 use itertools::Itertools;
 
-use super::records::{Record, Records};
-use super::{Heading, ReadOptions, unreadable};
+use super::{Heading, Pass, ReadOptions, Row};
+use crate::files::cells::Cell;
 use crate::files::cells::number::{DecimalMark, Number};
 use crate::files::refusal;
 
-const SAMPLE_ROWS: usize = 100;
-/// The last wins a tie: a comma in every row may be a decimal mark.
-const DELIMITERS: [u8; 4] = *b"|,;\t";
+pub const SAMPLE_ROWS: usize = 100;
 
 pub struct Layout {
-    pub delimiter: u8,
     pub headings: Vec<Heading>,
+    /// Whether it has the columns of a file that Allot wrote.
+    pub is_export: bool,
     pub header_start: u64,
     /// The number of the last row that is not data.
     pub header_end: u64,
@@ -22,13 +24,13 @@ pub struct Layout {
 }
 
 /// A row that is not blank.
-struct Line {
-    number: u64,
-    cells: Vec<String>,
+pub struct Line {
+    pub number: u64,
+    pub cells: Vec<String>,
 }
 
 impl Line {
-    fn filled(&self) -> usize {
+    pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
@@ -44,62 +46,58 @@ impl Line {
 }
 
 impl Layout {
-    /// `start` is the beginning of the file.
-    pub fn find(start: &[u8], extension: &str, options: &ReadOptions) -> Result<Self> {
-        let declared = match start {
-            [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(*delimiter),
-            _ => None,
-        };
-        let skipped = options.skip_rows.unwrap_or(0).max(declared.is_some().into());
-        let delimiter = options.delimiter.or(declared).unwrap_or_else(|| {
-            let usual = if matches!(extension, "tsv" | "tab") { b'\t' } else { b',' };
-            let scored = DELIMITERS.map(|it| (it, regularity(&sample(start, it, skipped).0)));
-            let best = scored.into_iter().filter(|&(_, rows)| rows > 0).max_by_key(|&(_, rows)| rows);
-            best.map_or(usual, |(delimiter, _)| delimiter)
-        });
-
-        let (lines, fault) = sample(start, delimiter, skipped);
-        let headless = || refusal("The file has no header row. Check --skip-rows.");
-        let first = lines.first().ok_or_else(|| fault.unwrap_or_else(headless))?;
+    /// `lines` are the first after the `skipped` rows.
+    pub fn find(lines: &[Line], skipped: u64, options: &ReadOptions) -> Result<Self> {
+        let first = lines.first().ok_or_else(|| refusal("The file has no header row. Check --skip-rows."))?;
         let (header, note) = match (options.header_rows, options.skip_rows) {
-            (None, None) => guess_header(&lines),
+            (None, None) => guess_header(lines),
             (rows, _) => (&lines[..usize::from(rows.unwrap_or(1)).min(lines.len())], None),
         };
-        let headings = match header {
+        let headings: Vec<_> = match header {
             [] => first.cells.iter().map(|_| Heading::plain("")).collect(),
             [only] => only.cells.iter().map(|cell| Heading::plain(cell)).collect(),
             [upper, lower, ..] => join(&upper.cells, &lower.cells),
         };
         let header_start = header.first().unwrap_or(first).number;
         let header_end = header.last().map_or(skipped, |line| line.number);
-        Ok(Self { delimiter, headings, header_start, header_end, note })
+        let is_export = ["_id", "_createdDate"].iter().all(|name| headings.iter().any(|it| it.text == *name));
+        Ok(Self { headings, is_export, header_start, header_end, note })
     }
-}
 
-/// The first rows, and the fault that ended them, if one did.
-fn sample(start: &[u8], delimiter: u8, skipped: u64) -> (Vec<Line>, Option<Error>) {
-    let (mut records, mut record, mut lines) =
-        (Records::new(start, delimiter), Record::default(), Vec::new());
-    while lines.len() < SAMPLE_ROWS {
-        match records.advance(&mut record) {
-            Ok(true) => {}
-            ended => return (lines, ended.err().map(|error| unreadable(record.number, error))),
+    /// Passes a row on if it holds data. `remedy` is for a cell that lies beyond the header.
+    pub(super) fn emit(
+        &self,
+        number: u64,
+        cells: Vec<Option<Cell>>,
+        remedy: &str,
+        pass: &mut Pass,
+    ) -> Result<()> {
+        let headings = &self.headings;
+        if number <= self.header_end || cells.iter().flatten().all(|cell| cell.text.trim().is_empty()) {
+            return Ok(());
         }
-        let cells = record.cells().map(|(cell, _)| String::from_utf8_lossy(cell).trim().to_owned()).collect();
-        let line = Line { number: record.number, cells };
-        if line.number > skipped && line.filled() > 0 {
-            lines.push(line);
+        if let Some(extra) = cells.iter().skip(headings.len()).flatten().next() {
+            return Err(refusal(format!(
+                "Row {number} has {} cells, but the header has {}: {} has no column. {remedy}, or use --skip-rows N \
+                 if row {} is not the header.",
+                cells.len(),
+                headings.len(),
+                quoted(&extra.text),
+                self.header_end,
+            )));
         }
+        // Files that were joined end to end repeat their header.
+        let texts = cells
+            .iter()
+            .map(|cell| cell.as_ref().map_or("", |cell| cell.text.trim_start_matches('\u{feff}')));
+        if headings.len() > 1
+            && texts.chain(repeat("")).zip(headings).all(|(text, heading)| text == heading.text)
+        {
+            return Ok(());
+        }
+        let (is_export, nulls) = (self.is_export, &pass.options.null);
+        pass.emit(&Row { number, is_export, cells, given: None, nulls }, headings)
     }
-    (lines, None)
-}
-
-/// How many rows agree on a number of columns. A delimiter must split the first row or most rows to count.
-fn regularity(lines: &[Line]) -> usize {
-    let widths = lines.iter().map(|line| line.cells.len()).filter(|&width| width > 1).counts();
-    let agreeing = widths.into_values().max().unwrap_or(0);
-    let splits_first = lines.first().is_some_and(|line| line.cells.len() > 1);
-    if splits_first || (agreeing > 1 && agreeing * 2 >= lines.len()) { agreeing } else { 0 }
 }
 
 /// The header is the first row, unless that one is mostly empty and a fuller one below it reads like a header.
@@ -109,7 +107,9 @@ fn guess_header(lines: &[Line]) -> (&[Line], Option<String>) {
     let (above, header, below) = (&lines[..at], &lines[at], &lines[at + 1..]);
     let Some(previous) = above.last() else { return (&lines[..1], None) };
 
-    let under_titles = above.iter().all(|line| line.filled() == 1 && !line.cells[0].is_empty());
+    let under_one_cell = above.iter().all(|line| line.filled() == 1 && !line.cells[0].is_empty());
+    // A title may also stand in the middle, or have a date beside it.
+    let under_titles = under_one_cell || width > 2 && !header.has_number();
     let heads_numbers = !header.has_number() && below.iter().any(Line::has_number);
     let follows_titles = under_titles && header.is_complete() && !is_number(&header.cells[0]);
     if !heads_numbers && !follows_titles {

@@ -1,11 +1,13 @@
 //! A file as rows of cells, whatever its format.
 
 mod delimited;
+mod foreign;
 mod json;
 mod layout;
 mod options;
 mod records;
 mod source;
+pub mod workbook;
 
 use std::io::{self, Read};
 
@@ -14,6 +16,7 @@ use allot_store::{Error, Result};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
+use self::json::Place;
 use self::layout::Layout;
 use self::source::{RowSize, parsed_bytes};
 use super::{cells::Cell, refusal};
@@ -40,7 +43,11 @@ impl Heading {
 
 pub struct Row<'a> {
     pub number: u64,
+    /// Whether Allot wrote it.
+    pub is_export: bool,
     cells: Vec<Option<Cell<'a>>>,
+    /// Which keys an object has. None where a row has every column.
+    given: Option<Vec<bool>>,
     nulls: &'a [String],
 }
 
@@ -48,6 +55,11 @@ impl<'a> Row<'a> {
     pub fn cell(&self, column: usize) -> Option<&Cell<'a>> {
         let cell = self.cells.get(column)?.as_ref()?;
         self.nulls.iter().all(|null| null.trim() != cell.text.trim()).then_some(cell)
+    }
+
+    /// Whether the row says anything of a column, if only that it is empty.
+    pub fn has(&self, column: usize) -> bool {
+        self.given.as_ref().is_none_or(|given| given.get(column) == Some(&true))
     }
 
     /// The cells that hold a value, with their columns.
@@ -71,58 +83,94 @@ impl<'a> Row<'a> {
 }
 
 enum Format {
-    Delimited(Layout),
-    JsonArray,
-    JsonLines,
+    Delimited(u8, Layout),
+    Json(Place),
+    Sheet(Layout),
 }
 
 pub struct Table {
     source: Source,
     options: ReadOptions,
     format: Format,
+    /// The number of a row that is no data after all.
+    left_out: Option<u64>,
 }
 
 impl Table {
-    pub fn open(source: Source, options: ReadOptions) -> Result<Self> {
-        let mut start = Vec::new();
-        source
-            .text(options.encoding, &ProgressBar::hidden(), &Default::default())
-            .and_then(|text| text.take(START_BYTES).read_to_end(&mut start))
-            .map_err(|error| Error::new(code_of(&error), format!("The file cannot be read: {error}.")))?;
+    pub fn open(mut source: Source, options: ReadOptions) -> Result<Self> {
+        let hidden = ProgressBar::hidden();
+        let signature = start_of(source.bytes(&hidden), 16)?;
+        let format = if foreign::is_workbook(&signature) {
+            source.file = workbook::unpack(&source, options.sheet.as_deref())?;
+            Format::Sheet(workbook::layout(&source, &options)?)
+        } else {
+            foreign::refuse_binary(&signature)?;
+            let start = start_of(source.text(options.encoding, &hidden, &Default::default()), START_BYTES)?;
+            Self::format_of_text(&start, &source, &options)?
+        };
+        let misplaced = match format {
+            Format::Delimited(..) | Format::Sheet(_) if options.records.is_some() => "--records is for JSON",
+            Format::Delimited(..) | Format::Json(_) if options.sheet.is_some() => "--sheet is for a workbook",
+            _ => return Ok(Self { source, options, format, left_out: None }),
+        };
+        Err(refusal(format!("{misplaced}, and the file is none. Leave the option out.")))
+    }
+
+    fn format_of_text(start: &[u8], source: &Source, options: &ReadOptions) -> Result<Format> {
         if start.iter().take(2).any(|&byte| byte == 0) {
             return Err(refusal("Row 1 is not UTF-8 text. If the file is UTF-16, use --encoding utf-16le."));
         }
         if start.starts_with(b"```") {
             return Err(refusal("Row 1 is a Markdown code fence. Remove it, and the one at the end."));
         }
+        foreign::refuse_markup(start)?;
         let extension = source.extension();
-        let named_json = matches!(extension.as_str(), "json" | "jsonl" | "ndjson");
+        let is_lines = matches!(extension.as_str(), "jsonl" | "ndjson");
         let mut marks = start.iter().filter(|byte| !byte.is_ascii_whitespace());
-        let format = match (marks.next(), marks.next()) {
-            (None, _) if extension == "jsonl" => Format::JsonLines,
-            (None, _) => return Err(refusal("The file is empty.")),
-            (Some(b'['), Some(b'{' | b']')) => Format::JsonArray,
-            (Some(b'{'), Some(b'"' | b'}')) => Format::JsonLines,
-            (Some(b'['), _) if named_json => Format::JsonArray,
-            _ if named_json => Format::JsonLines,
-            _ => Format::Delimited(Layout::find(&start, &extension, &options)?),
+        let is_json = match (marks.next(), marks.next()) {
+            (None, _) if extension != "jsonl" => return Err(refusal("The file is empty.")),
+            (Some(b'['), Some(b'{' | b']')) | (Some(b'{'), Some(b'"' | b'}')) => true,
+            _ => is_lines || matches!(extension.as_str(), "json" | "geojson"),
         };
-        Ok(Self { source, options, format })
+        if is_json {
+            let may_wrap = !is_lines && start.trim_ascii_start().starts_with(b"{");
+            return Place::find(source, options, may_wrap).map(Format::Json);
+        }
+        if options.delimiter.is_none() && options.header_rows.is_none() && options.skip_rows.is_none() {
+            foreign::refuse_prose(start)?;
+        }
+        let (delimiter, layout) = delimited::layout(start, &extension, options)?;
+        Ok(Format::Delimited(delimiter, layout))
     }
 
     /// Reads the file from its start, and returns its headings. A JSON row may add to those of the rows before it.
     pub fn read(&self, mut take: impl FnMut(&Row, &[Heading]) -> Result<()>) -> Result<Vec<Heading>> {
-        let row_bytes = Default::default();
-        let text = self.source.text(self.options.encoding, &self.source.progress, &row_bytes);
+        let (row_bytes, is_sheet) = (Default::default(), matches!(self.format, Format::Sheet(_)));
+        let text =
+            self.source.text(self.options.encoding.filter(|_| !is_sheet), &self.source.progress, &row_bytes);
         let text = text.map_err(|error| unreadable(1, error))?;
-        let mut pass = Pass { options: &self.options, row_bytes: &row_bytes, take: &mut take };
+        let pass = &mut Pass {
+            options: &self.options,
+            row_bytes: &row_bytes,
+            left_out: self.left_out,
+            take: &mut take,
+        };
         match &self.format {
-            Format::Delimited(layout) => {
-                delimited::read(text, layout, &mut pass).map(|()| layout.headings.clone())
+            Format::Delimited(delimiter, layout) => {
+                delimited::read(text, *delimiter, layout, pass).map(|()| layout.headings.clone())
             }
-            Format::JsonArray => json::read(text, true, &mut pass),
-            Format::JsonLines => json::read(text, false, &mut pass),
+            Format::Sheet(layout) => workbook::read(text, layout, pass).map(|()| layout.headings.clone()),
+            Format::Json(place) => json::read(text, place, pass),
         }
+    }
+
+    pub fn leave_out(&mut self, row: u64) {
+        self.left_out = Some(row);
+    }
+
+    /// How far one reading advances the source's progress.
+    pub fn bytes(&self) -> Result<u64> {
+        Ok(self.source.file.metadata().map_err(Error::internal)?.len())
     }
 
     pub fn options(&self) -> &ReadOptions {
@@ -130,16 +178,28 @@ impl Table {
     }
 
     pub fn delimiter(&self) -> Option<u8> {
-        self.layout().map(|layout| layout.delimiter)
+        if let Format::Delimited(delimiter, _) = self.format { Some(delimiter) } else { None }
     }
 
-    /// What was assumed about the header.
+    /// Whether it is rows under a header, as in a spreadsheet.
+    pub fn has_header(&self) -> bool {
+        !matches!(self.format, Format::Json(_))
+    }
+
+    /// What was assumed about where the rows are.
     pub fn note(&self) -> Option<String> {
-        self.layout()?.note.clone()
+        match &self.format {
+            Format::Delimited(_, layout) | Format::Sheet(layout) => layout.note.clone(),
+            Format::Json(place) => place.note.clone(),
+        }
     }
+}
 
-    fn layout(&self) -> Option<&Layout> {
-        if let Format::Delimited(layout) = &self.format { Some(layout) } else { None }
+fn start_of(file: io::Result<impl Read>, bytes: u64) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    match file.and_then(|file| file.take(bytes).read_to_end(&mut start)) {
+        Ok(_) => Ok(start),
+        Err(error) => Err(Error::new(code_of(&error), format!("The file cannot be read: {error}."))),
     }
 }
 
@@ -147,12 +207,13 @@ impl Table {
 struct Pass<'a> {
     options: &'a ReadOptions,
     row_bytes: &'a std::cell::Cell<RowSize>,
+    left_out: Option<u64>,
     take: &'a mut dyn FnMut(&Row, &[Heading]) -> Result<()>,
 }
 
 impl Pass<'_> {
-    fn emit(&mut self, number: u64, cells: Vec<Option<Cell>>, headings: &[Heading]) -> Result<()> {
-        (self.take)(&Row { number, cells, nulls: &self.options.null }, headings)
+    fn emit(&mut self, row: &Row, headings: &[Heading]) -> Result<()> {
+        if self.left_out == Some(row.number) { Ok(()) } else { (self.take)(row, headings) }
     }
 }
 
@@ -191,9 +252,4 @@ fn not_text(row: u64, column: usize, heading: Option<&Heading>, options: &ReadOp
         column + 1,
         options.encoding.map_or("UTF-8", |encoding| encoding.name()),
     ))
-}
-
-/// Whether a file with these columns is an export.
-pub(super) fn is_export(headings: &[Heading]) -> bool {
-    ["_id", "_createdDate"].iter().all(|system| headings.iter().any(|heading| heading.text == *system))
 }

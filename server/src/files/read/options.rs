@@ -2,12 +2,19 @@
 
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8};
+use jiff::tz::TimeZone;
 
 use crate::{files::cells::number::DecimalMark, files::cells::time::DateOrder};
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Reading the file")]
 pub struct ReadOptions {
+    /// The sheet of a workbook [default: the only one that holds anything]
+    #[arg(long, env = "ALLOT_SHEET", value_name = "NAME", allow_hyphen_values = true)]
+    pub sheet: Option<String>,
+    /// Where a JSON file has its rows, as dotted keys; "." for the top, "none" if each object at the top is one row
+    #[arg(long, env = "ALLOT_RECORDS", value_name = "PATH", allow_hyphen_values = true)]
+    pub records: Option<String>,
     /// A text that stands for no value, such as N/A; repeat it for more
     #[arg(long, env = "ALLOT_NULL", value_name = "TEXT", allow_hyphen_values = true)]
     pub null: Vec<String>,
@@ -29,6 +36,9 @@ pub struct ReadOptions {
     /// Whether one and a half is 1.5 or 1,5 [default: found from the file]
     #[arg(long, env = "ALLOT_DECIMAL_MARK", value_name = "MARK", ignore_case = true)]
     pub decimal_mark: Option<DecimalMark>,
+    /// The zone of the file's times, such as America/Chicago [default: the site's]
+    #[arg(long, value_name = "ZONE", value_parser = TimeZone::get)]
+    pub time_zone: Option<TimeZone>,
 }
 
 impl ReadOptions {

@@ -8,7 +8,7 @@ use std::io::{self, BufRead};
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
 /// The width of a spreadsheet.
-const MAX_CELLS: usize = 16_384;
+pub const MAX_CELLS: usize = 16_384;
 
 /// One row of a spreadsheet, which may span lines of the file.
 #[derive(Default)]

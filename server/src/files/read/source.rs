@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use indicatif::{HumanBytes, ProgressBar};
 
 /// One row is held in memory whole, and a stray quote can make a row of all that follows it.
-const ROW_BYTES: u64 = 8 << 20;
+pub(super) const ROW_BYTES: u64 = 8 << 20;
 /// What a row may take once its lists and objects are parsed.
 const PARSED_ROW_BYTES: usize = 64 << 20;
 /// How many times over a row is in memory on its way to the store.
@@ -42,6 +42,16 @@ pub struct Source {
 }
 
 impl Source {
+    /// From the start, and unzipped if the file is gzipped.
+    pub(super) fn bytes(&self, progress: &ProgressBar) -> io::Result<Box<dyn Read + '_>> {
+        (&self.file).rewind()?;
+        let mut stored = BufReader::with_capacity(1 << 16, progress.wrap_read(&self.file));
+        Ok(match stored.fill_buf()? {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(stored)),
+            _ => Box::new(stored),
+        })
+    }
+
     /// `row` counts the bytes of the current row, and is for the reader to reset.
     pub(super) fn text<'a>(
         &'a self,
@@ -49,15 +59,7 @@ impl Source {
         progress: &ProgressBar,
         row: &'a Cell<RowSize>,
     ) -> io::Result<impl BufRead + use<'a>> {
-        (&self.file).rewind()?;
-        let mut stored = BufReader::with_capacity(1 << 16, progress.wrap_read(&self.file));
-        let bytes: Box<dyn Read> = match stored.fill_buf()? {
-            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(stored)),
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                return Err(io::Error::other("it is a workbook or a ZIP archive. Save the sheet as CSV"));
-            }
-            _ => Box::new(stored),
-        };
+        let bytes = self.bytes(progress)?;
         // UTF-8 passes through undecoded, so that a bad byte is refused where it stands and not replaced.
         let text = DecodeReaderBytesBuilder::new()
             .encoding(encoding.filter(|&encoding| encoding != UTF_8))

@@ -2,124 +2,40 @@
 
 use allot_model::FieldType;
 
-use crate::files::cells::number::{DecimalMark, Number};
+use super::evidence::{Evidence, Rivals, Sample};
+use crate::files::cells::apostrophes::Apostrophes;
+use crate::files::cells::number::DecimalMark;
 use crate::files::cells::time::{DateOrder, Moment};
-use crate::files::cells::{Cell, Form, Types};
-
-/// A reading is given up once its misfits outnumber its fits by this many.
-const TIMEOUT: u64 = 100;
-/// More different misfits than this are text in their own right, and not marks for a missing value.
-const MAX_MISFITS: usize = 3;
-
-#[derive(Clone, Debug)]
-pub struct Sample {
-    pub row: u64,
-    pub text: String,
-}
-
-/// How well one way of reading suits a column.
-pub struct Evidence {
-    /// Those that hold every cell that fits.
-    pub types: Types,
-    fits: u64,
-    misfits: u64,
-    examples: Vec<Sample>,
-    /// The first cell that fits only if someone says that it should.
-    pub strained: Option<Sample>,
-}
-
-impl Default for Evidence {
-    fn default() -> Self {
-        Self { types: Types::ALL, fits: 0, misfits: 0, examples: Vec::new(), strained: None }
-    }
-}
-
-impl Evidence {
-    fn add(&mut self, row: u64, text: &str, fit: Option<(Types, bool)>) {
-        let sample = || Sample { row, text: text.to_owned() };
-        if let Some((types, plain)) = fit {
-            self.fits += 1;
-            self.types = self.types & types;
-            if !plain {
-                self.strained.get_or_insert_with(sample);
-            }
-        } else {
-            self.misfits += 1;
-            if self.examples.len() <= MAX_MISFITS && self.examples.iter().all(|example| example.text != text)
-            {
-                self.examples.push(sample());
-            }
-        }
-    }
-
-    fn is_given_up(&self) -> bool {
-        self.misfits > self.fits + TIMEOUT
-    }
-
-    pub fn fits_all(&self) -> bool {
-        self.fits > 0 && self.misfits == 0
-    }
-
-    pub fn is_convincing(&self) -> bool {
-        self.fits_all() && self.strained.is_none()
-    }
-
-    /// The few texts that keep this reading from fitting, if few they are.
-    pub fn obstacles(&self) -> &[Sample] {
-        let few = self.examples.len() <= MAX_MISFITS && self.fits >= self.examples.len() as u64;
-        if few && self.strained.is_none() && !self.is_given_up() { &self.examples } else { &[] }
-    }
-}
-
-/// Two conventions, under which one text may mean different things.
-pub struct Rivals<C> {
-    readings: [(C, Evidence); 2],
-    /// The first cell that both read, but not alike.
-    pub disputed: Option<Sample>,
-}
-
-impl<C: Copy + PartialEq> Rivals<C> {
-    fn new(conventions: [C; 2]) -> Self {
-        Self { readings: conventions.map(|convention| (convention, Evidence::default())), disputed: None }
-    }
-
-    fn add<T: PartialEq>(
-        &mut self,
-        row: u64,
-        text: &str,
-        parse: impl Fn(C) -> Option<T>,
-        fit: fn(&T) -> (Types, bool),
-    ) {
-        if self.readings.iter().all(|(_, evidence)| evidence.is_given_up()) {
-            return;
-        }
-        let values = self.readings.each_mut().map(|(convention, evidence)| {
-            let value = parse(*convention);
-            evidence.add(row, text, value.as_ref().map(fit));
-            value
-        });
-        if matches!(values, [Some(one), Some(other)] if one != other) {
-            self.disputed.get_or_insert_with(|| Sample { row, text: text.to_owned() });
-        }
-    }
-
-    pub fn under(&self, convention: C) -> &Evidence {
-        &self.readings[usize::from(self.readings[1].0 == convention)].1
-    }
-
-    /// The convention that reads more of the cells.
-    pub fn winner(&self) -> Option<C> {
-        let [(first, one), (second, other)] = &self.readings;
-        (one.misfits != other.misfits).then_some(if one.misfits < other.misfits { *first } else { *second })
-    }
-}
+use crate::files::cells::unit::{Amount, Unit};
+use crate::files::cells::{Cell, Types, ticked};
 
 pub struct Looks {
     pub boolean: Evidence,
     pub number: Rivals<DecimalMark>,
+    pub units: Units,
+    pub versions: Versions,
     pub time: Rivals<DateOrder>,
     /// Every cell could be a date that a spreadsheet wrote as a count of days.
     pub serial: bool,
+    pub apostrophes: Apostrophes,
+}
+
+/// The units of those cells that are numbers.
+#[derive(Default)]
+pub struct Units {
+    pub first: Option<(Unit, Sample)>,
+    /// The first number in another unit, and the first but zero that has none.
+    pub differing: Option<Sample>,
+    pub bare: Option<Sample>,
+}
+
+/// Finds numbers such as 1.1 and 1.10 in one column, which are alike as numbers and not as versions.
+#[derive(Default)]
+pub struct Versions {
+    /// For each count of tenths, a bit for either spelling.
+    seen: Vec<u8>,
+    /// The longer of the first such pair.
+    pub clash: Option<String>,
 }
 
 impl Default for Looks {
@@ -127,8 +43,11 @@ impl Default for Looks {
         Self {
             boolean: Evidence::default(),
             number: Rivals::new([DecimalMark::Point, DecimalMark::Comma]),
+            units: Units::default(),
+            versions: Versions::default(),
             time: Rivals::new([DateOrder::Dmy, DateOrder::Mdy]),
             serial: true,
+            apostrophes: Apostrophes::default(),
         }
     }
 }
@@ -136,12 +55,52 @@ impl Default for Looks {
 impl Looks {
     pub fn add(&mut self, row: u64, cell: &Cell) {
         let text = cell.text.trim();
-        let is_boolean = text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false");
-        self.boolean.add(row, text, is_boolean.then_some((Types::of(FieldType::Boolean), true)));
-        let number =
-            |mark| Number::parse(text, if cell.form == Form::Json { DecimalMark::Point } else { mark });
-        self.number.add(row, text, number, |number| (number.types(), number.plain));
+        self.boolean.add(row, text, ticked(text).map(|_| (Types::of(FieldType::Boolean), true)));
+        if !self.number.is_given_up() {
+            let amount = Amount::of(text);
+            let parse = |mark| amount.number(cell.mark(mark));
+            if let Some(number) = self.number.add(row, text, parse, |number| (number.types(), number.plain)) {
+                self.units.add(row, text, amount.unit, number.is_zero());
+                self.versions.add(text);
+            }
+        }
         self.serial = self.serial && Moment::of_serial(text).is_some();
-        self.time.add(row, text, |order| Moment::parse(text, order), |moment| (moment.types(), moment.plain));
+        if !self.time.is_given_up() {
+            self.time.add(
+                row,
+                text,
+                |order| Moment::parse(text, order),
+                |moment| (moment.types(), moment.plain),
+            );
+        }
+    }
+}
+
+impl Units {
+    fn add(&mut self, row: u64, text: &str, unit: Option<Unit>, is_zero: bool) {
+        let sample = || Sample::new(row, text);
+        match (unit, &self.first) {
+            (None, _) if !is_zero => _ = self.bare.get_or_insert_with(sample),
+            (Some(unit), None) => self.first = Some((unit, sample())),
+            (Some(unit), Some((first, _))) if unit != *first => _ = self.differing.get_or_insert_with(sample),
+            _ => {}
+        }
+    }
+}
+
+impl Versions {
+    fn add(&mut self, text: &str) {
+        let Some((major, minor)) = text.split_once('.').filter(|(major, _)| major.len() <= 2) else { return };
+        let (Ok(major), [tenth @ b'1'..=b'9', zero @ ..]) = (major.parse::<usize>(), minor.as_bytes()) else {
+            return;
+        };
+        if matches!(zero, [] | [b'0']) {
+            let tenths = 10 * major + usize::from(tenth - b'0');
+            self.seen.resize(self.seen.len().max(tenths + 1), 0);
+            self.seen[tenths] |= 1 << zero.len();
+            if self.seen[tenths] == 0b11 {
+                self.clash.get_or_insert_with(|| format!("{major}.{}0", tenths % 10));
+            }
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Looks at every cell of a file, and then says how to read each column.
 
+mod evidence;
 mod infer;
 mod loose;
+mod remarks;
 mod typed;
 
 use allot_model::{FieldType, quoted};
@@ -9,12 +11,14 @@ use allot_store::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
-use self::loose::{Looks, Rivals, Sample};
+use self::evidence::{Rivals, Sample};
+use self::loose::Looks;
 use self::typed::Typed;
 use super::cells::number::DecimalMark;
 use super::cells::time::DateOrder;
+use super::cells::unit::UnitKind;
 use super::cells::{Form, Reading, Shape};
-use super::read::{Heading, Row, Table, is_export};
+use super::read::{Heading, Row, Table};
 use super::{argument, refusal};
 
 /// Exact types first: a sum of prices should not end in 0000004.
@@ -30,9 +34,11 @@ struct Column {
 }
 
 pub struct Survey<'a> {
-    table: &'a Table,
+    pub table: &'a Table,
     pub headings: Vec<Heading>,
     pub rows: u64,
+    /// Whether Allot wrote the file.
+    pub is_export: bool,
     first_row: Option<u64>,
     columns: Vec<Column>,
 }
@@ -40,27 +46,30 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Reads the file once, showing each row to `also`.
     pub fn of(table: &'a Table, mut also: impl FnMut(&Row)) -> Result<Self> {
-        let (mut rows, mut columns, mut exported) = (0, Vec::<Column>::new(), None);
+        let (mut rows, mut columns, mut is_export) = (0, Vec::<Column>::new(), false);
         let mut first_row = None;
         let headings = table.read(|row, headings| {
             rows += 1;
             first_row.get_or_insert(row.number);
             columns.resize_with(headings.len(), Column::default);
-            let exported = *exported.get_or_insert_with(|| is_export(headings));
+            is_export |= row.is_export;
             for (index, cell) in row.cells() {
                 let column = &mut columns[index];
                 column.filled += 1;
                 column.looks.add(row.number, cell);
                 match cell.form {
                     Form::Loose => column.has_loose = true,
-                    Form::String | Form::Json => column.typed.add(cell, exported),
+                    Form::String | Form::Json | Form::Number => column.typed.add(cell, row.is_export),
+                }
+                if !row.is_export && table.has_header() {
+                    column.looks.apostrophes.add(&cell.text);
                 }
             }
             also(row);
             Ok(())
         })?;
         columns.resize_with(headings.len(), Column::default);
-        Ok(Self { table, headings, rows, first_row, columns })
+        Ok(Self { table, headings, rows, is_export, first_row, columns })
     }
 
     /// How many rows have a value in the column.
@@ -68,8 +77,9 @@ impl<'a> Survey<'a> {
         self.columns[column].filled
     }
 
-    /// Refuses a column that could be read as `shape` in two ways.
-    pub fn reading(&self, index: usize, shape: Shape, zone: &TimeZone) -> Result<Reading> {
+    /// Refuses a column that could be read as `shape` in two ways. Only if an option has declared that shape may a unit
+    /// such as `kg` be dropped.
+    pub fn reading(&self, index: usize, shape: Shape, is_declared: bool, zone: &TimeZone) -> Result<Reading> {
         let looks = &self.columns[index].looks;
         let (mark, order) = (self.mark(index), self.order(index));
         let dispute = match (&looks.number.disputed, &looks.time.disputed) {
@@ -92,13 +102,19 @@ impl<'a> Survey<'a> {
             )));
         }
         let as_written = looks.number.under(DecimalMark::Point);
+        let unit = looks.units.first.as_ref().map(|(unit, _)| unit);
+        let unit = unit.filter(|unit| {
+            shape.of.is_number() && !shape.list && (is_declared || unit.kind != UnitKind::Other)
+        });
         Ok(Reading {
+            unit: unit.cloned(),
+            apostrophes: looks.apostrophes,
             shape,
             mark: mark.unwrap_or(DecimalMark::Point),
             order: order.unwrap_or(DateOrder::Dmy),
             whole: as_written.is_convincing() && as_written.types.has(FieldType::BigInt),
             serial: looks.serial,
-            zone: zone.clone(),
+            zone: self.table.options().time_zone.as_ref().unwrap_or(zone).clone(),
         })
     }
 
@@ -107,10 +123,14 @@ impl<'a> Survey<'a> {
         self.unique_heading(index).map_or_else(|| (index + 1).to_string(), quoted)
     }
 
+    /// How an option names a column.
+    pub fn header(&self, index: usize) -> String {
+        self.unique_heading(index).map_or_else(|| (index + 1).to_string(), str::to_owned)
+    }
+
     /// The option that gives a column a type, ready for a shell.
     pub fn field_option(&self, index: usize, shape: &str) -> String {
-        let column = self.unique_heading(index).map_or_else(|| (index + 1).to_string(), str::to_owned);
-        format!("--field {}", argument(&format!("{column}={shape}")))
+        format!("--field {}", argument(&format!("{}={shape}", self.header(index))))
     }
 
     fn unique_heading(&self, index: usize) -> Option<&str> {
@@ -120,9 +140,10 @@ impl<'a> Survey<'a> {
     }
 
     fn mark(&self, index: usize) -> Option<DecimalMark> {
-        let number = &self.columns[index].looks.number;
-        // 1.234 is a fraction, except in the files of those who write decimal commas.
-        let has_point = number.disputed.as_ref().is_some_and(|sample| sample.text.contains('.'));
+        let Looks { number, units, .. } = &self.columns[index].looks;
+        // 1.234 is a fraction, except as money, and in the files of those who write decimal commas.
+        let is_money = units.first.as_ref().is_some_and(|(unit, _)| unit.kind == UnitKind::Currency);
+        let has_point = !is_money && number.disputed.as_ref().is_some_and(|sample| sample.text.contains('.'));
         let usual = (has_point && self.table.delimiter() != Some(b';')).then_some(DecimalMark::Point);
         let consensus = || self.consensus(|looks| &looks.number);
         let of_file = || {

@@ -1,4 +1,4 @@
-//! The type of a column whose cells say what they are: one of JSON, or of an export.
+//! The type of a column whose cells say what they are: one of JSON, of a workbook, or of an export.
 
 use allot_model::FieldType;
 use jiff::{Timestamp, civil::Date};
@@ -22,18 +22,21 @@ pub struct Typed {
     types: Types,
     has_lists: bool,
     has_scalars: bool,
+    has_exact_numbers: bool,
 }
 
 impl Default for Typed {
     fn default() -> Self {
-        Self { types: Types::ALL, has_lists: false, has_scalars: false }
+        Self { types: Types::ALL, has_lists: false, has_scalars: false, has_exact_numbers: false }
     }
 }
 
 impl Typed {
     /// An `exported` value gets only a type under which the API returns it exactly as it is.
     pub fn add(&mut self, cell: &Cell, exported: bool) {
-        let types = |cell: &Cell| if exported { exact_types(cell) } else { types(cell) };
+        let types =
+            |cell: &Cell| if exported && cell.form != Form::Number { exact_types(cell) } else { types(cell) };
+        self.has_exact_numbers |= cell.form == Form::Number;
         if cell.form == Form::Json && cell.text.starts_with('[') {
             self.has_lists = true;
             for element in cell.elements().unwrap_or(vec![None]) {
@@ -46,8 +49,13 @@ impl Typed {
     }
 
     pub fn shape(&self) -> Shape {
-        let of =
-            if self.types == Types::ALL { Some(FieldType::String) } else { self.types.first(&PREFERRED) };
+        let of = match self.types.first(&PREFERRED) {
+            _ if self.types == Types::ALL => Some(FieldType::String),
+            Some(FieldType::Float) if self.has_exact_numbers && self.types.has(FieldType::Decimal) => {
+                Some(FieldType::Decimal)
+            }
+            first => first,
+        };
         match of.filter(|_| !(self.has_lists && self.has_scalars)) {
             Some(of) => Shape { list: self.has_lists, ..of.into() },
             None => FieldType::Json.into(),
@@ -57,9 +65,12 @@ impl Typed {
 
 fn types(cell: &Cell) -> Types {
     let text = &*cell.text;
-    if cell.form != Form::Json {
+    if cell.form == Form::String {
+        // As in `2026-03-16`, and as JavaScript prints a time.
         let is_iso = text.as_bytes().get(4) == Some(&b'-');
-        let moment = Moment::parse(text, DateOrder::Dmy).filter(|moment| is_iso && moment.plain);
+        let is_certain =
+            |moment: &Moment| is_iso || moment.has_zone() && text.starts_with(char::is_alphabetic);
+        let moment = Moment::parse(text, DateOrder::Dmy).filter(|moment| moment.plain && is_certain(moment));
         return moment.map_or(Types::NONE, |moment| moment.types()).with(FieldType::String, true);
     }
     match Number::parse(text, DecimalMark::Point) {

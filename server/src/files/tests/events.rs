@@ -1,19 +1,90 @@
 use allot_store::Result;
+use allot_store::metrics::{ClearedRows, FileNote};
 use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp, civil::date};
 use serde_json::json;
 
 use super::{berlin, source};
-use crate::files::events::{Batch, EventColumns, EventFile};
+use crate::files::events::{Batch, EventColumns, EventFile, Next};
 use crate::files::read::{ReadOptions, Table};
 
-fn batches(file: &str, columns: EventColumns) -> Result<Vec<Batch>> {
-    let table = Table::open(source(file.as_bytes()), ReadOptions::default())?;
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+fn survey(file: &str, columns: EventColumns) -> Result<EventFile> {
+    EventFile::survey(
+        Table::open(source(file.as_bytes()), ReadOptions::default())?,
+        "sales",
+        &columns,
+        &berlin(),
+    )
+}
+
+/// Sends the file's next run on this day, and leaves it unfinished in the note.
+fn run(file: &EventFile, note: &mut FileNote, day: i32) -> Result<Vec<Batch>> {
     let mut batches = Vec::new();
-    EventFile::survey(table, "sales", &columns, &berlin())?.batches(|batch| {
-        batches.push(batch);
-        Ok(())
-    })?;
+    match file.next(note, false, Timestamp::UNIX_EPOCH + DAY * day, false)? {
+        Next::Nothing => {}
+        Next::Begin(begun) => {
+            *note = *begun;
+            return run(file, note, day);
+        }
+        Next::Send(run) => file.batches(note, &run, |batch| {
+            batches.push(batch);
+            Ok(())
+        })?,
+    }
     Ok(batches)
+}
+
+fn finish(note: &mut FileNote) {
+    note.done = note.run.take().unwrap().up_to;
+}
+
+fn batches(file: &str, columns: EventColumns) -> Result<Vec<Batch>> {
+    run(&survey(file, columns)?, &mut FileNote::default(), 0)
+}
+
+/// The rows that the next run of a log sends, which has a row for each of these days of January.
+fn rows(days: &[u8], note: &mut FileNote, day: i32) -> Result<Vec<u64>> {
+    let log = format!("at,what\n{}", days.iter().map(|day| format!("2026-01-{day:02} 00:30,tea\n")).join(""));
+    Ok(run(&survey(&log, timed())?, note, day)?.into_iter().flat_map(|batch| batch.rows).collect())
+}
+
+#[test]
+fn only_new_rows_are_sent_however_much_later() {
+    let note = &mut FileNote::default();
+    assert_eq!(rows(&[1, 1], note, 0).unwrap(), [2, 3]);
+    finish(note);
+
+    assert!(rows(&[1, 1], note, 400).unwrap().is_empty());
+    for other in [&[1, 2, 3][..], &[1]] {
+        assert!(rows(other, note, 400).unwrap_err().message.contains("--append"));
+    }
+    assert_eq!(rows(&[1, 1, 1, 2], note, 400).unwrap(), [4, 5]);
+}
+
+#[test]
+fn an_interrupted_run_is_repeated_as_it_was_while_its_ids_are_known() {
+    let note = &mut FileNote::default();
+    rows(&[1, 2], note, 0).unwrap();
+
+    assert!(rows(&[1, 2, 3], note, 7).unwrap_err().message.contains("interrupted"));
+    assert_eq!(rows(&[1, 2, 3], note, 6).unwrap(), [2, 3]);
+    finish(note);
+    assert_eq!(rows(&[1, 2, 3], note, 6).unwrap(), [4]);
+}
+
+#[test]
+fn a_cleared_row_is_sent_by_one_run_only() {
+    let (note, second) = (&mut FileNote::default(), date(2026, 1, 2));
+    rows(&[1, 2, 3], note, 0).unwrap();
+    note.cleared.push(ClearedRows { rows: 3, days: allot_model::DayRange { from: second, to: second } });
+
+    assert_eq!(rows(&[1, 2, 3, 2], note, 1).unwrap(), [2, 4]);
+    finish(note);
+    assert_eq!(rows(&[1, 2, 3, 2], note, 1).unwrap(), [3, 5]);
+    finish(note);
+    assert!(rows(&[1, 2, 3, 2], note, 1).unwrap().is_empty());
 }
 
 fn timed() -> EventColumns {

@@ -67,6 +67,59 @@ fn a_title_that_passes_for_the_header_is_pointed_out() {
 }
 
 #[test]
+fn a_title_may_have_a_date_beside_it_or_stand_in_the_middle() {
+    let table = "name,team,city,desk\nAda,Sales,Leeds,A\nBo,Support,York,B\n";
+    for title in ["Staff list,,,Printed 2026-03-01\n", ",Staff list,,\n"] {
+        let imported = import(format!("{title}{table}"), "");
+        assert_eq!(imported.items, import(table, "").items);
+        imported.assert_notes(&["Row 2 is the header"]);
+    }
+}
+
+#[test]
+fn a_last_row_that_adds_up_the_others_is_no_item() {
+    let table = "day,amount,price\n2026-01-01,10.50,3\n2026-01-02,20.00,4\n2026-01-03,4.50,5\n";
+    for totals in ["Total,35.00,4", "SUMME:,35,", ",35.00,12"] {
+        let imported = import(format!("{table}{totals}\n"), "");
+        assert_eq!(imported.items, import(table, "").items, "{totals}");
+        imported.assert_notes(&["Row 5 looks like a row of totals", "--keep-totals"]);
+    }
+    assert_eq!(import(format!("{table}Total,35,\n"), "keep-totals=true").items[3]["day"], "Total");
+    let no_sum = import(format!("{table}Total,36,\n"), "");
+    assert_eq!(no_sum.items[3]["amount"], "36");
+    no_sum.assert_notes(&["Row 5 looks like a row of totals"]);
+    assert_eq!(import(format!("{table},35,7\n"), "").items[3]["price"], 7);
+}
+
+#[test]
+fn what_is_no_table_is_refused_by_its_name() {
+    let letter = "Dear Sam,\n\nThanks for your order. We will send it on Monday, as we agreed.\n\nBest regards,\nAnn\n";
+    let files: [(&[u8], &str); 10] = [
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "this is a picture"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF", "this is a picture"),
+        (b"RIFF\x24\0\0\0WEBPVP8 ", "this is a picture"),
+        (b"<?xml version=\"1.0\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\"></svg>", "this is a picture"),
+        (b"%PDF-1.7\n", "this is a PDF"),
+        (b"\xef\xbb\xbf<html><table><tr><td>a,b</td></tr></table></html>", "this is a web page"),
+        (b"<table>\n<tr><td>1</td></tr>\n</table>", "this is a web page"),
+        (b"<?xml version=\"1.0\"?><rss></rss>", "this is XML"),
+        (letter.as_bytes(), "like a letter"),
+        (b"Please find the price list attached to this message.", "like a letter"),
+    ];
+    for (file, kind) in files {
+        assert_refused(file, "", &[kind]);
+        assert_refused(file, "encoding=windows-1252", &[kind]);
+    }
+    for table in [
+        "comment\nIt came on time and it was well packed.\nI would order from them again any day.\n",
+        "name, comment\n\nAnn, It came on time and it was well packed.\nBo, I would order from them again.\n",
+        "BMI,<10\n1,2\n3,4\n",
+    ] {
+        assert_eq!(import(table, "").items.as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
 fn headers_become_different_legal_names() {
     let long = "x".repeat(70);
     let file = format!("a b,a_b,Größe (cm),2024,,价格,a b,id,{long},{long}\n1,2,3,4,5,6,7,8,9,10\n");

@@ -1,7 +1,10 @@
 mod events;
 mod exports;
+mod json;
 mod layouts;
+mod products;
 mod values;
+mod workbooks;
 
 use std::io::Write;
 
@@ -31,6 +34,7 @@ fn berlin() -> TimeZone {
 
 #[derive(Debug)]
 struct Imported {
+    /// Without their nulls.
     items: Value,
     /// `name:type` for each column.
     fields: String,
@@ -51,6 +55,7 @@ fn try_import(file: impl AsRef<[u8]>, options: &str) -> Result<Imported> {
         items.extend(batch.items);
         Ok(())
     })?;
+    items.iter_mut().for_each(|item| item.as_object_mut().unwrap().retain(|_, value| !value.is_null()));
     let fields: Vec<_> = plan.targets.iter().map(|it| format!("{}:{}", it.name, it.reading.shape)).collect();
     Ok(Imported { items: items.into(), fields: fields.join(" "), notes: plan.notes.join("\n") })
 }
@@ -58,6 +63,25 @@ fn try_import(file: impl AsRef<[u8]>, options: &str) -> Result<Imported> {
 #[track_caller]
 fn import(file: impl AsRef<[u8]>, options: &str) -> Imported {
     try_import(file, options).unwrap()
+}
+
+impl Imported {
+    #[track_caller]
+    fn assert_notes(&self, mentions: &[&str]) {
+        for mention in mentions {
+            assert!(self.notes.contains(mention), "{:?} does not mention {mention:?}", self.notes);
+        }
+    }
+
+    /// Those of the column `v`.
+    fn values(&self) -> Value {
+        self.items.as_array().unwrap().iter().map(|item| item["v"].clone()).collect()
+    }
+}
+
+/// A table whose column `v` has these cells.
+fn column(cells: &[&str]) -> String {
+    cells.iter().fold("v;w\n".to_owned(), |file, cell| format!("{file}{cell};x\n"))
 }
 
 #[track_caller]

@@ -1,15 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{assert_refused, import};
-
-/// A table whose column `v` has these cells.
-fn column(cells: &[&str]) -> String {
-    cells.iter().fold("v;w\n".to_owned(), |file, cell| format!("{file}{cell};x\n"))
-}
-
-fn values(items: &Value) -> Value {
-    items.as_array().unwrap().iter().map(|item| item["v"].clone()).collect()
-}
+use super::{assert_refused, column, import};
 
 #[test]
 fn a_column_gets_the_narrowest_type_that_loses_nothing() {
@@ -49,7 +40,7 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
     ];
     for (cells, of, expected) in cases {
         let imported = import(column(cells), "");
-        assert_eq!((imported.fields, values(&imported.items)), (format!("v:{of} w:string"), expected));
+        assert_eq!((imported.values(), imported.fields), (expected, format!("v:{of} w:string")));
     }
 }
 
@@ -70,7 +61,7 @@ fn what_only_looks_like_a_number_or_a_date_stays_text() {
     ];
     let dates = ["2026-02-30", "03/04/26", "2026-01-01 00:00:00.123456"];
     for cells in codes.map(|code| ["1", code]).into_iter().chain(dates.map(|date| ["2026-01-01", date])) {
-        assert_eq!(values(&import(column(&cells), "").items), json!(cells));
+        assert_eq!(import(column(&cells), "").values(), json!(cells));
     }
     assert_eq!(import("v,w\n\"1,2\",x\n", "").items[0]["v"], "1,2");
     assert_eq!(import("v,w\n\"1,2\",x\n", "decimal-mark=comma").items[0]["v"], "1.2");
@@ -87,6 +78,98 @@ fn a_late_text_keeps_a_column_as_text_and_is_pointed_out() {
         imported.notes
     );
     assert_eq!(import(&file, "null=#N/A").fields, "v:int w:string");
+}
+
+#[test]
+fn a_few_cells_that_keep_a_column_as_text_are_always_pointed_out() {
+    let errors = column(&["1", "#N/A", "#DIV/0!", "#REF!", "#VALUE!", "2"]);
+    let nulls = ["--null '#N/A' --null '#DIV/0!' --null '#REF!' --null '#VALUE!'"];
+    import(&errors, "").assert_notes(&nulls);
+    assert_eq!(import(&errors, "null=#N/A&null=#DIV/0!&null=#REF!&null=#VALUE!").fields, "v:int w:string");
+
+    let many = vec!["5"; 100];
+    for (few, mention) in [
+        (vec!["tbd", "ask", "none", "?", "soon"], "5 of its cells"),
+        (vec!["007"], "\"007\" in row 2 may be a code"),
+        (vec!["n/a"; 200], "--null n/a"),
+        (vec!["123456789012345678901234567890"], "too long"),
+    ] {
+        import(column(&[few, many.clone()].concat()), "").assert_notes(&[mention]);
+    }
+    import(r#"[{"v": 1}, {"v": "n/a"}]"#, "").assert_notes(&["--null n/a"]);
+    import(r#"[{"v": "19.90"}]"#, "").assert_notes(&["--field v=decimal"]);
+}
+
+#[test]
+fn versions_that_would_be_one_number_are_pointed_out() {
+    import(column(&["1.1", "1.9", "1.10"]), "").assert_notes(&["both 1.1 and 1.10", "--field v=string"]);
+    assert_eq!(import(column(&["1.10", "2.50", "3.25"]), "").notes, "");
+}
+
+#[test]
+fn a_currency_or_a_percentage_may_stand_on_either_side() {
+    let cases: [(&[&str], &str, Value); 9] = [
+        (
+            &["$9", "-$1,200.50", "($3)", "$(4.00)", "$-.50", "0"],
+            "$",
+            json!(["9", "-1200.5", "-3", "-4", "-0.5", "0"]),
+        ),
+        (&["$1,200", "$15"], "$", json!(["1200", "15"])),
+        (&["1.234,50 €", "€ 2,00", "-3\u{a0}€"], "€", json!(["1234.5", "2", "-3"])),
+        (&["R$ 1.234,56"], "R$", json!(["1234.56"])),
+        (&["CHF 1'234.50", "2 CHF"], "CHF", json!(["1234.5", "2"])),
+        (&["1 200 kr"], "kr", json!(["1200"])),
+        (&["$9.99 USD"], "$ USD", json!(["9.99"])),
+        (&["15%", "+0.5 %", "100%", "0"], "%", json!(["0.15", "0.005", "1", "0"])),
+        (&["%12,5"], "%", json!(["0.125"])),
+    ];
+    for (cells, unit, expected) in cases {
+        let imported = import(column(cells), "");
+        assert_eq!((imported.values(), &*imported.fields), (expected, "v:decimal w:string"));
+        imported.assert_notes(&[&format!("\"v\" is in {unit},")]);
+    }
+    assert_eq!(import("v,w\n\"12,50 €\",x\n", "").values(), json!(["12.5"]));
+    assert_refused("v,w\n$1.200,x\n", "", &["--decimal-mark"]);
+}
+
+#[test]
+fn mixed_and_other_units_stay_text_and_say_so() {
+    let cases: [(&[&str], &str); 5] = [
+        (&["$9", "€9"], "its units differ"),
+        (&["15%", "0.2"], "its units differ"),
+        (&["$9", "12"], "If all are in $, use --field v=decimal"),
+        (&["5 kg", "2kg"], "To keep only the numbers, use --field v=decimal"),
+        (&["$5k"], "it has a unit"),
+    ];
+    for (cells, mention) in cases {
+        let imported = import(column(cells), "");
+        assert_eq!(imported.values(), json!(cells));
+        imported.assert_notes(&[mention]);
+    }
+    assert_eq!(import(column(&["5 kg", "2kg"]), "field=v=int").values(), json!([5, 2]));
+    assert_refused(column(&["15%", "0.2"]), "field=v=decimal", &["\"0.2\" in row 3", "in %"]);
+    for codes in [["USD5", "USD6"], ["12B", "14B"]] {
+        assert_eq!(import(column(&codes), "").notes, "");
+    }
+}
+
+#[test]
+fn a_time_may_name_its_weekday_and_its_zone() {
+    for text in [
+        "Mon Mar 16 2026 10:00:00 GMT+0100 (Mitteleuropäische Normalzeit)",
+        "Mon, 16 Mar 2026 09:00:00 GMT",
+        "Monday, March 16, 2026 at 10:00 a.m.",
+        "3/16/2026, 10:00:00\u{202f}AM",
+        "2026/03/16 2:30:00 PM GMT+5:30",
+        "2026/03/16 2:00:00 AM PDT",
+        "2026-03-16 11:00 CEST",
+    ] {
+        assert_eq!(import(column(&[text]), "").values(), json!(["2026-03-16T09:00:00.000Z"]), "{text}");
+    }
+    let ambiguous = column(&["2026/01/15 11:00:00 AM CST"]);
+    assert_refused(&ambiguous, "", &["row 2 is in CST", "--time-zone"]);
+    assert_eq!(import(&ambiguous, "time-zone=America/Chicago").values(), json!(["2026-01-15T17:00:00.000Z"]));
+    assert_eq!(import(&ambiguous, "time-zone=Asia/Shanghai").values(), json!(["2026-01-15T03:00:00.000Z"]));
 }
 
 #[test]
@@ -140,7 +223,7 @@ fn a_declared_type_reads_more_spellings_and_refuses_the_rest() {
         assert_eq!(import(column(&[cell]), &format!("field=v={of}&delimiter=;")).items[0]["v"], expected);
     }
     assert_refused(
-        column(&["1", "12,50 €"]),
+        column(&["$1", "12,50 €"]),
         "field=v=decimal",
         &["things.v: \"12,50 €\" in row 3", "--field v=string"],
     );

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Edit, step::Stepper};
 use crate::catalog::{Queue, SiteRecord, Task, WaitFor};
 use crate::items::partition::Partition;
-use crate::items::write::{Input, Patch};
+use crate::items::write::{ImportedRow, Patch};
 use crate::mongo::{DataKind, Section};
 use crate::site::{JobLock, SiteHandle, Store, Transaction};
 use crate::{Error, Result};
@@ -87,17 +87,17 @@ impl Head {
                 items.into_iter().map(|old| Edit { old: Some(old), new: None }).collect()
             }
             Action::Save { last_field } => {
-                let unpack = |entry: &RawBsonRef<'_>| Input::unpack(*entry, *last_field, partition);
-                let inputs: Vec<_> = entries.iter().map(unpack).try_collect()?;
-                let given = inputs.iter().filter(|input| input.gives_id).map(|input| input.draft.id.as_str());
-                let mut stored = partition.by_id(given.collect(), None).await?;
-                let edit = |input: Input| {
-                    let (id, old) = (input.draft.id.clone(), stored.remove(&input.draft.id));
-                    let draft = input.over(old.as_ref(), &partition.collection)?;
-                    let new = partition.item(draft, Role::Admin).map_err(|error| at(&id, error))?;
-                    Result::<_>::Ok(Edit { old, new: Some(new) })
+                let unpack = |entry: &RawBsonRef<'_>| ImportedRow::unpack(*entry, *last_field, partition);
+                let rows: Vec<_> = entries.iter().map(unpack).try_collect()?;
+                let mut stored =
+                    partition.by_id(rows.iter().filter_map(ImportedRow::given_id).collect(), None).await?;
+                let edit = |row: &ImportedRow| {
+                    let old = stored.remove(row.id());
+                    let Some(draft) = row.over(old.as_ref(), &partition.collection)? else { return Ok(None) };
+                    let new = partition.item(draft, Role::Admin).map_err(|error| at(row.id(), error))?;
+                    Result::<_>::Ok(Some(Edit { old, new: Some(new) }))
                 };
-                inputs.into_iter().map(edit).try_collect()?
+                rows.iter().map(edit).flatten_ok().try_collect()?
             }
         };
         partition.write_edits(&edits, trade).await.map(|()| edits.len() as u64)

@@ -1,64 +1,57 @@
 //! A whole item as a caller gives it, for an insert or a save.
 
 use allot_model::{Collection, Draft, Field, FieldKey, FieldType, Item, quoted, refuse, value};
-use bson::{Bson, RawBsonRef, RawDocumentBuf, doc};
+use bson::Bson;
 use serde_json::Value;
 
-use crate::{Error, Result, items::handle::Items, items::partition::Partition, mongo::clock};
+use crate::{Result, items::handle::Items, mongo::clock};
 
 #[derive(Clone)]
 pub(crate) struct Input {
     pub draft: Draft,
     pub gives_id: bool,
-    gives_owner: bool,
-    gives_created: bool,
+    pub(super) gives_owner: bool,
+    pub(super) gives_created: bool,
+    pub(super) gives_updated: bool,
     /// The references that it gives, as opposed to those that have their defaults.
     references: Vec<FieldKey>,
 }
 
 impl Input {
+    pub(super) fn of(draft: Draft) -> Self {
+        let references = Vec::new();
+        Self {
+            draft,
+            gives_id: false,
+            gives_owner: false,
+            gives_created: false,
+            gives_updated: false,
+            references,
+        }
+    }
+
     /// The item that takes the place of `old`, if there is one.
     pub fn over(self, old: Option<&Item>, collection: &Collection) -> Result<Draft> {
+        Ok(match old {
+            Some(old) => self.replacing(&Draft::of(old, collection)?),
+            None => self.draft,
+        })
+    }
+
+    pub(super) fn replacing(self, old: &Draft) -> Draft {
         let mut draft = self.draft;
-        if let Some(old) = old {
-            let old = Draft::of(old, collection)?;
-            draft.bump_revision(old.revision);
-            if !self.gives_owner {
-                draft.owner = old.owner;
-            }
-            if !self.gives_created {
-                draft.created = old.created;
-            }
+        draft.bump_revision(old.revision);
+        if !self.gives_owner {
+            draft.owner.clone_from(&old.owner);
         }
-        Ok(draft)
+        if !self.gives_created {
+            draft.created = old.created;
+        }
+        draft
     }
 
     pub fn given_references(&self) -> impl Iterator<Item = (FieldKey, &Bson)> {
         self.references.iter().filter_map(|key| Some((*key, self.draft.values.get(key)?)))
-    }
-
-    /// The form in which a bulk write stages it: an item that names no site, and has no copies for indexes.
-    pub fn pack(self) -> Result<RawDocumentBuf> {
-        let key = doc! {"_id": &self.draft.id};
-        let mut packed = self.draft.into_document(key, 0);
-        packed.extend(doc! {"givesId": self.gives_id, "givesOwner": self.gives_owner, "givesCreated": self.gives_created});
-        Ok(packed.try_into()?)
-    }
-
-    /// Fields after `last_field` were added since it was packed, and get their defaults.
-    pub fn unpack(packed: RawBsonRef<'_>, last_field: FieldKey, partition: &Partition) -> Result<Self> {
-        let packed = packed.as_document().ok_or_else(|| Error::internal("a staged input is no document"))?;
-        let mut draft = Draft::of(&Item::new(packed.to_owned()), &partition.collection)?;
-        for field in partition.collection.fields.iter().filter(|field| field.key > last_field) {
-            draft.set(field.key, field.default_value(&partition.store.limits)?);
-        }
-        Ok(Self {
-            draft,
-            gives_id: packed.get_bool("givesId")?,
-            gives_owner: packed.get_bool("givesOwner")?,
-            gives_created: packed.get_bool("givesCreated")?,
-            references: Vec::new(),
-        })
     }
 }
 
@@ -75,13 +68,7 @@ impl Items {
             values: Default::default(),
             newer_pairs: Vec::new(),
         };
-        let mut input = Input {
-            draft,
-            gives_id: false,
-            gives_owner: false,
-            gives_created: false,
-            references: Vec::new(),
-        };
+        let mut input = Input::of(draft);
         let mut known = 0;
         for field in &self.collection.fields {
             let value =
@@ -122,7 +109,10 @@ impl Items {
                 input.gives_created = !json.is_null();
                 input.draft.created = date()?.unwrap_or(input.draft.created);
             }
-            "_updatedDate" => input.draft.updated = date()?.unwrap_or(input.draft.updated),
+            "_updatedDate" => {
+                input.gives_updated = !json.is_null();
+                input.draft.updated = date()?.unwrap_or(input.draft.updated);
+            }
             _ => refuse!(BadInput, "It is no field that can be written."),
         }
         Ok(())

@@ -6,10 +6,11 @@ mod patch;
 mod put;
 mod references;
 mod rewrite;
+mod row;
 mod send;
 
-pub(crate) use self::input::Input;
 pub use self::patch::{Patch, PatchInput};
 pub use self::put::OnConflict;
 pub(crate) use self::rewrite::WriteAction;
+pub(crate) use self::row::ImportedRow;
 pub(crate) use self::send::Ids;

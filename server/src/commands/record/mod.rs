@@ -1,43 +1,39 @@
 //! `allot record`
 
-use std::collections::BTreeSet;
+mod recorder;
+mod send;
+
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use futures::{StreamExt, TryStreamExt};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::{recorder::Recorder, send::Totals};
 use super::client::{Client, Failure};
 use super::connection::Connection;
 use super::print;
 use super::progress::{self, counted};
-use crate::files::events::{Batch, EventColumns, EventFile};
+use crate::files::events::{EventColumns, EventFile};
 use crate::files::read::{ReadOptions, Source, Table};
-
-const CALLS_IN_FLIGHT: usize = 4;
-/// How long a batch is sent again while the server is away or busy. Its id makes that safe.
-const TIMEOUT: Duration = Duration::from_secs(60);
-const REJECTIONS_SHOWN: usize = 10;
 
 /// Record the rows of files as a metric's events
 ///
-/// Every file is checked before any event is sent. Running it again on the same file within 7 days counts
-/// nothing twice, so an interrupted run can simply be repeated.
+/// Every file is checked before any event is sent. The metric remembers how much of each file it has, so a
+/// file that has grown, or a run that was interrupted, can simply be recorded again.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   allot record orders.csv.gz --site shop --metric sales --at Date --user Customer --value Total --segment Country
   allot record visits-*.jsonl --site blog --metric views --at time --segment path --users-by path")]
 pub struct Record {
-    /// CSV, TSV, a JSON array or JSON Lines, gzipped or not
+    /// CSV, TSV, JSON or JSON Lines, gzipped or not; or a workbook: .xlsx, .xls or .ods
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The site's id
@@ -49,6 +45,9 @@ pub struct Record {
     /// A segment whose values also count their distinct users; repeat it for more
     #[arg(long, env = "ALLOT_USERS_BY", value_name = "SEGMENT", requires = "user")]
     users_by: Vec<String>,
+    /// Count every row of a file that resembles a recorded one, but is not that file or its continuation
+    #[arg(long, env = "ALLOT_APPEND", value_parser = clap::builder::BoolishValueParser::new())]
+    append: bool,
     #[command(flatten)]
     columns: EventColumns,
     #[command(flatten)]
@@ -57,40 +56,30 @@ pub struct Record {
     connection: Connection,
 }
 
-#[derive(Deserialize)]
-struct Outcome {
-    recorded: u64,
-    duplicates: u64,
-    rejected: Vec<Rejection>,
-}
-
-#[derive(Deserialize)]
-struct Rejection {
-    index: usize,
-    code: String,
-    message: String,
-}
-
-#[derive(Default)]
-struct Totals {
-    recorded: u64,
-    duplicates: u64,
-    rejected: u64,
-    /// The first rejections, by file and row.
-    examples: BTreeSet<(PathBuf, u64, String)>,
-}
-
 impl Record {
     pub async fn run(self) -> Result<()> {
         if let Some(stray) = self.users_by.iter().find(|name| !self.columns.segments.contains(name)) {
             bail!("--users-by {stray} needs --segment {stray}");
         }
         let (client, site) = self.connection.site(self.site.as_deref(), None).await?;
+        if !site.is_admin() && !self.append {
+            let message = "Only admins can ask what was recorded before. To count every row all the same, use --append.";
+            return Err(Failure::new("FORBIDDEN", message.to_owned()).into());
+        }
+        let recorder = Recorder {
+            client: &client,
+            metric: &self.metric,
+            append: self.append,
+            is_admin: site.is_admin(),
+        };
         let zone = TimeZone::get(&site.time_zone)?;
         let bar = progress::bar("Checking", 0);
         let check =
             |path: &PathBuf| self.check(path, &zone, &bar).with_context(|| path.display().to_string());
         let files: Vec<_> = tokio::task::block_in_place(|| self.files.iter().map(check).try_collect())?;
+        for (path, file) in self.files.iter().zip(&files) {
+            recorder.plan(file).await.with_context(|| path.display().to_string())?;
+        }
         if site.is_admin() {
             self.define(&client).await?;
         }
@@ -98,34 +87,48 @@ impl Record {
         bar.set_length(bar.length().unwrap_or(0) / 2);
         bar.set_message("Recording");
         bar.reset();
-        let mut totals = Totals::default();
+        let (mut totals, mut rows) = (Totals::default(), 0);
         for (path, file) in self.files.iter().zip(files) {
-            send(&client, file, path, &mut totals).await.with_context(|| {
-                let recorded = counted(totals.recorded, "event");
-                format!(
-                    "stopped after {recorded}. The same command records the rest, and counts nothing twice"
-                )
+            rows += file.all.rows;
+            let rejected_before = recorder.record(path, file.into(), &mut totals).await.map_err(|error| {
+                let rest = if Failure::is_passing(&error) {
+                    ". The same command records the rest, and counts nothing twice"
+                } else {
+                    ""
+                };
+                error.context(format!(
+                    "{}: stopped after {}{rest}",
+                    path.display(),
+                    counted(totals.recorded, "event")
+                ))
             })?;
+            if rejected_before > 0 {
+                let (path, rejected) = (path.display(), counted(rejected_before.into(), "row"));
+                bar.suspend(|| {
+                    eprintln!("note: {path}: An earlier run had {rejected} rejected, which it skips.")
+                });
+            }
         }
         bar.finish_and_clear();
-        self.report(&totals)
+        self.report(rows, &totals)
     }
 
     fn check(&self, path: &Path, zone: &TimeZone, bar: &ProgressBar) -> Result<EventFile> {
-        let file = rereadable(path)?;
-        bar.inc_length(2 * file.metadata()?.len());
         let source = Source {
-            file,
+            file: rereadable(path)?,
             name: path.display().to_string(),
             max_bytes: u64::MAX,
             progress: bar.clone(),
             account: None,
         };
-        let checked = Table::open(source, self.options.clone())
-            .and_then(|table| EventFile::survey(table, &self.metric, &self.columns, zone))
-            .and_then(|file| file.batches(|_| Ok(())).map(|()| file));
-        let file = checked.map_err(Failure::from)?;
-        if let Some(note) = file.note() {
+        let checked = || {
+            let table = Table::open(source, self.options.clone())?;
+            bar.inc_length(2 * table.bytes()?);
+            let file = EventFile::survey(table, &self.metric, &self.columns, zone)?;
+            file.check().and(Ok(file))
+        };
+        let file = checked().map_err(Failure::from)?;
+        for note in &file.notes {
             bar.suspend(|| eprintln!("note: {}: {note}", path.display()));
         }
         Ok(file)
@@ -158,8 +161,8 @@ impl Record {
         Ok(())
     }
 
-    fn report(&self, totals: &Totals) -> Result<()> {
-        let skipped = match totals.duplicates {
+    fn report(&self, rows: u64, totals: &Totals) -> Result<()> {
+        let skipped = match rows.saturating_sub(totals.recorded + totals.rejected) {
             0 => String::new(),
             duplicates => format!(", and skipped {}", counted(duplicates, "duplicate")),
         };
@@ -170,8 +173,7 @@ impl Record {
                 .iter()
                 .map(|(path, row, why)| format!("  {}, row {row}: {why}", path.display()));
             bail!(
-                "the server rejected {}. Record those from a file of their own: an edited file is a new one, \
-                 and all of its rows count again.\n{}",
+                "the server rejected {}. Correct those, and record them from a file of their own.\n{}",
                 counted(totals.rejected, "row"),
                 rows.format("\n"),
             );
@@ -189,39 +191,4 @@ fn rereadable(path: &Path) -> io::Result<File> {
     let mut copy = tempfile::tempfile()?;
     io::copy(&mut file, &mut copy)?;
     Ok(copy)
-}
-
-async fn send(client: &Client, file: EventFile, path: &Path, totals: &mut Totals) -> Result<()> {
-    let batches = crate::files::stream(move |take| file.batches(take));
-    let calls = batches.map(|batch| async { call(client, batch.map_err(Failure::from)?).await });
-    let mut outcomes = std::pin::pin!(calls.buffer_unordered(CALLS_IN_FLIGHT));
-    while let Some((rows, outcome)) = outcomes.try_next().await? {
-        totals.recorded += outcome.recorded;
-        totals.duplicates += outcome.duplicates;
-        for Rejection { index, code, message } in outcome.rejected {
-            totals.rejected += 1;
-            let row = *rows.get(index).context("the server rejected an event that was not sent")?;
-            totals.examples.insert((path.to_owned(), row, format!("{code}  {message}")));
-            if totals.examples.len() > REJECTIONS_SHOWN {
-                totals.examples.pop_last();
-            }
-        }
-    }
-    Ok(())
-}
-
-async fn call(client: &Client, batch: Batch) -> Result<(Vec<u64>, Outcome)> {
-    const RECORD: &str = "mutation($events: [EventInput!]!, $batchId: ID) {
-        recordEvents(events: $events, batchId: $batchId) { recorded duplicates rejected { index code message } }
-    }";
-    let (deadline, mut pause) = (Instant::now() + TIMEOUT, Duration::from_millis(100));
-    loop {
-        match client.graphql(RECORD, &batch).await {
-            Err(error) if Failure::is_passing(&error) && Instant::now() < deadline => {
-                tokio::time::sleep(pause).await
-            }
-            outcome => return Ok((batch.rows, outcome?)),
-        }
-        pause = (pause * 2).min(Duration::from_secs(2));
-    }
 }

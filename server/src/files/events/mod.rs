@@ -1,13 +1,17 @@
 //! A file's rows as events.
 
+mod runs;
+
 use allot_model::{FieldType, quoted};
 use allot_store::Result;
+use allot_store::metrics::{ClearedRows, FileNote, FileRun, FirstRows};
 use clap::Args;
-use jiff::tz::TimeZone;
+use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+pub use self::runs::Next;
 use super::cells::Reading;
 use super::read::{Row, Table, find_column};
 use super::survey::Survey;
@@ -45,7 +49,7 @@ pub struct EventColumns {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Batch {
-    /// The same for the same rows of the same file, however it is named, zipped or delimited.
+    /// The same for the same rows of the same run.
     pub batch_id: String,
     pub events: Vec<Value>,
     #[serde(skip)]
@@ -62,26 +66,51 @@ struct Part {
 pub struct EventFile {
     table: Table,
     metric: String,
-    fingerprint: String,
+    /// The site's, whose days are the ones that are cleared.
+    zone: TimeZone,
+    pub all: FirstRows,
+    /// What it is looked up by: a hash of its first row, and one of its last.
+    pub start_id: String,
+    pub end_id: String,
+    /// Whether every row has an id.
+    has_ids: bool,
     parts: Vec<Part>,
     segments: Vec<Part>,
+    pub notes: Vec<String>,
+}
+
+/// A hash of rows' cells, and so the same however their file is named, zipped or delimited.
+#[derive(Clone, Default)]
+struct RowHash(Sha256);
+
+impl RowHash {
+    fn add(&mut self, row: &Row) {
+        for text in row.texts() {
+            self.0.update((text.len() as u64).to_le_bytes());
+            self.0.update(text);
+        }
+        self.0.update(u64::MAX.to_le_bytes());
+    }
+
+    fn finish(&self, last: &str) -> String {
+        hex::encode(&self.0.clone().chain_update(last).finalize()[..16])
+    }
 }
 
 impl EventFile {
     /// Reads the file once, to learn how its times and numbers are written.
     pub fn survey(table: Table, metric: &str, columns: &EventColumns, zone: &TimeZone) -> Result<Self> {
-        let mut digest = Sha256::new();
+        let (mut all, mut first, mut last) = (RowHash::default(), None, RowHash::default());
         let survey = Survey::of(&table, |row| {
-            for text in row.texts() {
-                digest.update((text.len() as u64).to_le_bytes());
-                digest.update(text);
-            }
-            digest.update(u64::MAX.to_le_bytes());
+            all.add(row);
+            first.get_or_insert_with(|| all.clone());
+            last = RowHash::default();
+            last.add(row);
         })?;
         let part = |option: &str, key: &str, wanted: &str, of: FieldType| {
             let column = find_column(&survey.headings, wanted, option)?;
             // Events cannot be taken back, so a column of numbers named by mistake must not pass for days.
-            let reading = Reading { serial: false, ..survey.reading(column, of.into(), zone)? };
+            let reading = Reading { serial: false, ..survey.reading(column, of.into(), false, zone)? };
             Ok(Part { key: key.to_owned(), column, title: survey.title(column), reading })
         };
         let parts = [
@@ -93,34 +122,73 @@ impl EventFile {
         ];
         let parts = parts.into_iter().filter_map(|(key, wanted, of)| Some(part(key, key, wanted?, of)));
         let segments = columns.segments.iter().map(|name| part("segment", name, name, FieldType::String));
-        let (parts, segments) = (parts.collect::<Result<_>>()?, segments.collect::<Result<_>>()?);
-        let fingerprint = hex::encode(&digest.chain_update(metric).finalize()[..16]);
-        Ok(Self { table, metric: metric.to_owned(), fingerprint, parts, segments })
+        let (parts, segments): (Vec<_>, Vec<_>) =
+            (parts.collect::<Result<_>>()?, segments.collect::<Result<_>>()?);
+        let remarks =
+            parts.iter().chain(&segments).flat_map(|part| survey.remarks(part.column, &part.reading, true));
+        Ok(Self {
+            metric: metric.to_owned(),
+            zone: zone.clone(),
+            all: FirstRows { rows: survey.rows, digest: all.finish(metric) },
+            start_id: first.unwrap_or_default().finish("start"),
+            end_id: last.finish("end"),
+            has_ids: parts.iter().any(|part| part.key == "id" && survey.filled(part.column) == survey.rows),
+            notes: table.note().into_iter().chain(remarks).collect(),
+            parts,
+            segments,
+            table,
+        })
     }
 
-    pub fn note(&self) -> Option<String> {
-        self.table.note()
+    /// Reads the file again, and refuses a row that is no event.
+    pub fn check(&self) -> Result<()> {
+        self.table.read(|row, _| self.event(row).map(drop)).map(drop)
     }
 
-    /// Reads the file again.
-    pub fn batches(&self, mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+    /// Reads the file again, for the rows of a run. `note` is the one that it is the run of.
+    pub fn batches(
+        &self,
+        note: &FileNote,
+        run: &FileRun,
+        mut take: impl FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
         let mut numbers = 1_u64..;
         let mut empty = || {
-            let batch_id = format!("{}-{}", self.fingerprint, numbers.next().unwrap_or_default());
+            let batch_id = format!("{}-{}", run.id, numbers.next().unwrap_or_default());
             Batch { batch_id, events: Vec::new(), rows: Vec::new() }
         };
-        let (mut batch, mut bytes) = (empty(), 0);
+        let mut send = |batch: Batch| if batch.rows.is_empty() { Ok(()) } else { take(batch) };
+        let (mut batch, mut count, mut rows, mut bytes) = (empty(), 0, 0, 0);
         self.table.read(|row, _| {
-            batch.events.push(self.event(row)?);
-            batch.rows.push(row.number);
-            bytes += row.bytes();
-            if batch.rows.len() == BATCH_ROWS || bytes > BATCH_BYTES {
-                bytes = 0;
-                take(std::mem::replace(&mut batch, empty()))?;
+            count += 1;
+            let is_new = count > note.done.rows;
+            if count > run.up_to.rows || !is_new && run.cleared.is_empty() {
+                return Ok(());
+            }
+            let event = self.event(row)?;
+            if !is_new && !self.is_cleared(&event, count, &run.cleared) {
+                return Ok(());
+            }
+            // What was cleared since the run began is left to the next, but keeps its place in the batches.
+            if !self.is_cleared(&event, count, &note.cleared) {
+                batch.events.push(event);
+                batch.rows.push(row.number);
+            }
+            (rows, bytes) = (rows + 1, bytes + row.bytes());
+            if rows == BATCH_ROWS || bytes > BATCH_BYTES {
+                (rows, bytes) = (0, 0);
+                send(std::mem::replace(&mut batch, empty()))?;
             }
             Ok(())
         })?;
-        if batch.rows.is_empty() { Ok(()) } else { take(batch) }
+        send(batch)
+    }
+
+    /// `nth` counts the rows from 1.
+    fn is_cleared(&self, event: &Value, nth: u64, cleared: &[ClearedRows]) -> bool {
+        let day = || Some(self.zone.to_datetime(event["at"].as_str()?.parse::<Timestamp>().ok()?).date());
+        let Some(day) = (!cleared.is_empty()).then(day).flatten() else { return false };
+        cleared.iter().any(|ClearedRows { rows, days }| nth <= *rows && (days.from..=days.to).contains(&day))
     }
 
     fn event(&self, row: &Row) -> Result<Value> {
@@ -143,10 +211,10 @@ fn values(parts: &[Part], row: &Row) -> Result<Map<String, Value>> {
         let Some(cell) = row.cell(*column).filter(|cell| !cell.text.is_empty()) else { continue };
         let value = reading.value(cell).ok_or_else(|| {
             refusal(format!(
-                "{} in row {}, column {title}, is not {}. If it stands for no value, use --null {}.",
+                "{} in row {}, column {title}, {}. If it stands for no value, use --null {}.",
                 quoted(&cell.text),
                 row.number,
-                reading.expectation(),
+                reading.fault(&cell.text),
                 argument(&cell.text),
             ))
         })?;
