@@ -116,7 +116,7 @@ async fn a_file_that_resembles_a_recorded_one_is_refused_until_it_is_appended() 
     let edited = LOG.replace("02 09:00,tea", "02 09:00,coffee");
     let newest_first = LOG.replace("what\n", "what\n2024-01-02 10:00,tea\n");
 
-    for (file, fault) in [(&edited, "and then differs"), (&newest_first, "It ends like")] {
+    for (file, fault) in [(&edited, "and then differs"), (&newest_first, "end like")] {
         let refused = record(&site, file, "").await;
         assert!(refused.failure().contains(fault) && refused.failure().contains("--append"), "{refused:?}");
     }
@@ -125,6 +125,24 @@ async fn a_file_that_resembles_a_recorded_one_is_refused_until_it_is_appended() 
         record(&site, &edited, options).await.output();
         assert_eq!(count(&site).await, 4);
     }
+}
+
+#[tokio::test]
+async fn recorded_events_are_known_in_another_file() {
+    let site = TestApp::shared().await.site().await;
+    let (first, second) = ("a,2024-01-01,1\nb,2024-01-01,2\n", "c,2024-01-02,4\nd,2024-01-02,8\n");
+    for rows in [first, second] {
+        record(&site, &format!("n,when,v\n{rows}"), "--value v").await.output();
+    }
+    let others = [
+        format!("n,when,v\n{first}{second}e,2024-01-02,16\n"),
+        "v;when\n1,00;1 Jan 2024\n2,00;1 Jan 2024\n".to_owned(),
+    ];
+
+    for file in others {
+        assert!(record(&site, &file, "--value v").await.failure().contains("another file"));
+    }
+    assert_eq!(sales(&site, "total { sum }").await["total"]["sum"], "15");
 }
 
 #[tokio::test]
@@ -154,7 +172,7 @@ async fn rows_count_again_once_their_day_is_cleared_or_their_metric_removed() {
     }
     site.app.at_rest().await;
     let notes = site.app.stored(bson::doc! {"_id": {"$regex": format!("^{}.*@file@", site.id)}}).await;
-    assert_eq!(notes.len(), 2, "one for the start and one for the end: {notes:?}");
+    assert_eq!(notes.len(), 3, "the file's own, and two marks: {notes:?}");
 }
 
 #[tokio::test]

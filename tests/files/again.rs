@@ -80,9 +80,9 @@ async fn a_required_field_is_asked_only_of_new_items() {
 #[tokio::test]
 async fn rows_without_ids_are_refused_until_they_are_matched_or_appended() {
     let admin = TestApp::shared().await.site().await.admin();
-    let file = "Album,TrackId,Price\n1,1,0.99\n1,2,0.99\n";
+    let file = "TrackId,Album,Price\n1,1,0.99\n2,1,0.99\n";
     import(&admin, "tracks", "", file).await;
-    let changed = "Album,TrackId,Price\n1,1,1.49\n1,2,0.99\n2,3,0.99\n";
+    let changed = "TrackId,Album,Price\n1,1,1.49\n2,1,0.99\n3,2,0.99\n";
 
     for options in ["", "id=TrackId", "dry-run=true"] {
         assert_refused(
@@ -94,13 +94,14 @@ async fn rows_without_ids_are_refused_until_they_are_matched_or_appended() {
     assert_eq!(counts(&import(&admin, "tracks", "match=TrackId", changed).await), [1, 1, 1]);
     let remembering = import(&admin, "tracks", "", changed).await;
     assert_eq!((counts(&remembering), &remembering.body["match"]), ([0, 0, 3], &json!("TrackId")));
-    assert_eq!(counts(&import(&admin, "tracks", "append=true", file).await), [2, 0, 0]);
+    assert_eq!(counts(&import(&admin, "tracks", "append=true", format!("{changed},3,1\n")).await), [1, 0, 3]);
+    assert_eq!(counts(&import(&admin, "tracks", "append=true&id=none", file).await), [2, 0, 0]);
     assert_refused(
         &import(&admin, "tracks", "", file).await,
         "CONFLICT",
         &["Row 2", "Several items have the TrackId 1"],
     );
-    assert_eq!(count(&admin, "tracks").await, 5);
+    assert_eq!(count(&admin, "tracks").await, 6);
 }
 
 #[tokio::test]
@@ -136,12 +137,47 @@ async fn a_match_that_could_go_wrong_stores_nothing() {
 #[tokio::test]
 async fn lines_of_orders_are_not_doubled() {
     let admin = TestApp::shared().await.site().await.admin();
-    let file = "Name,Id,Lineitem price\n#7,900,10.00\n#7,,20.00\n";
+    let file = "Name,Id,Lineitem sku\n#7,900,lamp\n#7,,desk\n";
 
     let answers = [import(&admin, "orders", "", file).await, import(&admin, "orders", "", file).await];
 
-    assert_refused(&answers[1], "BAD_INPUT", &["--append"]);
-    assert_eq!(items(&admin, "orders", "Id").await, json!([{"Id": 900}, {"Id": null}]));
+    assert_refused(&answers[1], "BAD_INPUT", &["--append", "several"]);
+    let next = format!("{file}#8,901,lamp\n#8,,\n");
+    assert_eq!(
+        counts(&import(&admin, "orders", "match=Name&match=Lineitem sku", next.clone()).await),
+        [2, 0, 2]
+    );
+    assert_eq!(counts(&import(&admin, "orders", "", next).await), [0, 0, 4]);
+    assert_eq!(
+        items(&admin, "orders", "Id").await,
+        json!([{"Id": 900}, {"Id": null}, {"Id": 901}, {"Id": null}])
+    );
+}
+
+#[tokio::test]
+async fn the_same_items_under_other_keys_are_refused() {
+    let site = TestApp::shared().await.site().await;
+    let cases = [
+        ("", "id,name\n007,Lamp\n008,Desk\n", "id,name\n7,Lamp\n8,Desk\n"),
+        ("", "name\nLamp\nDesk\n", "id,name\n1,Lamp\n2,Desk\n"),
+        ("match=sku", "sku,name\n'0012,Lamp\n'0013,Desk\n", "sku,name\n'0012,Lamp\n'0013,Desk\n14,Mug\n"),
+    ];
+    for ((options, first, second), collection) in cases.into_iter().zip(["a", "b", "c"]) {
+        import(&site.admin(), collection, options, first).await;
+
+        assert_refused(
+            &import(&site.admin(), collection, "", second).await,
+            "BAD_INPUT",
+            &["--match name", "--append"],
+        );
+        assert_eq!(count(&site.admin(), collection).await, 2);
+    }
+    assert_eq!(counts(&import(&site.admin(), "a", "", "id,name\n009,Lamp\n010,Mug\n").await), [2, 0, 0]);
+
+    let file = "sku,stock\nA,1\n";
+    import(&site.admin(), "d", "", file).await;
+    import(&site.sandbox().admin(), "d", "id=sku", file).await;
+    assert_refused(&import(&site.admin(), "d", "", file).await, "BAD_INPUT", &["--match sku"]);
 }
 
 #[tokio::test]

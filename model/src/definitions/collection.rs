@@ -35,7 +35,7 @@ pub struct Collection {
 pub enum ImportKey {
     /// The column with this header holds the ids.
     Id(String),
-    Field(FieldKey),
+    Fields(Vec<FieldKey>),
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

@@ -30,6 +30,8 @@ pub struct FileNote {
     pub cleared: Vec<ClearedRows>,
     /// When the first row was sent, if every row had an id.
     pub ids_since: Option<Timestamp>,
+    /// In a note that only marks some events as recorded, the id of the file that they came from.
+    pub source: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

@@ -124,8 +124,7 @@ impl Record {
         let checked = || {
             let table = Table::open(source, self.options.clone())?;
             bar.inc_length(2 * table.bytes()?);
-            let file = EventFile::survey(table, &self.metric, &self.columns, zone)?;
-            file.check().and(Ok(file))
+            EventFile::survey(table, &self.metric, &self.columns, zone)
         };
         let file = checked().map_err(Failure::from)?;
         for note in &file.notes {

@@ -7,10 +7,11 @@ use allot_store::metrics::{FileLookup, FileNote, FileRun};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use reqwest::Method;
+use tokio::task::block_in_place;
 
 use super::send::{Totals, persevere, send};
 use crate::commands::client::{Client, Failure};
-use crate::files::events::{EventFile, Next};
+use crate::files::events::{EventFile, Known, Next};
 
 pub struct Recorder<'a> {
     pub client: &'a Client,
@@ -23,11 +24,18 @@ pub struct Recorder<'a> {
 impl Recorder<'_> {
     /// The file's note, if one can be kept, and what to do next.
     pub async fn plan(&self, file: &EventFile) -> Result<(Option<FileNote>, Next)> {
-        let FileLookup { now, note } = self.read(&file.start_id).await?;
-        let is_end_known = self.read(&file.end_id).await?.note.is_some_and(|end| end.version > 0);
-        let known = note.clone().unwrap_or_default();
-        let next = tokio::task::block_in_place(|| file.next(&known, is_end_known, now, self.append));
-        Ok((note, next.map_err(Failure::from)?))
+        let (FileLookup { now, note }, append) = (self.read(&file.id).await?, self.append);
+        let own = note.clone().unwrap_or_default();
+        let next = block_in_place(|| file.next(Known { note: &own, now, append })).map_err(Failure::from)?;
+        if let Next::Begin(begun) = &next {
+            for mark in
+                block_in_place(|| file.marks(begun.done.rows, file.all.rows)).map_err(Failure::from)?
+            {
+                let note = &self.read(&mark).await?.note.unwrap_or_default();
+                file.check_mark(Known { note, now, append }).map_err(Failure::from)?;
+            }
+        }
+        Ok((note, next))
     }
 
     /// Returns how many of the file's rows earlier commands saw rejected.
@@ -39,7 +47,7 @@ impl Recorder<'_> {
                 *rejected_before.get_or_insert(note.as_ref().map_or(0, |note| note.rejected));
             match (note, next) {
                 (_, Next::Nothing) => return Ok(rejected_before),
-                (Some(_), Next::Begin(begun)) => _ = self.write(&file.start_id, &begun).await?,
+                (Some(_), Next::Begin(begun)) => _ = self.write(&file.id, &begun).await?,
                 (Some(note), Next::Send(run)) => {
                     let (accepted, rejected) = (totals.accepted, totals.rejected);
                     send(self.client, (path, file.clone()), (note.clone(), run.clone()), totals).await?;
@@ -47,7 +55,7 @@ impl Recorder<'_> {
                     if accepted == 0 && rejected > 0 {
                         return self.end(&file, &run, None).await.and(Ok(rejected_before));
                     }
-                    self.write(&file.end_id, &FileNote::default()).await?;
+                    self.mark(&file, note.done.rows, &run).await?;
                     let ended = self.end(&file, &run, Some(rejected)).await?;
                     ensure!(
                         ended.is_none_or(|ended| ended.cleared == note.cleared),
@@ -66,11 +74,21 @@ impl Recorder<'_> {
         }
     }
 
+    /// A mark that is there already stays as it is.
+    async fn mark(&self, file: &EventFile, after: u64, run: &FileRun) -> Result<()> {
+        let ids_since = file.has_ids.then_some(run.began);
+        let note = FileNote { source: Some(file.id.clone()), ids_since, ..FileNote::default() };
+        for mark in block_in_place(|| file.marks(after, run.up_to.rows)).map_err(Failure::from)? {
+            self.write(&mark, &note).await?;
+        }
+        Ok(())
+    }
+
     /// Notes that a run has sent its rows, of which so many were rejected; or, with None, that it stored nothing.
     /// Returns the note, unless another command has ended the run.
     async fn end(&self, file: &EventFile, run: &FileRun, rejected: Option<u64>) -> Result<Option<FileNote>> {
         loop {
-            let note = self.read(&file.start_id).await?.note;
+            let note = self.read(&file.id).await?.note;
             let Some(mut note) = note.filter(|note| note.run.as_ref() == Some(run)) else { return Ok(None) };
             note.run = None;
             match rejected {
@@ -80,7 +98,7 @@ impl Recorder<'_> {
                 }
                 None => note.cleared.extend(&run.cleared),
             }
-            if self.write(&file.start_id, &note).await? {
+            if self.write(&file.id, &note).await? {
                 return Ok(Some(note));
             }
         }

@@ -22,6 +22,10 @@ impl Apostrophes {
         self.before_a_number && !self.lacking_before_a_number
     }
 
+    pub fn are_mixed(self) -> bool {
+        self.before_a_number && self.lacking_before_a_number
+    }
+
     /// Before other text, an apostrophe is only dropped if the whole column has them.
     pub fn dropped_from(self, text: &str) -> &str {
         let is_guard = |rest: &&str| self.are_guards() && (!self.lacking_before_text || is_digits(rest));

@@ -34,7 +34,7 @@ impl Reading {
         }
         if cell.form != Form::Json && !cell.text.starts_with('[') {
             let typed = cell.text.split([',', ';']).map(str::trim).filter(|element| !element.is_empty());
-            let form = if cell.form == Form::Number { Form::Number } else { Form::Loose };
+            let form = if cell.form.is_number() { cell.form } else { Form::Loose };
             return typed.map(|text| self.scalar(&Cell::new(text, form))).collect();
         }
         if self.shape.of == FieldType::Json {

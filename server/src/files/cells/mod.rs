@@ -36,6 +36,16 @@ pub enum Form {
     Json,
     /// Known to be a number with a decimal point, which is meant exactly.
     Number,
+    /// The same, and known to be a measure even if it is whole.
+    Decimal,
+    /// Known to be a float, even if it is whole.
+    Float,
+}
+
+impl Form {
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Number | Self::Decimal | Self::Float)
+    }
 }
 
 impl<'a> Cell<'a> {
@@ -45,7 +55,7 @@ impl<'a> Cell<'a> {
 
     /// How its number is written, in a column whose texts have this mark.
     pub fn mark(&self, of_column: DecimalMark) -> DecimalMark {
-        if matches!(self.form, Form::Json | Form::Number) { DecimalMark::Point } else { of_column }
+        if self.form == Form::Json || self.form.is_number() { DecimalMark::Point } else { of_column }
     }
 
     /// `json` is one well-formed value.

@@ -173,7 +173,7 @@ impl<'a> Scanner<'a> {
         let second = if self.skip(":") { small(self.digits())? } else { 0 };
         let nanosecond = if self.skip(".") { format!("{:0<9.9}", self.digits()).parse().ok()? } else { 0 };
         self.take(char::is_whitespace);
-        let halves = [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)];
+        let halves = [("am", 0), ("a.m.", 0), ("a. m.", 0), ("pm", 12), ("p.m.", 12), ("p. m.", 12)];
         if let Some(half) = halves.into_iter().find_map(|(word, half)| self.skip(word).then_some(half)) {
             hour = (1..=12).contains(&hour).then_some(hour % 12 + half)?;
             self.take(char::is_whitespace);

@@ -109,7 +109,7 @@ fn kind_of(name: &str) -> Option<UnitKind> {
     }
 }
 
-fn is_currency_sign(c: char) -> bool {
+pub fn is_currency_sign(c: char) -> bool {
     matches!(c, '$' | '£' | '¥' | '฿' | '\u{20a0}'..='\u{20c0}' | '￥' | '￦')
 }
 

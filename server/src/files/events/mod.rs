@@ -1,5 +1,6 @@
 //! A file's rows as events.
 
+mod marks;
 mod runs;
 
 use allot_model::{FieldType, quoted};
@@ -11,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-pub use self::runs::Next;
+pub use self::runs::{Known, Next};
 use super::cells::Reading;
 use super::read::{Row, Table, find_column};
 use super::survey::Survey;
@@ -69,11 +70,12 @@ pub struct EventFile {
     /// The site's, whose days are the ones that are cleared.
     zone: TimeZone,
     pub all: FirstRows,
-    /// What it is looked up by: a hash of its first row, and one of its last.
-    pub start_id: String,
-    pub end_id: String,
+    /// What its note is looked up by: a hash of its first row.
+    pub id: String,
+    /// The marks of all its rows together.
+    marks: Vec<String>,
     /// Whether every row has an id.
-    has_ids: bool,
+    pub has_ids: bool,
     parts: Vec<Part>,
     segments: Vec<Part>,
     pub notes: Vec<String>,
@@ -98,14 +100,12 @@ impl RowHash {
 }
 
 impl EventFile {
-    /// Reads the file once, to learn how its times and numbers are written.
+    /// Reads the file to learn how its times and numbers are written, and again to refuse a row that is no event.
     pub fn survey(table: Table, metric: &str, columns: &EventColumns, zone: &TimeZone) -> Result<Self> {
-        let (mut all, mut first, mut last) = (RowHash::default(), None, RowHash::default());
+        let (mut all, mut first) = (RowHash::default(), None);
         let survey = Survey::of(&table, |row| {
             all.add(row);
             first.get_or_insert_with(|| all.clone());
-            last = RowHash::default();
-            last.add(row);
         })?;
         let part = |option: &str, key: &str, wanted: &str, of: FieldType| {
             let column = find_column(&survey.headings, wanted, option)?;
@@ -126,23 +126,19 @@ impl EventFile {
             (parts.collect::<Result<_>>()?, segments.collect::<Result<_>>()?);
         let remarks =
             parts.iter().chain(&segments).flat_map(|part| survey.remarks(part.column, &part.reading, true));
-        Ok(Self {
+        let file = Self {
             metric: metric.to_owned(),
             zone: zone.clone(),
             all: FirstRows { rows: survey.rows, digest: all.finish(metric) },
-            start_id: first.unwrap_or_default().finish("start"),
-            end_id: last.finish("end"),
+            id: first.unwrap_or_default().finish("start"),
+            marks: Vec::new(),
             has_ids: parts.iter().any(|part| part.key == "id" && survey.filled(part.column) == survey.rows),
             notes: table.note().into_iter().chain(remarks).collect(),
             parts,
             segments,
             table,
-        })
-    }
-
-    /// Reads the file again, and refuses a row that is no event.
-    pub fn check(&self) -> Result<()> {
-        self.table.read(|row, _| self.event(row).map(drop)).map(drop)
+        };
+        Ok(Self { marks: file.read_marks(0, file.all.rows)?, ..file })
     }
 
     /// Reads the file again, for the rows of a run. `note` is the one that it is the run of.

@@ -19,35 +19,77 @@ pub enum Next {
     Send(FileRun),
 }
 
-impl EventFile {
-    /// `note` is the one for the file's first row, and `is_end_known` says whether there is one for its last. With
-    /// `append`, a file that only resembles a recorded one is a new one.
-    pub fn next(&self, note: &FileNote, is_end_known: bool, now: Timestamp, append: bool) -> Result<Next> {
-        let is_recent = |time: Timestamp| now.duration_since(time) < IDS_KEPT;
-        let sent = note.run.as_ref().map_or(&note.done, |run| &run.up_to);
-        let unknown = FileNote { version: note.version, ids_since: Some(now), ..FileNote::default() };
-        let fault = match &note.run {
-            _ if self.all.rows == 0 => return Ok(Next::Nothing),
-            _ if sent.rows == 0 && (!is_end_known || self.has_ids) => return Ok(self.begin(unknown, now)),
-            _ if sent.rows == 0 => "It ends like a file that was recorded, but begins otherwise".to_owned(),
-            _ if !self.begins_with(sent)? => {
-                if self.has_ids && note.ids_since.is_some_and(is_recent) {
-                    return Ok(self.begin(FileNote { ids_since: note.ids_since, ..unknown }, now));
-                }
-                format!("It begins like a recorded file of {} rows, and then differs", sent.rows)
-            }
-            Some(run) if is_recent(run.began) => return Ok(Next::Send(run.clone())),
-            Some(_) => "Recording it was interrupted over 7 days ago, after an unknown row".to_owned(),
-            None if *sent == self.all && note.cleared.is_empty() => return Ok(Next::Nothing),
-            None => return Ok(self.begin(note.clone(), now)),
-        };
-        if append {
-            return Ok(self.begin(unknown, now));
+/// What the metric remembers, and how to weigh it.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub note: &'a FileNote,
+    pub now: Timestamp,
+    /// Whether to go on with a file whose rows could count twice.
+    pub append: bool,
+}
+
+impl Known<'_> {
+    fn is_recent(self, time: Timestamp) -> bool {
+        self.now.duration_since(time) < IDS_KEPT
+    }
+
+    fn unless_appended(self, doubt: &str) -> Result<()> {
+        let remedy = "To count them all the same, use --append, after taking out with clearMetric the days that the \
+                      metric has already. Or record the new rows from a file of their own.";
+        if self.append {
+            Ok(())
+        } else {
+            Err(refusal(format!("{doubt}, so rows could count twice. {remedy}")))
         }
-        Err(refusal(format!(
-            "{fault}, so rows could count twice. To count all of its rows, use --append; if the metric has some of \
-             them, take their days out with clearMetric first. Or record the new rows from a file of their own."
-        )))
+    }
+}
+
+impl EventFile {
+    /// `known` has the file's own note.
+    pub fn next(&self, known: Known) -> Result<Next> {
+        let Known { note, now, .. } = known;
+        let sent = note.run.as_ref().map_or(&note.done, |run| &run.up_to);
+        let anew =
+            |ids_since| self.begin(FileNote { version: note.version, ids_since, ..FileNote::default() }, now);
+        if self.all.rows == 0 {
+            return Ok(Next::Nothing);
+        }
+        if sent.rows == 0 {
+            return Ok(anew(Some(now)));
+        }
+        if !self.begins_with(sent)? {
+            if self.ids_tell(known) {
+                return Ok(anew(note.ids_since));
+            }
+            known.unless_appended(&format!(
+                "It begins like a recorded file of {} rows, and then differs",
+                sent.rows
+            ))?;
+            return Ok(anew(Some(now)));
+        }
+        Ok(match &note.run {
+            Some(run) if known.is_recent(run.began) => Next::Send(run.clone()),
+            Some(_) => {
+                known
+                    .unless_appended("Recording it was interrupted over 7 days ago, after an unknown row")?;
+                anew(Some(now))
+            }
+            None if *sent == self.all && note.cleared.is_empty() => Next::Nothing,
+            None => self.begin(note.clone(), now),
+        })
+    }
+
+    /// Refuses rows that another file had too. `known` has the note of one of their [marks](Self::marks).
+    pub fn check_mark(&self, known: Known) -> Result<()> {
+        if known.note.source.as_ref().is_none_or(|source| *source == self.id) || self.ids_tell(known) {
+            return Ok(());
+        }
+        known.unless_appended("Its new rows begin or end like those of another file that was recorded")
+    }
+
+    /// Whether the server would know the rows that the note is of by their ids.
+    fn ids_tell(&self, known: Known) -> bool {
+        self.has_ids && known.note.ids_since.is_some_and(|since| known.is_recent(since))
     }
 
     fn begin(&self, note: FileNote, now: Timestamp) -> Next {

@@ -1,9 +1,9 @@
 //! Decides what becomes of each column: the id, a field that exists, a new field, or nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use allot_model::{Collection, Field, FieldKey, FieldType, NewField};
+use allot_model::{Collection, Field, FieldType, Item, NewField, Place};
 use allot_store::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
@@ -20,11 +20,17 @@ use crate::files::survey::Survey;
 const WIX_HEADERS: [(&str, &str); 3] =
     [("Owner", "_owner"), ("Created Date", "_createdDate"), ("Updated Date", "_updatedDate")];
 
-/// A collection that an import goes into, and what its first items show.
+/// A collection that an import goes into.
 pub struct Existing {
     pub collection: Arc<Collection>,
-    pub has_items: bool,
-    pub fields_in_use: HashSet<FieldKey>,
+    /// Its first items, which stand for all.
+    pub first: Vec<Item>,
+}
+
+impl Existing {
+    pub fn uses(&self, field: &Field) -> bool {
+        self.first.iter().any(|item| item.row().at(&Place::Field(field.key)).is_some())
+    }
 }
 
 /// A column that is imported.
@@ -110,7 +116,27 @@ impl<'a> Columns<'a> {
                 None => self.new_field(column, &names[column], declared)?,
             });
         }
+        self.note_empty_columns(&targets);
         Ok(targets)
+    }
+
+    fn note_empty_columns(&mut self, targets: &[Target]) {
+        let survey = self.survey;
+        let is_guessed = |target: &&Target| {
+            matches!(target.standing, Standing::New(_)) && target.reading.shape == FieldType::String.into()
+        };
+        let mut empty = targets
+            .iter()
+            .filter(is_guessed)
+            .map(|target| target.column)
+            .filter(|&column| survey.filled(column) == 0);
+        if let Some(first) = empty.next().filter(|_| survey.rows > 0) {
+            self.notes.push(format!(
+                "Empty columns become text: {}. For another type, use an option such as {}.",
+                [first].into_iter().chain(empty).map(|column| survey.title(column)).join(", "),
+                survey.field_option(first, "decimal"),
+            ));
+        }
     }
 
     /// What the options say, and what a header such as `_owner` does.
@@ -130,7 +156,7 @@ impl<'a> Columns<'a> {
     }
 
     fn add_wix_fates(&self, fates: &mut HashMap<usize, Fate>, fields: &HashMap<usize, &Field>) {
-        let headed = |header: &str| self.survey.headings.iter().position(|heading| heading.text == header);
+        let headed = |header: &str| self.survey.headings.iter().position(|heading| heading.is_like(header));
         let columns: Option<Vec<_>> =
             WIX_HEADERS.iter().map(|(header, name)| headed(header).zip(Fate::system(name))).collect();
         for (column, fate) in columns.filter(|_| headed("ID").is_some()).into_iter().flatten() {

@@ -1,8 +1,8 @@
 //! Runs an import: reads the file to plan, and again to check and stage every row. The store then saves them.
 
-use std::{collections::HashSet, pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc};
 
-use allot_model::{Caller, Place, refuse};
+use allot_model::{Caller, refuse};
 use allot_store::operations::{Import, ImportLock, ImportTarget};
 use allot_store::site::{SiteHandle, Store};
 use allot_store::{Result, admission::Account, items::Items, task};
@@ -103,12 +103,7 @@ impl Job {
 
 async fn existing(handle: SiteHandle, name: &str) -> Result<Option<Existing>> {
     let Ok(collection) = handle.site().definitions.collection(name).cloned() else { return Ok(None) };
-    let first = Items::new(&handle, name)?.scan(None).await?;
-    let (mut fields_in_use, keys) = (HashSet::new(), collection.fields.iter().map(|field| field.key));
-    for row in first.iter().map(|item| item.row()) {
-        fields_in_use.extend(keys.clone().filter(|key| row.at(&Place::Field(*key)).is_some()));
-    }
-    Ok(Some(Existing { collection, has_items: !first.is_empty(), fields_in_use }))
+    Ok(Some(Existing { collection, first: Items::new(&handle, name)?.scan(None).await? }))
 }
 
 /// Reads the file a third time.

@@ -1,28 +1,20 @@
-//! Decides how rows find their items, and refuses a file whose rows would double them.
+//! Decides how rows find their items: by the option that says so, or else by `_id`, the remembered key, or `id`.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashMap;
 
-use allot_model::{Field, FieldType, ImportKey, IndexKind, quoted};
+use allot_model::{Field, ImportKey, quoted};
 use allot_store::{Result, operations::RowKey};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::columns::{Columns, Existing, Standing, Target};
+use super::columns::{Columns, Standing, Target};
 use super::options::Fate;
-use crate::files::read::find_column;
+use crate::files::read::{Heading, find_column};
 use crate::files::{argument, refusal};
 
-/// A column that ends in one of these likely tells the rows apart.
-const KEY_WORDS: [&str; 10] =
-    ["id", "sku", "handle", "slug", "email", "code", "key", "isbn", "number", "name"];
-/// So many columns are tried as one to suggest, on so many rows.
-const CANDIDATES: usize = 8;
-const TRIED_ROWS: usize = 20_000;
-
-/// A column by which rows find their items.
+/// The columns by which rows find their items.
 pub struct Key {
-    pub column: usize,
+    pub columns: Vec<usize>,
     pub kind: RowKey,
 }
 
@@ -33,48 +25,51 @@ impl Columns<'_> {
         fates: &HashMap<usize, Fate>,
         fields: &HashMap<usize, &Field>,
     ) -> Result<Option<usize>> {
-        let survey = self.survey;
-        let headed = |name: &str| {
+        let (survey, existing) = (self.survey, self.existing);
+        // Items that have the column as a field did not take their ids from it.
+        let rival =
+            |column: usize| fields.get(&column).filter(|field| existing.is_some_and(|it| it.uses(field)));
+        let find = |is_it: &dyn Fn(&Heading) -> bool| {
             let is_open = |column: &usize| matches!(fates.get(column), None | Some(Fate::Field(_)));
-            (0..survey.headings.len())
-                .filter(is_open)
-                .find(|&column| survey.header(column).eq_ignore_ascii_case(name))
+            survey.headings.iter().positions(is_it).find(is_open)
         };
-        let remembered = match self.remembered_key() {
-            Some(ImportKey::Id(header)) => headed(header),
-            _ => None,
+        let Some(wanted) = self.options.id.as_deref() else {
+            let remembered = match self.remembered_key() {
+                Some(ImportKey::Id(header)) => {
+                    find(&|it| it.is_like(header)).filter(|&it| rival(it).is_none())
+                }
+                _ => None,
+            };
+            let usual = find(&|it| it.text.eq_ignore_ascii_case("id")).filter(|it| !fields.contains_key(it));
+            let own = find(&|it| it.text.eq_ignore_ascii_case("_id"));
+            return Ok(own.or(remembered).or_else(|| usual.filter(|&column| self.may_hold_ids(column))));
         };
-        let column = match self.options.id.as_deref() {
-            Some("none") => return Ok(None),
-            Some(wanted) => find_column(&survey.headings, wanted, "id")?,
-            None => {
-                return Ok(headed("_id").or(remembered).or_else(|| self.unasked_id(headed("id")?, fields)));
-            }
-        };
-        let is_in_use =
-            |field: &&&Field| self.existing.is_some_and(|it| it.fields_in_use.contains(&field.key));
-        match fields.get(&column).filter(is_in_use) {
-            Some(field) if Some(column) != remembered && !self.options.append => Err(refusal(format!(
+        if wanted == "none" {
+            return Ok(None);
+        }
+        let column = find_column(&survey.headings, wanted, "id")?;
+        match rival(column).filter(|_| !self.options.append) {
+            None => Ok(Some(column)),
+            Some(field) => Err(refusal(format!(
                 "The items have {} as a field, so its values may not be their ids, and each row would become a second \
                  item. Use --match {} in place of --id, or --append if the rows are new.",
                 field.name,
                 argument(&survey.header(column)),
             ))),
-            _ => Ok(Some(column)),
         }
     }
 
-    fn unasked_id(&mut self, column: usize, fields: &HashMap<usize, &Field>) -> Option<usize> {
+    fn may_hold_ids(&mut self, column: usize) -> bool {
         let empty = self.survey.rows - self.survey.filled(column);
-        if empty > 0 && self.existing.is_none() {
+        let is_a_field = empty > 0 && self.existing.is_none();
+        if is_a_field {
             self.notes.push(format!(
                 "The column {} is empty in {empty} of the rows, so it is a field. For ids, use --id {}.",
                 self.survey.title(column),
                 argument(&self.survey.header(column)),
             ));
-            return None;
         }
-        (!fields.contains_key(&column)).then_some(column)
+        !is_a_field
     }
 
     fn remembered_key(&self) -> Option<&ImportKey> {
@@ -85,32 +80,37 @@ impl Columns<'_> {
     pub fn key(&mut self, targets: &mut [Target]) -> Result<Option<Key>> {
         let (survey, options) = (self.survey, self.options);
         let id = targets.iter().find(|target| target.name == "_id").map(|target| target.column);
-        let matched = match &options.matched {
-            Some(wanted) => Some(find_column(&survey.headings, wanted, "match")?),
-            None if options.id.is_some() || options.append => None,
-            None if id.is_some_and(|id| survey.header(id) == "_id") => None,
-            None => self.remembered_field(targets),
+        let named = options.matched.iter().map(|wanted| find_column(&survey.headings, wanted, "match"));
+        let mut columns: Vec<_> = named.process_results(|columns| columns.unique().collect())?;
+        if columns.is_empty() && options.id.is_none() && id.is_none_or(|id| survey.header(id) != "_id") {
+            columns = self.remembered_columns(targets).unwrap_or_default();
+        }
+        let key = match id {
+            Some(id) if columns.is_empty() || columns == [id] => {
+                let kind = RowKey::Id { header: survey.header(id), is_named: options.id.is_some() };
+                Key { columns: vec![id], kind }
+            }
+            None if columns.is_empty() => return Ok(None),
+            _ => {
+                let names =
+                    columns.iter().map(|&column| self.matched_field(column, targets)).try_collect()?;
+                Key { columns, kind: RowKey::Fields(names) }
+            }
         };
-        let key = match (matched.filter(|&column| Some(column) != id), id) {
-            (Some(column), _) => Some(Key { column, kind: self.matched_field(column, targets)? }),
-            (None, Some(column)) => Some(Key {
-                column,
-                kind: RowKey::Id { header: survey.header(column), is_named: options.id.is_some() },
-            }),
-            (None, None) => None,
-        };
-        self.refuse_doubling(key.as_ref(), targets)?;
-        self.note_losses(key.as_ref(), targets);
-        Ok(key)
+        self.note_losses(targets);
+        Ok(Some(key))
     }
 
-    fn remembered_field(&self, targets: &[Target]) -> Option<usize> {
-        let Some(ImportKey::Field(key)) = self.remembered_key() else { return None };
-        let name = &self.existing?.collection.field_by_key(*key)?.name;
-        targets.iter().find(|target| target.name == *name).map(|target| target.column)
+    fn remembered_columns(&self, targets: &[Target]) -> Option<Vec<usize>> {
+        let Some(ImportKey::Fields(keys)) = self.remembered_key() else { return None };
+        let column = |key| {
+            let name = &self.existing?.collection.field_by_key(key)?.name;
+            targets.iter().find(|target| target.name == *name).map(|target| target.column)
+        };
+        keys.iter().copied().map(column).collect()
     }
 
-    fn matched_field(&self, column: usize, targets: &mut [Target]) -> Result<RowKey> {
+    fn matched_field(&self, column: usize, targets: &mut [Target]) -> Result<String> {
         let title = self.survey.title(column);
         let target =
             targets.iter_mut().find(|target| target.column == column && target.standing != Standing::System);
@@ -124,71 +124,14 @@ impl Columns<'_> {
         }
         // Rows must not find an item by the field's default.
         target.empty = Value::Null;
-        Ok(RowKey::Field(target.name.clone()))
+        Ok(target.name.clone())
     }
 
-    /// The collection, if it has items and nobody has said that the rows are new.
-    fn may_double(&self) -> Option<&Existing> {
-        self.existing.filter(|existing| existing.has_items && !self.options.append)
-    }
-
-    fn refuse_doubling(&self, key: Option<&Key>, targets: &[Target]) -> Result<()> {
-        let keyless = self.survey.rows - key.map_or(0, |key| self.survey.filled(key.column));
-        let Some(existing) = self.may_double().filter(|_| keyless > 0) else { return Ok(()) };
-        let lack = match key {
-            Some(key) => {
-                format!("{keyless} of the rows have nothing in the column {}", self.survey.title(key.column))
-            }
-            None => "the rows have no ids".to_owned(),
-        };
-        let column = self.likely_key(existing, targets)?;
-        Err(refusal(format!(
-            "{} has items, and {lack}, so those rows could be there twice. To find each row's item, use --match {}. \
-             If the rows are new, use --append.",
-            existing.collection.name,
-            column.map_or("COLUMN".to_owned(), |column| argument(&self.survey.header(column))),
-        )))
-    }
-
-    /// A column that has another value in each row, and whose field, name or place suggests that this is no accident.
-    fn likely_key(&self, existing: &Existing, targets: &[Target]) -> Result<Option<usize>> {
-        let rank = |target: &Target| {
-            let field = existing.collection.field(&target.name).ok()?;
-            let is_whole = self.survey.filled(target.column) == self.survey.rows;
-            let can_be = is_whole && !field.list && field.kind != FieldType::Json;
-            let by_name = KEY_WORDS.iter().position(|word| field.name.to_lowercase().ends_with(word));
-            let by_place = (target.column == 0).then_some(KEY_WORDS.len());
-            let rank = if field.index == IndexKind::Unique {
-                Some(0)
-            } else {
-                by_name.or(by_place).map(|at| at + 1)
-            };
-            Some((rank.filter(|_| can_be)?, target.column))
-        };
-        let ranked = targets.iter().filter_map(rank).sorted().take(CANDIDATES);
-        let (mut candidates, hasher) =
-            (ranked.map(|(_, column)| (column, HashSet::new())).collect_vec(), RandomState::new());
-        self.survey.table.read(|row, _| {
-            candidates.retain_mut(|(column, seen)| {
-                seen.len() == TRIED_ROWS
-                    || seen.insert(hasher.hash_one(row.cell(*column).map(|cell| &cell.text)))
-            });
-            Ok(())
-        })?;
-        Ok(candidates.first().map(|(column, _)| *column))
-    }
-
-    fn note_losses(&mut self, key: Option<&Key>, targets: &[Target]) {
-        let (survey, Some(key)) = (self.survey, key) else { return };
-        let (without, title) = (survey.rows - survey.filled(key.column), survey.title(key.column));
-        if without > 0 {
-            self.notes
-                .push(format!("The column {title} is empty in {without} of the rows, which are new items."));
-        }
+    fn note_losses(&mut self, targets: &[Target]) {
         let fields = self.existing.iter().flat_map(|existing| &existing.collection.fields);
         let absent = fields.filter(|field| targets.iter().all(|target| target.name != field.name));
         let absent = absent.map(|field| quoted(&field.name)).join(", ");
-        if self.options.replace && !absent.is_empty() && survey.rows > 0 {
+        if self.options.replace && !absent.is_empty() && self.survey.rows > 0 {
             self.notes.push(format!(
                 "The file has no column for {absent}: the items that it replaces lose those values."
             ));

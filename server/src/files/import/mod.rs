@@ -1,6 +1,7 @@
 //! A file into a collection.
 
 mod columns;
+mod doubles;
 mod job;
 mod key;
 mod names;

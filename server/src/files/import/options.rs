@@ -21,9 +21,9 @@ pub struct ImportOptions {
     /// The column of ids, or "none" [default: _id, the one that the collection remembers, or id]
     #[arg(long, env = "ALLOT_ID", value_name = "COLUMN")]
     pub id: Option<String>,
-    /// Find each row's item by this column's field, instead of by its id
+    /// Find each row's item by this column's field, instead of by its id; repeat it for several that do so together
     #[arg(id = "match", long, env = "ALLOT_MATCH", value_name = "COLUMN")]
-    pub matched: Option<String>,
+    pub matched: Vec<String>,
     /// Add rows that have no id to a collection that has items
     #[arg(long, env = "ALLOT_APPEND")]
     pub append: bool,

@@ -1,13 +1,13 @@
 //! A file's rows as the items of one collection.
 
-use allot_model::quoted;
+use allot_model::{FieldType, quoted};
 use allot_store::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
 use super::ImportOptions;
 use super::columns::{Columns, Existing, Standing, Target};
-use super::{key::Key, totals::Totals};
+use super::{doubles::Lookalikes, key::Key, totals::Totals};
 use crate::files::read::{Row, Source, Table};
 use crate::files::survey::Survey;
 use crate::files::{argument, refusal};
@@ -28,6 +28,7 @@ pub struct Plan {
     pub(super) headers: Vec<String>,
     pub targets: Vec<Target>,
     pub key: Option<Key>,
+    pub(super) lookalikes: Lookalikes,
     pub rows: u64,
     pub notes: Vec<String>,
 }
@@ -46,9 +47,8 @@ impl Plan {
         progress.set_length(table.bytes()?);
         let (mut notes, mut last) = (Vec::from_iter(table.note()), None);
         let may_have_totals = table.has_header() && !options.keep_totals;
-        let mut survey =
-            Survey::of(&table, |row| last = (may_have_totals && !row.is_export).then(|| Totals::of(row)))?;
-        if let Some(totals @ Totals { row, .. }) = last.flatten() {
+        let mut survey = Survey::of(&table, |row| Totals::track(&mut last, row))?;
+        if let Some(totals @ Totals { row, .. }) = last.filter(|_| may_have_totals && !survey.is_export) {
             if totals.is_sum_of_the_others(&table)? {
                 notes.push(format!(
                     "Row {row} looks like a row of totals, and is the sum of the others, so it is left out. To \
@@ -62,10 +62,12 @@ impl Plan {
         }
         let mut columns = Columns { survey: &survey, options, existing, zone, notes };
         let mut targets = columns.assign()?;
-        let (key, notes) = (columns.key(&mut targets)?, columns.notes);
+        let key = columns.key(&mut targets)?;
+        columns.refuse_keyless_rows(key.as_ref(), &targets)?;
+        let (lookalikes, notes) = (Lookalikes::of(&columns, key.as_ref(), &targets), columns.notes);
         let (rows, headers) =
             (survey.rows, (0..survey.headings.len()).map(|column| survey.header(column)).collect());
-        Ok(Self { table, collection: collection.to_owned(), headers, targets, key, rows, notes })
+        Ok(Self { table, collection: collection.to_owned(), headers, targets, key, lookalikes, rows, notes })
     }
 
     /// Reads the file again, `size` items at a time.
@@ -108,6 +110,9 @@ impl Plan {
     ) -> allot_store::Error {
         let remedy = match standing {
             Standing::New(as_text) => format!("Use {as_text} to keep it as text"),
+            Standing::Existing if matches!(reading.shape.of, FieldType::Int | FieldType::BigInt) => {
+                "Correct it, or import into a new collection to have another type".to_owned()
+            }
             Standing::Existing | Standing::System => "Correct it".to_owned(),
         };
         refusal(format!(

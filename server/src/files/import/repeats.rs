@@ -11,14 +11,17 @@ use serde_json::Value;
 use super::plan::{Batch, Plan};
 
 impl Plan {
-    /// Like [`Self::batches`], and then refuses an id that two rows share.
+    /// Like [`Self::batches`], and then refuses an id that two rows share, and stored items under new keys.
     pub fn check(&self, size: usize, mut take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
         // Eight bytes an id are all that is kept. The few equal hashes are looked into by another reading.
         let (hasher, mut hashes) = (RandomState::new(), Hashes::default());
+        let mut lookalikes = self.lookalikes.clone();
         self.batches(size, |batch| {
+            batch.items.iter().zip(&batch.rows).for_each(|(item, row)| lookalikes.add(item, *row));
             batch.items.iter().filter_map(id_of).for_each(|id| hashes.add(hasher.hash_one(id)));
             take(batch)
         })?;
+        lookalikes.refuse_many()?;
         let suspects = hashes.into_repeated();
         if suspects.is_empty() {
             return Ok(());

@@ -13,7 +13,7 @@ pub struct Report {
     pub imported: u64,
     #[serde(flatten)]
     pub counts: ImportCounts,
-    /// The header of the column by which rows found their items.
+    /// The header of the column by which rows found their items, or those of several with commas between them.
     pub r#match: Option<String>,
     pub columns: Vec<ColumnReport>,
     pub fields: Vec<FieldReport>,
@@ -58,7 +58,10 @@ impl Report {
             created,
             imported: plan.rows,
             counts,
-            r#match: plan.key.as_ref().map(|key| plan.headers[key.column].clone()),
+            r#match: plan
+                .key
+                .as_ref()
+                .map(|key| itertools::join(key.columns.iter().map(|&it| &plan.headers[it]), ", ")),
             columns,
             fields,
             notes: plan.notes.clone(),

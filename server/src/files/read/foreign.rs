@@ -49,39 +49,43 @@ pub fn refuse_markup(start: &[u8]) -> Result<()> {
     })
 }
 
-/// Refuses sentences, such as a letter's. A column of them has a short header right above it.
+/// Refuses sentences, such as a letter's. A column of them has a header right above it.
 pub fn refuse_prose(start: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(&start[..start.len().min(1 << 16)]);
     let lines = text.trim().lines().map(str::trim).collect_vec();
-    let words = |line: &str| line.split_whitespace().count();
-    let is_delimited = text.contains(['\t', '|'])
-        || lines.iter().any(|line| line.starts_with('"'))
-        || text.chars().tuple_windows().any(|(before, mark, next)| {
-            matches!(mark, ',' | ';')
-                && !next.is_whitespace()
-                && !(before.is_ascii_digit() && next.is_ascii_digit())
-        });
-    let cells = |line: &str| line.split([',', ';']).filter(|cell| !cell.trim().is_empty()).count();
-    let widths = lines.iter().filter(|line| !line.is_empty()).map(|line| cells(line)).collect_vec();
-    let is_regular = widths
-        .iter()
-        .filter(|&&width| width > 1)
-        .counts()
-        .into_values()
-        .any(|rows| rows > 1 && 4 * rows > 3 * widths.len());
-    let first = lines.first().copied().unwrap_or_default();
-    let has_header =
-        words(first) < LONG_LINE_WORDS && !first.ends_with([',', ':', '.', '!']) && !lines.contains(&"");
-    let in_sentences = lines
-        .iter()
-        .filter(|line| words(line) >= LONG_LINE_WORDS || words(line) > 2 && line.ends_with(['.', '!', '?']));
-    let is_wordy = 2 * in_sentences.map(|line| words(line)).sum::<usize>() >= words(&text);
-    if is_delimited || is_regular || has_header || !is_wordy {
+    let (first, words) =
+        (lines.first().copied().unwrap_or_default(), |line: &str| line.split_whitespace().count());
+    let is_greeting = ["Dear ", "Hi ", "Hello "].iter().any(|word| first.starts_with(word));
+    let is_a_name =
+        first.ends_with('?') || words(first) < LONG_LINE_WORDS && !first.ends_with([',', ':', '.', '!']);
+    let has_header = is_a_name
+        && !is_greeting
+        && lines.get(1) != Some(&"")
+        && !lines.iter().any(|line| line.starts_with("Dear "));
+    let is_sentence =
+        |line: &&&str| words(line) >= LONG_LINE_WORDS || words(line) > 2 && line.ends_with(['.', '!', '?']);
+    let is_wordy =
+        2 * lines.iter().filter(is_sentence).map(|line| words(line)).sum::<usize>() >= words(&text);
+    if has_header || !is_wordy || has_cells(&lines) {
         return Ok(());
     }
     refuse(
         "running text, like a letter. If each line is a row all the same, use --header-rows 1 or --header-rows 0",
     )
+}
+
+/// Whether the lines have delimiters that are no punctuation, or commas in the same number throughout.
+fn has_cells(lines: &[&str]) -> bool {
+    let is_delimiter = |(before, mark, next): (char, char, char)| {
+        let is_in_a_number = before.is_ascii_digit() && next.is_ascii_digit();
+        matches!(mark, '\t' | '|') || matches!(mark, ',' | ';') && !next.is_whitespace() && !is_in_a_number
+    };
+    let is_quoted = |line: &str| line.ends_with('"') && (line.starts_with('"') || line.contains(", \""));
+    let cells = |line: &&str| line.split([',', ';']).filter(|cell| !cell.trim().is_empty()).count();
+    let widths = lines.iter().map(cells).filter(|&width| width > 0).collect_vec();
+    let agreeing = widths.iter().filter(|&&width| width > 1).counts().into_values().max().unwrap_or(0);
+    agreeing > 1 && 4 * agreeing > 3 * widths.len()
+        || lines.iter().any(|line| is_quoted(line) || line.chars().tuple_windows().any(is_delimiter))
 }
 
 fn refuse(what: &str) -> Result<()> {

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::{Heading, Pass, ReadOptions, Row};
 use crate::files::cells::Cell;
 use crate::files::cells::number::{DecimalMark, Number};
+use crate::files::cells::time::{DateOrder, Moment};
 use crate::files::refusal;
 
 pub const SAMPLE_ROWS: usize = 100;
@@ -36,6 +37,19 @@ impl Line {
 
     fn has_number(&self) -> bool {
         self.cells.iter().any(|cell| is_number(cell))
+    }
+
+    /// As in `Staff list,,Printed 2026-03-01`.
+    fn is_dated_title(&self) -> bool {
+        let is_dated = |cell: &String| {
+            cell.split_whitespace().any(|word| {
+                Moment::parse(word, DateOrder::Dmy).or(Moment::parse(word, DateOrder::Mdy)).is_some()
+            })
+        };
+        self.filled() == 2
+            && !self.is_complete()
+            && !self.cells[0].is_empty()
+            && self.cells.iter().any(is_dated)
     }
 
     /// Whether each cell could name its column.
@@ -103,7 +117,7 @@ impl Layout {
 /// The header is the first row, unless that one is mostly empty and a fuller one below it reads like a header.
 fn guess_header(lines: &[Line]) -> (&[Line], Option<String>) {
     let width = lines.iter().map(Line::filled).max().unwrap_or(0);
-    let at = lines.iter().position(|line| line.filled() * 2 > width).unwrap_or(0);
+    let at = lines.iter().position(|line| line.filled() * 2 > width && !line.is_dated_title()).unwrap_or(0);
     let (above, header, below) = (&lines[..at], &lines[at], &lines[at + 1..]);
     let Some(previous) = above.last() else { return (&lines[..1], None) };
 

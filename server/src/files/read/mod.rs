@@ -39,6 +39,12 @@ impl Heading {
     fn plain(text: &str) -> Self {
         Self { text: text.to_owned(), label: text.to_owned() }
     }
+
+    /// Whether it is this text, in any case or spacing.
+    pub fn is_like(&self, text: &str) -> bool {
+        let letters = |text: &str| text.to_lowercase().replace([' ', '_', '-'], "");
+        letters(&self.text) == letters(text)
+    }
 }
 
 pub struct Row<'a> {
@@ -92,17 +98,17 @@ pub struct Table {
     source: Source,
     options: ReadOptions,
     format: Format,
-    /// The number of a row that is no data after all.
+    /// The number of the first row after the data, where that is not the file's end.
     left_out: Option<u64>,
 }
 
 impl Table {
     pub fn open(mut source: Source, options: ReadOptions) -> Result<Self> {
         let hidden = ProgressBar::hidden();
-        let signature = start_of(source.bytes(&hidden), 16)?;
+        let signature = start_of(source.bytes(&hidden), 64)?;
         let format = if foreign::is_workbook(&signature) {
             source.file = workbook::unpack(&source, options.sheet.as_deref())?;
-            Format::Sheet(workbook::layout(&source, &options)?)
+            Format::Sheet(workbook::layout(&source, &signature, &options)?)
         } else {
             foreign::refuse_binary(&signature)?;
             let start = start_of(source.text(options.encoding, &hidden, &Default::default()), START_BYTES)?;
@@ -164,6 +170,7 @@ impl Table {
         }
     }
 
+    /// Also leaves out the rows after it.
     pub fn leave_out(&mut self, row: u64) {
         self.left_out = Some(row);
     }
@@ -213,15 +220,18 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn emit(&mut self, row: &Row, headings: &[Heading]) -> Result<()> {
-        if self.left_out == Some(row.number) { Ok(()) } else { (self.take)(row, headings) }
+        if self.left_out.is_some_and(|first| row.number >= first) {
+            Ok(())
+        } else {
+            (self.take)(row, headings)
+        }
     }
 }
 
 /// The column that an option names: by its heading, by that in another case or spacing, or by its number.
 pub fn find_column(headings: &[Heading], wanted: &str, option: &str) -> Result<usize> {
-    let letters = |text: &str| text.to_lowercase().replace([' ', '_', '-'], "");
     let exact = headings.iter().position(|heading| heading.text == wanted.trim());
-    let similar = || headings.iter().position(|heading| letters(&heading.text) == letters(wanted));
+    let similar = || headings.iter().position(|heading| heading.is_like(wanted));
     let numbered = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < headings.len());
     exact.or_else(similar).or_else(numbered).ok_or_else(|| {
         let known = headings.iter().take(30).map(|heading| quoted(&heading.text)).join(", ");

@@ -59,7 +59,7 @@ impl<'a> Survey<'a> {
                 column.looks.add(row.number, cell);
                 match cell.form {
                     Form::Loose => column.has_loose = true,
-                    Form::String | Form::Json | Form::Number => column.typed.add(cell, row.is_export),
+                    _ => column.typed.add(cell, row.is_export),
                 }
                 if !row.is_export && table.has_header() {
                     column.looks.apostrophes.add(&cell.text);

@@ -14,6 +14,11 @@ impl Survey<'_> {
             remarks
                 .push(format!("The column {title} has apostrophes before its numbers, which are left out."));
         }
+        if reading.apostrophes.are_mixed() {
+            remarks.push(format!(
+                "The column {title} has apostrophes before only some of its numbers, so they are kept."
+            ));
+        }
         remarks.extend(reading.unit.as_ref().map(|unit| match unit.kind {
             UnitKind::Percent => {
                 format!("The column {title} is in %, and is stored as shares of one: 15% is 0.15.")

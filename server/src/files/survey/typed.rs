@@ -35,8 +35,8 @@ impl Typed {
     /// An `exported` value gets only a type under which the API returns it exactly as it is.
     pub fn add(&mut self, cell: &Cell, exported: bool) {
         let types =
-            |cell: &Cell| if exported && cell.form != Form::Number { exact_types(cell) } else { types(cell) };
-        self.has_exact_numbers |= cell.form == Form::Number;
+            |cell: &Cell| if exported && !cell.form.is_number() { exact_types(cell) } else { types(cell) };
+        self.has_exact_numbers |= matches!(cell.form, Form::Number | Form::Decimal);
         if cell.form == Form::Json && cell.text.starts_with('[') {
             self.has_lists = true;
             for element in cell.elements().unwrap_or(vec![None]) {
@@ -74,6 +74,9 @@ fn types(cell: &Cell) -> Types {
         return moment.map_or(Types::NONE, |moment| moment.types()).with(FieldType::String, true);
     }
     match Number::parse(text, DecimalMark::Point) {
+        Some(number) if matches!(cell.form, Form::Decimal | Form::Float) => {
+            number.into_measure(0).types().with(FieldType::String, true)
+        }
         Some(number) => number.types().with(FieldType::String, true),
         None => Types::NONE.with(FieldType::Boolean, matches!(text, "true" | "false")),
     }

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp, civil::date};
 use serde_json::json;
 
 use super::{berlin, source};
-use crate::files::events::{Batch, EventColumns, EventFile, Next};
+use crate::files::events::{Batch, EventColumns, EventFile, Known, Next};
 use crate::files::read::{ReadOptions, Table};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -22,7 +22,7 @@ fn survey(file: &str, columns: EventColumns) -> Result<EventFile> {
 /// Sends the file's next run on this day, and leaves it unfinished in the note.
 fn run(file: &EventFile, note: &mut FileNote, day: i32) -> Result<Vec<Batch>> {
     let mut batches = Vec::new();
-    match file.next(note, false, Timestamp::UNIX_EPOCH + DAY * day, false)? {
+    match file.next(Known { note, now: Timestamp::UNIX_EPOCH + DAY * day, append: false })? {
         Next::Nothing => {}
         Next::Begin(begun) => {
             *note = *begun;
@@ -85,6 +85,18 @@ fn a_cleared_row_is_sent_by_one_run_only() {
     assert_eq!(rows(&[1, 2, 3, 2], note, 1).unwrap(), [3, 5]);
     finish(note);
     assert!(rows(&[1, 2, 3, 2], note, 1).unwrap().is_empty());
+}
+
+#[test]
+fn ids_tell_rows_apart_for_seven_days() {
+    let file = survey("at,n\n2026-01-01,1\n", EventColumns { id: Some("n".into()), ..timed() }).unwrap();
+    let mark = |ids_since| FileNote { source: Some("another".into()), ids_since, ..FileNote::default() };
+    let check = |note, day| {
+        file.check_mark(Known { note: &note, now: Timestamp::UNIX_EPOCH + DAY * day, append: false })
+    };
+
+    assert!(check(mark(Some(Timestamp::UNIX_EPOCH)), 6).is_ok());
+    assert!(check(mark(Some(Timestamp::UNIX_EPOCH)), 7).is_err() && check(mark(None), 0).is_err());
 }
 
 fn timed() -> EventColumns {

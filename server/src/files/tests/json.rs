@@ -14,7 +14,9 @@ fn records_are_found_inside_their_wrapper() {
         assert_eq!(imported.items, json!([{"n": 1}, {"n": 2}]));
         imported.assert_notes(&[&format!("under \"{path}\""), "--records none"]);
     }
-    assert_eq!(import(r#"{"items": [], "total": 0}"#, "").items, json!([]));
+    for empty in [r#"{"items": [], "total": 0}"#, r#"{"products": []}"#] {
+        assert_eq!(import(empty, "").items, json!([]));
+    }
 }
 
 #[test]
@@ -30,6 +32,29 @@ fn a_record_under_a_key_has_that_as_its_id() {
         import(r#"{"ann": {"age": 1}, "bo": {"age": 2}}"#, "").items[1],
         json!({"_id": "bo", "age": 2})
     );
+}
+
+#[test]
+fn records_under_keys_are_not_lost_to_an_odd_one() {
+    let users = r#"{"users": {"u1": {"profile": {"name": "A"}, "settings": {"name": "d"}},
+        "u2": {"profile": {"name": "B"}, "settings": {"x": 1}}}}"#;
+    assert_eq!(
+        import(users, "").items[1],
+        json!({"_id": "u2", "profile": {"name": "B"}, "settings": {"x": 1}})
+    );
+    assert_refused(r#"{"-Ka": {"n": 1}, "-Kb": {"n": 2}, "count": 2}"#, "", &["Row 3", "expected an object"]);
+    import(r#"{"users": {"alice": {"n": 1}}}"#, "").assert_notes(&["read as one record", "--records"]);
+    import(r#"{"product": {"id": 1, "variants": [{"n": 1}]}}"#, "")
+        .assert_notes(&["one record", "--records product.variants"]);
+}
+
+#[test]
+fn a_whole_number_of_extended_json_keeps_its_type() {
+    let file = r#"{"_id": 1, "x": {"$numberDouble": "1.0"}, "d": {"$numberDecimal": "0E-6176"}, "t": {"$numberDecimal": "24.50"}}
+        {"_id": 2, "t": "ask"}"#;
+    let imported = import(file, "");
+    assert_eq!(imported.fields, "_id:reference x:float d:decimal t:string");
+    assert_eq!(imported.items[0], json!({"_id": "1", "x": 1.0, "d": "0", "t": "24.50"}));
 }
 
 #[test]

@@ -74,12 +74,17 @@ fn a_title_may_have_a_date_beside_it_or_stand_in_the_middle() {
         assert_eq!(imported.items, import(table, "").items);
         imported.assert_notes(&["Row 2 is the header"]);
     }
+    assert_eq!(
+        import("Staff,,Printed 2026-03-01\na,b,c\nx,y,z\n", "").items,
+        json!([{"a": "x", "b": "y", "c": "z"}])
+    );
 }
 
 #[test]
 fn a_last_row_that_adds_up_the_others_is_no_item() {
     let table = "day,amount,price\n2026-01-01,10.50,3\n2026-01-02,20.00,4\n2026-01-03,4.50,5\n";
-    for totals in ["Total,35.00,4", "SUMME:,35,", ",35.00,12"] {
+    for totals in ["Total,35.00,4", "Grand Total (3 days),35,\n\nPrinted by Ann,,", "SUMME:,35,", ",35.00,12"]
+    {
         let imported = import(format!("{table}{totals}\n"), "");
         assert_eq!(imported.items, import(table, "").items, "{totals}");
         imported.assert_notes(&["Row 5 looks like a row of totals", "--keep-totals"]);
@@ -94,7 +99,11 @@ fn a_last_row_that_adds_up_the_others_is_no_item() {
 #[test]
 fn what_is_no_table_is_refused_by_its_name() {
     let letter = "Dear Sam,\n\nThanks for your order. We will send it on Monday, as we agreed.\n\nBest regards,\nAnn\n";
-    let files: [(&[u8], &str); 10] = [
+    let files: [(&[u8], &str); 11] = [
+        (
+            b"Hi Bob\n\tThe parcel went out this morning.\n\"Two days\" is what they told me.\nAnn\n",
+            "like a letter",
+        ),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "this is a picture"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF", "this is a picture"),
         (b"RIFF\x24\0\0\0WEBPVP8 ", "this is a picture"),
@@ -113,6 +122,8 @@ fn what_is_no_table_is_refused_by_its_name() {
     for table in [
         "comment\nIt came on time and it was well packed.\nI would order from them again any day.\n",
         "name, comment\n\nAnn, It came on time and it was well packed.\nBo, I would order from them again.\n",
+        "What did you think of our service today?\nIt was really very good.\nToo slow for my taste.\n",
+        "quote\nIt came on time and it was well packed.\n\nI would order from them again any day.\n",
         "BMI,<10\n1,2\n3,4\n",
     ] {
         assert_eq!(import(table, "").items.as_array().unwrap().len(), 2);

@@ -13,6 +13,7 @@ fn wix_names_its_system_fields_in_words() {
         "_owner": "kim", "Title": "Lamp",
     }]);
     assert_eq!(import(file, "").items, expected);
+    assert_eq!(import(file.replace(" Date", " date"), "").items, expected);
     assert_eq!(import(file, "field=Owner=string").items[0]["Owner"], "kim");
     assert_eq!(import("Pet,Owner\nRex,kim\n", "").items, json!([{"Pet": "Rex", "Owner": "kim"}]));
     assert_eq!(

@@ -94,6 +94,20 @@ fn what_a_cell_shows_is_not_lost() {
 }
 
 #[test]
+fn a_format_tells_a_price_from_a_count_and_one_currency_from_another() {
+    let file = xlsx(|workbook| {
+        let sheet = workbook.add_worksheet().write_row(0, 0, ["price", "mixed"]).unwrap();
+        for (row, column, format) in [(1, 0, "$#,##0"), (1, 1, "$#,##0.00"), (2, 1, "0.00 [$€-407]")] {
+            sheet.write_with_format(row, column, 5, &Format::new().set_num_format(format)).unwrap();
+        }
+    });
+    let imported = import(&file, "");
+    assert_eq!(imported.fields, "price:decimal mixed:string");
+    imported.assert_notes(&["its units differ", "5 €"]);
+    import(include_bytes!("stock.ods"), "").assert_notes(&["read only from .xlsx"]);
+}
+
+#[test]
 fn several_sheets_need_a_choice() {
     let file = xlsx(|workbook| {
         workbook.add_worksheet().set_name("Read me").unwrap().write(0, 0, "Hello").unwrap();
@@ -109,6 +123,7 @@ fn several_sheets_need_a_choice() {
 fn what_cannot_be_read_as_a_workbook_says_why() {
     let whole = xlsx(|workbook| write_stock(workbook.add_worksheet(), 0, 0));
     let formula = xlsx(|workbook| _ = workbook.add_worksheet().write(1, 0, Formula::new("=1+1")).unwrap());
+    assert_refused(&formula, "", &["Row 2, column 1", "never calculated"]);
     let mut parts = ZipArchive::new(Cursor::new(formula)).unwrap();
     let parts = Vec::from_iter((0..parts.len()).map(|at| {
         let part = parts.by_index(at).unwrap();

@@ -1,8 +1,9 @@
-//! Finds a row's item by the value of a field.
+//! Finds a row's item by the values of some fields.
 
-use allot_model::{Field, FieldKey, FieldType, Item, Place, identity, quoted, refuse};
+use allot_model::{Collection, Field, FieldType, Item, Place, identity, quoted, refuse};
 use bson::Bson;
 use foldhash::HashMap;
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use crate::Result;
@@ -19,26 +20,30 @@ struct Holders {
     row: Option<u32>,
 }
 
-/// The field need not have an index: the collection is read once, and a hash of each value is kept.
+/// The fields need no index: the collection is read once, and a hash of each item's values is kept. Some of the values
+/// may be null, but not all.
 pub(super) struct Matcher {
-    field: FieldKey,
-    name: String,
+    fields: Vec<Field>,
     values: HashMap<[u8; 16], Holders>,
 }
 
 impl Matcher {
-    pub fn new(field: &Field) -> Result<Self> {
-        if field.list || field.kind == FieldType::Json {
+    pub fn new(collection: &Collection, names: &[String]) -> Result<Self> {
+        let fields: Vec<_> = names.iter().map(|name| collection.field(name).cloned()).try_collect()?;
+        if let Some(field) = fields.iter().find(|field| field.list || field.kind == FieldType::Json) {
             refuse!(BadInput, "{} holds lists or JSON, so --match cannot find items by it.", field.name);
         }
-        Ok(Self { field: field.key, name: field.name.clone(), values: HashMap::default() })
+        Ok(Self { fields, values: HashMap::default() })
     }
 
     /// Notes the values of some stored items, and returns how much memory that takes.
     pub fn learn(&mut self, items: &[Item]) -> Result<usize> {
         for item in items {
-            let Some(value) = item.row().at(&Place::Field(self.field)) else { continue };
-            let holders = self.values.entry(hash(&value.try_into()?)).or_default();
+            let row = item.row();
+            let value =
+                |field: &Field| row.at(&Place::Field(field.key)).map_or(Ok(Bson::Null), Bson::try_from);
+            let Some(hash) = hash(self.fields.iter().map(value).try_collect()?) else { continue };
+            let holders = self.values.entry(hash).or_default();
             holders.has_several_items = holders.item.replace(item.id().into()).is_some();
         }
         Ok(items.iter().map(|item| VALUE_BYTES + item.id().len()).sum())
@@ -52,26 +57,24 @@ impl Matcher {
         json: &serde_json::Value,
         items: &Items,
     ) -> Result<bool> {
-        let (name, written) = (&self.name, &json[&self.name]);
-        let Some(value) = row.input.draft.values.get(&self.field).filter(|_| !written.is_null()) else {
-            return Ok(false);
+        let value = |field: &Field| {
+            let given = row.input.draft.values.get(&field.key).filter(|_| !json[&field.name].is_null());
+            given.cloned().unwrap_or(Bson::Null)
         };
-        let shown = || written.as_str().map_or_else(|| written.to_string(), quoted);
-        let holders = self.values.entry(hash(value)).or_default();
+        let Some(hash) = hash(self.fields.iter().map(value).collect()) else { return Ok(false) };
+        let shown = |field: &Field| {
+            let written = &json[&field.name];
+            format!("the {} {}", field.name, written.as_str().map_or_else(|| written.to_string(), quoted))
+        };
+        let (shown, holders) =
+            (|| self.fields.iter().map(shown).join(" and "), self.values.entry(hash).or_default());
+        let remedy = "--match another column, or several that together tell them apart";
         if holders.has_several_items {
-            refuse!(
-                Conflict,
-                "Several items have the {name} {}. Remove all but one, or --match another column.",
-                shown()
-            );
+            refuse!(Conflict, "Several items have {}. Remove all but one, or {remedy}.", shown());
         }
         // The rows are gone through twice where they cannot be staged.
         if let Some(earlier) = holders.row.replace(number).filter(|earlier| *earlier != number) {
-            refuse!(
-                BadInput,
-                "Row {earlier} has the {name} {} too. Remove one, or --match another column.",
-                shown()
-            );
+            refuse!(BadInput, "Row {earlier} has {} too. Remove one, or {remedy}.", shown());
         }
         match &holders.item {
             Some(id) => (row.input.draft.id, row.input.gives_id) = (id.to_string(), true),
@@ -81,7 +84,8 @@ impl Matcher {
     }
 }
 
-fn hash(value: &Bson) -> [u8; 16] {
-    let digest = Sha256::digest(identity(value));
-    std::array::from_fn(|at| digest[at])
+fn hash(values: Vec<Bson>) -> Option<[u8; 16]> {
+    values.iter().find(|value| **value != Bson::Null)?;
+    let digest = Sha256::digest(identity(&values.into()));
+    Some(std::array::from_fn(|at| digest[at]))
 }

@@ -75,14 +75,14 @@ impl Import {
             staging: None,
             stored: 0,
         };
-        if let Some(RowKey::Field(name)) = &import.target.key {
-            import.matcher = Some(import.matcher_by(name).await?);
+        if let Some(RowKey::Fields(names)) = &import.target.key {
+            import.matcher = Some(import.matcher_by(names).await?);
         }
         Ok(import)
     }
 
-    async fn matcher_by(&self, field: &str) -> Result<Matcher> {
-        let (mut matcher, mut after) = (Matcher::new(self.planned.field(field)?)?, None);
+    async fn matcher_by(&self, fields: &[String]) -> Result<Matcher> {
+        let (mut matcher, mut after) = (Matcher::new(&self.planned, fields)?, None);
         while self.target.existing.is_some() {
             let batch = self.items().await?.partition().scan(after.as_deref()).await?;
             let Some(last) = batch.last() else { break };

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use allot_model::{Collection, CollectionChanges, Database, ImportKey, NewCollection, NewField, refuse};
 
+use itertools::Itertools;
+
 use crate::catalog::SiteRecord;
 use crate::operations::define::{add_collection, definition_limits, plan_collection};
 use crate::site::SiteHandle;
@@ -24,8 +26,8 @@ pub struct ImportTarget {
 pub enum RowKey {
     /// By the ids in the column with this header. `is_named` if an option named it.
     Id { header: String, is_named: bool },
-    /// By the field of this name.
-    Field(String),
+    /// By the values of the fields of these names.
+    Fields(Vec<String>),
 }
 
 impl ImportTarget {
@@ -70,7 +72,10 @@ impl ImportTarget {
             Some(RowKey::Id { header, is_named }) if header != "_id" => {
                 (ImportKey::Id(header.clone()), *is_named && database == Database::Live)
             }
-            Some(RowKey::Field(name)) => (ImportKey::Field(collection.field(name)?.key), false),
+            Some(RowKey::Fields(names)) => {
+                let keys = names.iter().map(|name| collection.field(name).map(|field| field.key));
+                (ImportKey::Fields(keys.try_collect()?), false)
+            }
             _ => return Ok(false),
         };
         let is_news = collection.import_key.as_ref().is_none_or(|known| overrides && *known != key)

@@ -18,17 +18,12 @@ pub fn cell(json: &str) -> serde_json::Result<Option<Cell<'_>>> {
         return Cell::of_json(json);
     }
     let Json(mut value) = serde_json::from_str(json)?;
-    let decimal = value.get("$numberDecimal").and_then(Value::as_str).filter(|text| is_finite(text));
-    if let Some(decimal) = decimal {
-        // With two places, even a whole one makes a column of decimals.
-        let places = if decimal.contains(['e', 'E']) {
-            ""
-        } else if decimal.contains('.') {
-            "0"
-        } else {
-            ".00"
-        };
-        return Ok(Some(Cell::new(format!("{decimal}{places}"), Form::Number)));
+    for (kind, form) in [("$numberDecimal", Form::Decimal), ("$numberDouble", Form::Float)] {
+        if let Some(number) = value[kind].as_str().filter(|text| is_finite(text)) {
+            // MongoDB's zero may have an exponent of thousands.
+            let is_zero = number.trim_start_matches('-').starts_with("0E");
+            return Ok(Some(Cell::new(if is_zero { "0" } else { number }.to_owned(), form)));
+        }
     }
     simplify(&mut value);
     Ok(match value {

@@ -45,15 +45,13 @@ impl Place {
         };
         let option =
             |path: &String| format!("--records {}", argument(if path.is_empty() { "." } else { path }));
-        let is_one_record =
-            ["id", "_id"].iter().any(|id| top.keys.contains(*id)) && top.places != ["features"];
         match &top.places[..] {
             _ if json.end().is_err() => Ok(Self::default()),
-            [] => Ok(Self::default()),
-            places if is_one_record => {
-                let options = places.iter().map(option).join(" or ");
-                let note =
-                    format!("The file is read as one record. For the records inside it, use {options}.");
+            [] if top.has_id => Ok(Self::default()),
+            places if places.is_empty() || top.is_within_a_record => {
+                let options = places.iter().map(option).reduce(|all, next| format!("{all} or {next}"));
+                let options = options.unwrap_or("--records with the keys that lead to them".to_owned());
+                let note = format!("The file is read as one record. For records inside it, use {options}.");
                 Ok(Self { path: None, note: Some(note) })
             }
             [only] => {
@@ -90,6 +88,9 @@ pub struct Object {
     places: Vec<String>,
     /// Whether it has a member that is no place and holds none, as a record has.
     has_fields: bool,
+    has_id: bool,
+    /// Whether its places lie in an object that has an id, as the lines of an order do.
+    is_within_a_record: bool,
 }
 
 /// Reads a value of any size in little memory, and tells what it is.
@@ -111,8 +112,9 @@ impl<'a> Outline<'a> {
 #[derive(Default)]
 struct Keyed {
     members: u64,
+    /// How many of the members are objects, how many of those have fields, and how many share a key with an earlier one.
+    objects: u64,
     records: u64,
-    /// How many of the records share a key with an earlier one.
     alike: u64,
     their_keys: HashSet<String>,
     has_generated_key: bool,
@@ -122,16 +124,21 @@ impl Keyed {
     fn add(&mut self, key: &str, member: &Node) {
         self.members += u64::from(!matches!(member, Node::Null));
         self.has_generated_key |= key.contains(|c: char| c.is_ascii_digit()) || key.starts_with('-');
-        if let Node::Object(Object { keys, has_fields: true, .. }) = member {
-            self.records += 1;
+        if let Node::Object(Object { keys, has_fields, .. }) = member {
+            self.objects += 1;
+            self.records += u64::from(*has_fields);
             self.alike += u64::from(!keys.is_disjoint(&self.their_keys));
             self.their_keys.extend(keys.iter().take(MAX_KEYS.saturating_sub(self.their_keys.len())).cloned());
         }
     }
 
     fn holds_records(&self) -> bool {
-        self.records == self.members
-            && (self.has_generated_key || self.alike > 0 && 2 * self.alike + 1 >= self.records)
+        let are_alike = self.alike > 0 && 2 * self.alike + 1 >= self.objects;
+        let are_all_records = self.records > 0 && self.records == self.members;
+        // A stray value among many such objects is then refused by its row, and does not make one record of them all.
+        let are_mostly_objects = 3 * self.objects >= 2 * self.members;
+        are_all_records && (self.has_generated_key || are_alike)
+            || are_mostly_objects && self.has_generated_key && are_alike
     }
 }
 
@@ -178,6 +185,7 @@ impl<'de> Visitor<'de> for Outline<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Node, A::Error> {
         let (mut object, mut keyed, mut empty_list) = (Object::default(), Keyed::default(), None);
+        let mut only_key = None;
         while let Some(key) = members.next_key::<String>()? {
             let member = members.next_value_seed(Self { depth: self.depth.saturating_sub(1), ..self })?;
             if self.depth == 0 {
@@ -191,9 +199,11 @@ impl<'de> Visitor<'de> for Outline<'_> {
             match member {
                 Node::Records => object.places.push(key.clone()),
                 Node::Object(inner) if !inner.places.is_empty() => {
+                    object.is_within_a_record |= inner.is_within_a_record;
                     object.places.extend(inner.places.iter().map(below))
                 }
                 Node::EmptyList if USUAL_KEYS.contains(&key.as_str()) => empty_list = Some(key.clone()),
+                Node::EmptyList if self.depth == MAX_DEPTH => only_key = Some(key.clone()),
                 _ => object.has_fields = true,
             }
             object.places.truncate(MAX_PLACES);
@@ -201,11 +211,18 @@ impl<'de> Visitor<'de> for Outline<'_> {
                 object.keys.insert(key);
             }
         }
-        if keyed.records > 0 && keyed.holds_records() {
-            (object.places, object.has_fields) = (vec![String::new()], false);
-        } else if object.places.is_empty() {
-            object.places.extend(empty_list);
+        if keyed.holds_records() {
+            return Ok(Node::Object(Object {
+                keys: object.keys,
+                places: vec![String::new()],
+                ..Object::default()
+            }));
         }
+        if object.places.is_empty() {
+            object.places.extend(empty_list.or(only_key.filter(|_| object.keys.len() == 1)));
+        }
+        object.has_id = ["id", "_id"].iter().any(|id| object.keys.contains(*id));
+        object.is_within_a_record |= object.has_id && object.places != ["features"];
         Ok(Node::Object(object))
     }
 }

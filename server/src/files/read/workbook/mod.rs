@@ -30,8 +30,8 @@ pub(super) fn unpack(source: &Source, sheet: Option<&str>) -> Result<File> {
     }
 }
 
-/// `source` is already unpacked.
-pub(super) fn layout(source: &Source, options: &ReadOptions) -> Result<Layout> {
+/// `source` is already unpacked, and `signature` is how the workbook itself began.
+pub(super) fn layout(source: &Source, signature: &[u8], options: &ReadOptions) -> Result<Layout> {
     let (skipped, row_bytes) = (options.skip_rows.unwrap_or(0), Default::default());
     let text = source.text(None, &ProgressBar::hidden(), &row_bytes).map_err(|error| unreadable(1, error))?;
     let (mut lines, mut bytes) = (Vec::new(), 0);
@@ -53,7 +53,12 @@ pub(super) fn layout(source: &Source, options: &ReadOptions) -> Result<Layout> {
     // As in the CSV file that it would be saved as, every row is as wide as the widest.
     let width = lines.iter().map(|line| line.cells.len()).max().unwrap_or(0);
     lines.iter_mut().for_each(|line| line.cells.resize(width, String::new()));
-    Layout::find(&lines, skipped, options)
+    let layout = Layout::find(&lines, skipped, options)?;
+    let is_xls_or_ods = !signature.starts_with(b"PK") || signature.windows(8).any(|name| name == b"mimetype");
+    let formats = "The formats of numbers are read only from .xlsx. If some show zeros in front or currencies, save the \
+                   workbook as that.";
+    let note = layout.note.iter().map(String::as_str).chain(is_xls_or_ods.then_some(formats));
+    Ok(Layout { note: Some(itertools::join(note, " ")).filter(|note| !note.is_empty()), ..layout })
 }
 
 pub(super) fn read(text: impl BufRead, layout: &Layout, pass: &mut Pass) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Opens a workbook, chooses a sheet, and writes its rows out.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Seek, Write};
+use std::io::{BufReader, BufWriter, Read, Seek, Write, read_to_string};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use allot_model::{Code, quoted};
@@ -11,16 +12,22 @@ use indicatif::HumanBytes;
 use itertools::Itertools;
 
 use super::{Unpacked, values};
-use crate::files::cells::Cell;
+use crate::files::cells::{Cell, Form};
 use crate::files::read::{records::MAX_CELLS, source::ROW_BYTES};
 use crate::files::{argument, refusal};
 
-type Workbook<'a> = Sheets<BufReader<&'a File>>;
+struct Workbook<'a> {
+    sheets: Sheets<BufReader<&'a File>>,
+    /// A program wrote it, and left its formulas for a spreadsheet to calculate.
+    is_uncalculated: bool,
+}
+
 /// Is called with the row and the column of each cell, from 0, and the cell.
 type Each<'a> = &'a mut dyn FnMut((u32, u32), Cell<'static>) -> Result<ControlFlow<()>>;
 
 pub fn unpack(file: &File, sheet: Option<&str>, max_bytes: u64, output: impl Write) -> Result<()> {
-    let mut workbook = open(file, max_bytes)?;
+    let is_uncalculated = is_uncalculated(file);
+    let mut workbook = Workbook { sheets: open(file, max_bytes)?, is_uncalculated };
     let name = choose(&mut workbook, sheet)?;
     let (mut output, mut written) = (BufWriter::with_capacity(1 << 16, output), 0);
     let mut write = |row: &Unpacked| {
@@ -53,7 +60,14 @@ pub fn unpack(file: &File, sheet: Option<&str>, max_bytes: u64, output: impl Wri
     output.flush().map_err(Error::internal)
 }
 
-fn open(mut file: &File, max_bytes: u64) -> Result<Workbook<'_>> {
+fn is_uncalculated(file: &File) -> bool {
+    let Ok(mut archive) = zip::ZipArchive::new(file) else { return false };
+    let settings =
+        archive.by_name("xl/workbook.xml").ok().and_then(|part| read_to_string(part.take(1 << 20)).ok());
+    settings.is_some_and(|settings| settings.contains(r#"fullCalcOnLoad="1""#))
+}
+
+fn open(mut file: &File, max_bytes: u64) -> Result<Sheets<BufReader<&File>>> {
     let mut first = [0];
     file.rewind()
         .and_then(|()| file.read_exact(&mut first))
@@ -93,6 +107,7 @@ fn open(mut file: &File, max_bytes: u64) -> Result<Workbook<'_>> {
 /// The sheet that is named, or else the only one that is shown and holds something.
 fn choose(workbook: &mut Workbook, wanted: Option<&str>) -> Result<String> {
     let sheets = workbook
+        .sheets
         .sheets_metadata()
         .iter()
         .filter(|sheet| sheet.typ == SheetType::WorkSheet)
@@ -126,8 +141,8 @@ fn choose(workbook: &mut Workbook, wanted: Option<&str>) -> Result<String> {
 
 /// Only an .xlsx file can be read a cell at a time. The others are in memory whole.
 fn each_cell(workbook: &mut Workbook, sheet: &str, each: Each) -> Result<()> {
-    let Sheets::Xlsx(xlsx) = workbook else {
-        let range = workbook.worksheet_range(sheet).map_err(damaged)?;
+    let Sheets::Xlsx(xlsx) = &mut workbook.sheets else {
+        let range = workbook.sheets.worksheet_range(sheet).map_err(damaged)?;
         let (top, left) = range.start().unwrap_or_default();
         for (row, column, value) in range.used_cells() {
             let Some(cell) = values::cell(value.clone(), None) else { continue };
@@ -137,35 +152,53 @@ fn each_cell(workbook: &mut Workbook, sheet: &str, each: Each) -> Result<()> {
         }
         return Ok(());
     };
-    let (mut cells, mut has_blanks) = (xlsx.worksheet_cells_reader(sheet).map_err(damaged)?, false);
+    let is_placeholder = |value: &DataRef| {
+        *value == DataRef::Empty || workbook.is_uncalculated && *value == DataRef::Float(0.0)
+    };
+    let mut cells = xlsx.worksheet_cells_reader(sheet).map_err(damaged)?;
+    let (mut has_placeholders, mut currencies) = (false, HashMap::new());
     while let Some((found, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
-        let format = cells.styles().get(style).and_then(|style| style.number_format.as_ref());
-        has_blanks |= *found.get_value() == DataRef::Empty;
-        if let Some(cell) =
-            values::cell(found.get_value().clone().into(), format.map(|it| it.format_code.as_str()))
-            && each(found.get_position(), cell)?.is_break()
+        let format = cells
+            .styles()
+            .get(style)
+            .and_then(|style| Some(style.number_format.as_ref()?.format_code.as_str()));
+        has_placeholders |= is_placeholder(found.get_value());
+        let Some(mut cell) = values::cell(found.get_value().clone().into(), format) else { continue };
+        // A second currency is written out, so that its column is not taken for plain numbers.
+        if let Some(currency) = format.and_then(values::currency).filter(|_| cell.form == Form::Decimal)
+            && currencies.entry(found.get_position().1).or_insert_with(|| currency.to_owned()) != currency
         {
+            cell = Cell::new(format!("{} {currency}", cell.text), Form::Loose);
+        }
+        if each(found.get_position(), cell)?.is_break() {
             return Ok(());
         }
     }
     drop(cells);
-    if has_blanks { require_results(xlsx, sheet) } else { Ok(()) }
+    if has_placeholders { require_results(xlsx, sheet, is_placeholder) } else { Ok(()) }
 }
 
-/// A program that writes formulas may leave their results out, and they would pass for empty cells.
-fn require_results(xlsx: &mut Xlsx<BufReader<&File>>, sheet: &str) -> Result<()> {
-    let mut cells = xlsx.worksheet_cells_reader(sheet).map_err(damaged)?;
+/// A program that writes formulas leaves their results empty or 0, unless it has calculated some.
+fn require_results(
+    xlsx: &mut Xlsx<BufReader<&File>>,
+    sheet: &str,
+    is_placeholder: impl Fn(&DataRef) -> bool,
+) -> Result<()> {
+    let (mut cells, mut first) = (xlsx.worksheet_cells_reader(sheet).map_err(damaged)?, None);
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
-        if cell.value == DataRef::Empty && cell.formula.is_some() {
-            return Err(refusal(format!(
-                "Row {}, column {}, has a formula that was never calculated. Open the workbook in a spreadsheet \
-                 program, and save it.",
-                u64::from(cell.pos.0) + 1,
-                u64::from(cell.pos.1) + 1,
-            )));
+        match cell.formula {
+            Some(_) if is_placeholder(&cell.value) => _ = first.get_or_insert(cell.pos),
+            Some(_) => return Ok(()),
+            None => {}
         }
     }
-    Ok(())
+    let Some((row, column)) = first else { return Ok(()) };
+    Err(refusal(format!(
+        "Row {}, column {}, has a formula that was never calculated. Open the workbook in a spreadsheet program, and \
+         save it.",
+        u64::from(row) + 1,
+        u64::from(column) + 1,
+    )))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

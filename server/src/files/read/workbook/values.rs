@@ -3,7 +3,7 @@
 use calamine::{Data, ExcelDateTime};
 use jiff::SignedDuration;
 
-use crate::files::cells::{Cell, Form};
+use crate::files::cells::{Cell, Form, unit::is_currency_sign};
 
 const DAY_SECONDS: f64 = 86_400.0;
 
@@ -41,7 +41,18 @@ fn number(value: f64, format: Option<&str>) -> Cell<'static> {
         1e18.. => format!("{shown:e}").replace('e', "e+"),
         _ => shown.to_string(),
     };
-    Cell::new(text, Form::Number)
+    // Whole prices are prices all the same.
+    let has_places = format
+        .is_some_and(|format| format.contains("0.0") || format.contains('%') || currency(format).is_some());
+    Cell::new(text, if has_places { Form::Decimal } else { Form::Number })
+}
+
+/// The one that a format such as `$#,##0` or `0.00 [$€-407]` shows.
+pub fn currency(format: &str) -> Option<&str> {
+    match format.split_once("[$") {
+        Some((_, named)) => named.split(['-', ']']).next().filter(|name| !name.is_empty()),
+        None => format.matches(is_currency_sign).next(),
+    }
 }
 
 fn iso(time: ExcelDateTime) -> String {
