@@ -1,122 +1,112 @@
 import { Button, Dialog } from "@graphiql/react";
-import { useRef, useState } from "react";
-import { removeCollection } from "../api.ts";
+import { type ReactNode, useId, useRef, useState } from "react";
 import { useSession } from "../session/session.ts";
+import { useCapture } from "../useCapture.ts";
+import { counted } from "../words.ts";
+import { Counts } from "./Counts.tsx";
+import { collectionNameFor } from "./collectionName.ts";
 import { ImportForm } from "./ImportForm.tsx";
-import { ImportReport } from "./ImportReport.tsx";
-import { withSuggestion } from "./options.ts";
-import { collectionNameFor, type Progress, type Report, type Upload, upload } from "./upload.ts";
+import { ShowItems } from "./ShowItems.tsx";
+import type { Progress, Report, Upload } from "./upload.ts";
 import { useDrop } from "./useDrop.ts";
+import "./import.css";
 
-type Stage =
-  | { name: "closed" }
-  | { name: "editing"; problem?: string }
-  | { name: "sending"; progress: Progress }
-  | { name: "done"; report: Report };
+const FORMATS = "CSV, TSV, JSON, JSON Lines, GeoJSON or a workbook (.xlsx, .xls, .ods)";
 
-/** Imports a file that is chosen in a dialog, or dropped on the page. */
-export function ImportButton() {
-  const { token, site, collections, reloadDefinitions } = useSession();
-  const [stage, setStage] = useState<Stage>({ name: "closed" });
-  const [draft, setDraft] = useState<Upload>();
+/** Takes files that are chosen in a dialog, or dropped on the page, and previews each in turn. */
+export function ImportButton(): ReactNode {
+  const { site } = useSession();
+  const [isOpen, setOpen] = useState(false);
+  // Files wait here while the dialog is closed, so that closing it loses no choices.
+  const [waiting, setWaiting] = useState<{ key: number; draft: Upload }[]>([]);
+  const [reports, setReports] = useState<{ key: number; report: Report }[]>([]);
+  const [progress, setProgress] = useState<Progress>();
   const button = useRef<HTMLButtonElement>(null);
+  const lastKey = useRef(0);
+  const inputId = useId();
+  const [current] = waiting;
+  const lastReport = reports.at(-1)?.report;
   const isAdmin = site.role === "ADMIN";
-  // No two collections differ in letter case alone, and the server knows each by its own spelling.
-  const existing = (name = "") =>
-    collections.find((collection) => collection.name.toLowerCase() === name.toLowerCase())?.name;
-  const close = () => setStage({ name: "closed" });
 
-  function choose(file: File): Upload {
-    const chosen = { file, collection: collectionNameFor(file), options: {} };
-    setDraft(chosen);
-    setStage({ name: "editing" });
-    return chosen;
+  function take(files: File[]): void {
+    const added = files.map((file) => ({
+      key: ++lastKey.current,
+      draft: { file, collection: collectionNameFor(file.name), options: {} },
+    }));
+    setWaiting((earlier) => (isOpen ? [...earlier, ...added] : [...added, ...earlier]));
+    setOpen(true);
   }
+  const isHeld = useDrop(take);
 
-  /** `undone` is the report of an import whose new collection this one takes the place of. */
-  async function send(chosen: Upload, undone?: Report) {
-    const onProgress = (progress: Progress) => setStage({ name: "sending", progress });
-    onProgress({ stage: "sending", done: 0, total: chosen.file.size });
-    let outcome: Stage;
-    try {
-      if (undone) await removeCollection(token, undone.collection);
-      const collection = existing(chosen.collection) ?? chosen.collection;
-      outcome = {
-        name: "done",
-        report: await upload({ ...chosen, collection }, token, onProgress),
-      };
-    } catch (error) {
-      outcome = { name: "editing", problem: (error as Error).message };
-    }
-    // The outcome stands whether or not the examples can be brought up to date.
-    await reloadDefinitions().catch(() => undefined);
-    setStage(outcome);
+  function close(): void {
+    if (progress) return;
+    setOpen(false);
+    setReports([]);
   }
-
-  function follow(suggestion: string, undone?: Report) {
-    if (!draft) return;
-    const changed = { ...draft, options: withSuggestion(draft.options, suggestion) };
-    setDraft(changed);
-    send(changed, undone);
-  }
-
-  const held = useDrop((file) => {
-    if (stage.name === "sending") return;
-    const chosen = choose(file);
-    // A drop alone never changes items that are already there.
-    if (isAdmin && !existing(chosen.collection)) send(chosen);
+  // The dialog changes its size, so the second click of a double click may land beside it.
+  useCapture("pointerdown", ".graphiql-dialog-overlay", (event) => {
+    if (isOpen) event.stopPropagation();
   });
 
-  function open() {
-    setDraft(undefined);
-    setStage({ name: "editing" });
-  }
+  const next = (): void => setWaiting((all) => all.slice(1));
+  const place = `the ${site.database.toLowerCase()} database of ${site.id}`;
 
   return (
     <>
-      <Button type="button" className="import" ref={button} onClick={open}>
-        Import a file
+      <Button type="button" className="import" ref={button} onClick={() => setOpen(true)}>
+        {current ? `Import: ${counted(waiting.length, "file")} waiting` : "Import a file"}
       </Button>
-      {held && <div className="drop-zone">Drop a CSV, TSV or JSON file to import it</div>}
-      <Dialog
-        open={stage.name !== "closed"}
-        onOpenChange={() => stage.name !== "sending" && close()}
-        restoreFocusRef={button}
-      >
-        <Dialog.Header>
-          {`Import into the ${site.database.toLowerCase()} database of ${site.id}`}
-        </Dialog.Header>
+      {isHeld && <div className="drop-zone">Drop to preview: {FORMATS}</div>}
+      <Dialog open={isOpen} onOpenChange={close} restoreFocusRef={button}>
+        <Dialog.Header>{`Import ${current?.draft.file.name ?? ""} into ${place}`}</Dialog.Header>
         <Dialog.Body>
           {!isAdmin && (
             <p className="problem" role="alert">
               Only an admin can import. Switch role, or use an admin’s token.
             </p>
           )}
-          {isAdmin && stage.name === "editing" && (
+          {reports.map(({ key, report }) => (
+            <p key={key} className="success" role="status">
+              <Counts report={report} />
+            </p>
+          ))}
+          {waiting.length > 1 && (
+            <p className="hint">
+              Next:{" "}
+              {waiting
+                .slice(1)
+                .map(({ draft }) => draft.file.name)
+                .join(", ")}
+            </p>
+          )}
+          {isAdmin && current && (
             <ImportForm
-              draft={draft}
-              exists={existing(draft?.collection) !== undefined}
-              problem={stage.problem}
-              onFile={choose}
-              onChange={setDraft}
-              onSubmit={send}
-              onSuggestion={follow}
+              key={current.key}
+              draft={current.draft}
+              progress={progress}
+              onProgress={setProgress}
+              onChange={(draft) => setWaiting((all) => all.with(0, { ...current, draft }))}
+              onSkip={next}
+              onImported={(report) => {
+                setReports([...reports, { key: current.key, report }]);
+                next();
+              }}
             />
           )}
-          {stage.name === "sending" && (
-            <div className="form" role="status">
-              <span className="sentence">
-                {stage.progress.stage} {draft?.file.name}…
-              </span>
-              <progress value={stage.progress.done} max={stage.progress.total} />
+          {isAdmin && !current && (
+            <div className="form">
+              <label htmlFor={inputId}>{FORMATS}</label>
+              <input
+                id={inputId}
+                type="file"
+                multiple
+                onChange={({ target }) => take([...(target.files ?? [])])}
+              />
+              <p className="hint">
+                You can also drop files anywhere on the page. Each is previewed before it is stored.
+              </p>
+              {lastReport && <ShowItems collection={lastReport.collection} onShown={close} />}
             </div>
-          )}
-          {stage.name === "done" && (
-            <ImportReport
-              report={stage.report}
-              onRedo={(suggestion) => follow(suggestion, stage.report)}
-              onClose={close}
-            />
           )}
         </Dialog.Body>
       </Dialog>

@@ -1,39 +1,48 @@
-/** The options of `allot import`, under their names there. Repeated ones take a line each. */
-export const OPTIONS = [
-  { name: "id", label: "Column of ids", placeholder: "id", repeated: false },
-  { name: "encoding", label: "Encoding", placeholder: "utf-8", repeated: false },
-  { name: "delimiter", label: "Between cells", placeholder: "; or tab", repeated: false },
-  { name: "skip-rows", label: "Rows to skip", placeholder: "0", repeated: false },
-  { name: "header-rows", label: "Rows of header", placeholder: "1", repeated: false },
-  { name: "date-order", label: "Dates", placeholder: "dmy or mdy", repeated: false },
-  { name: "decimal-mark", label: "Decimals", placeholder: "point or comma", repeated: false },
-  { name: "field", label: "Types, one a line", placeholder: "price=decimal", repeated: true },
-  { name: "null", label: "Null texts, one a line", placeholder: "N/A", repeated: true },
-] as const;
+/** How a value of each option of `allot import` looks. A switch has none. */
+export const OPTIONS = {
+  id: "text",
+  match: "text",
+  append: "switch",
+  replace: "switch",
+  "keep-totals": "switch",
+  encoding: "text",
+  sheet: "text",
+  records: "text",
+  delimiter: "text",
+  "skip-rows": "number",
+  "header-rows": "number",
+  "time-zone": "text",
+  "date-order": ["dmy", "mdy"],
+  "decimal-mark": ["point", "comma"],
+  field: "repeated",
+  null: "repeated",
+} as const;
 
-export type Options = Partial<Record<(typeof OPTIONS)[number]["name"], string>>;
+export type OptionName = keyof typeof OPTIONS;
+export type Options = Partial<Record<OptionName, string[]>>;
 
-/** An option and its value as the server writes them, quoted for a shell where need be. */
-const OPTION = /--([a-z-]+) ((?:'[^']*'|\\')+|[\w=:./-]*[\w=:/-])/g;
-const RUN = new RegExp(`${OPTION.source}( ${OPTION.source})*`, "g");
-const PLACEHOLDER = /^--(?!null )\S+ (N|COLUMN|.*=TYPE'?)$/;
+const columnOf = (field: string): string => field.slice(0, field.lastIndexOf("="));
 
-/** The ready-made options that the server's messages name, such as `--null '#N/A' --null NA`. */
-export function suggestionsIn(messages: string[]): string[] {
-  const runs = new Set(messages.flatMap((message) => message.match(RUN) ?? []));
-  return [...runs].filter(
-    (run) => !PLACEHOLDER.test(run) && OPTIONS.some(({ name }) => run.startsWith(`--${name} `)),
-  );
+/** The type that `--field` gives a column, or "" if it is left to the server. */
+export const typeIn = (options: Options, column: string): string =>
+  options.field?.findLast((field) => columnOf(field) === column)?.slice(column.length + 1) ?? "";
+
+export function withType(options: Options, column: string, type: string): Options {
+  const others = options.field?.filter((field) => columnOf(field) !== column) ?? [];
+  return { ...options, field: type ? [...others, `${column}=${type}`] : others };
 }
 
-export function withSuggestion(options: Options, suggestion: string): Options {
-  const changed = { ...options };
-  for (const [, name, word = ""] of suggestion.matchAll(OPTION)) {
-    const option = OPTIONS.find((option) => option.name === name);
-    if (!option) continue;
-    const value = word.replace(/'([^']*)'|\\(')/g, "$1$2");
-    const earlier = option.repeated && changed[option.name];
-    changed[option.name] = earlier ? `${earlier}\n${value}` : value;
+/** Sets an option, or clears it with "", and clears those that it contradicts. */
+export function withOption(options: Options, name: OptionName, value: string): Options {
+  if (name === "null") return { ...options, null: [...(options.null ?? []), value] };
+  if (name === "field") {
+    return withType(options, columnOf(value), value.slice(value.lastIndexOf("=") + 1));
   }
-  return changed;
+  const changed = { ...options, [name]: value ? [value] : [] };
+  if (!value) return changed;
+  if (name === "match") {
+    return { ...changed, append: [], id: options.id?.filter((id) => id === "none") };
+  }
+  if (name === "id" && value !== "none") return { ...withType(changed, value, ""), match: [] };
+  return name === "append" ? { ...changed, match: [] } : changed;
 }

@@ -1,9 +1,9 @@
 import { useEffect, useEffectEvent, useState } from "react";
 
-/** Takes a file dropped anywhere on the page, and says whether one is being held over it. */
-export function useDrop(onFile: (file: File) => void): boolean {
+/** Takes files dropped anywhere on the page, and says whether any are being held over it. */
+export function useDrop(onFiles: (files: File[]) => void): boolean {
   const [held, setHeld] = useState(false);
-  const dropped = useEffectEvent(onFile);
+  const dropped = useEffectEvent(onFiles);
 
   useEffect(() => {
     // Crossing into a child enters it before leaving its parent, so only a count tells them apart.
@@ -16,8 +16,7 @@ export function useDrop(onFile: (file: File) => void): boolean {
       if (event.type === "dragleave") depth -= 1;
       if (event.type === "drop") {
         depth = 0;
-        const [file] = event.dataTransfer.files;
-        if (file) dropped(file);
+        dropped([...event.dataTransfer.files]);
       }
       setHeld(depth > 0);
     }
