@@ -5,6 +5,9 @@ export type Role = "VISITOR" | "MEMBER" | "ADMIN";
 export type Database = "LIVE" | "SANDBOX";
 export type Access = "ANYONE" | "MEMBER" | "OWNER" | "ADMIN";
 
+export const allows = (access: Access, role: Role) =>
+  role === "ADMIN" || access === "ANYONE" || (role === "MEMBER" && access !== "ADMIN");
+
 export interface Site {
   id: string;
   database: Database;
@@ -44,6 +47,10 @@ export interface Overview {
   targets: Record<string, string | undefined>;
 }
 
+/** No two collections differ in letter case alone, and the server knows each by its own spelling. */
+export const findCollection = ({ collections }: Overview, name: string): Collection | undefined =>
+  collections.find((collection) => collection.name.toLowerCase() === name.toLowerCase());
+
 const OVERVIEW = `query Overview {
   site { id database role }
   collections {
@@ -54,20 +61,45 @@ const OVERVIEW = `query Overview {
   metrics { name segments record }
 }`;
 
+export const UNREACHABLE = `The server at ${location.host} does not answer. Check that it is running, and try again.`;
+
+/** The request did not get to Allot, or its answer did not get back. */
+export class Unreachable extends Error {
+  /** `status` is that of a proxy which answered instead. */
+  constructor(status?: number) {
+    super(status ? `${UNREACHABLE} (Status ${status}.)` : UNREACHABLE);
+  }
+}
+
 /** The body of an answer, or an error with the server's own message. */
 export function answerOf<T>(status: number, text: string): T {
   let body: T & { errors?: { message: string }[] };
   try {
     body = JSON.parse(text);
   } catch {
-    throw new Error(`The server answered with status ${status}. ${text.slice(0, 200)}`);
+    throw new Unreachable(status);
   }
   if (body.errors) throw new Error(body.errors.map((error) => error.message).join("\n"));
   return body;
 }
 
+/** As `fetch`, but it gives a whole response of JSON, or fails in plain words. */
+export async function fetchJson(url: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+  let response: Response;
+  try {
+    response = await fetch(url, init);
+    await response.clone().arrayBuffer();
+  } catch {
+    throw new Unreachable();
+  }
+  if (!response.headers.get("content-type")?.includes("json")) {
+    throw new Unreachable(response.status);
+  }
+  return response;
+}
+
 async function call<T>(path: string, init?: RequestInit): Promise<T> {
-  const response = await fetch(route(path), init);
+  const response = await fetchJson(route(path), init);
   return answerOf(response.status, await response.text());
 }
 
@@ -78,31 +110,33 @@ const post = <T>(path: string, body: unknown, headers = {}) =>
     body: JSON.stringify(body),
   });
 
-async function ask<T>(token: string, query: string, variables?: object): Promise<T> {
+async function ask<T>(token: string, query: string): Promise<T> {
   const headers = { authorization: `Bearer ${token}` };
-  return (await post<{ data: T }>("graphql", { query, variables }, headers)).data;
+  return (await post<{ data: T }>("graphql", { query }, headers)).data;
 }
 
 export async function fetchOverview(token: string): Promise<Overview> {
   const overview = await ask<Omit<Overview, "targets">>(token, OVERVIEW);
-  // Examples can do without the ids.
-  const targets = await fetchTargets(token, overview.collections).catch(() => ({}));
-  return { ...overview, targets };
+  return { ...overview, targets: await fetchTargets(token, overview) };
 }
 
-/** Anyone but an admin may refer only to an item that exists. */
-async function fetchTargets(token: string, collections: Collection[]) {
+async function fetchTargets(
+  token: string,
+  { site, collections }: Omit<Overview, "targets">,
+): Promise<Overview["targets"]> {
   const required = collections.flatMap(({ fields }) => fields.filter((field) => field.required));
-  const names = new Set(required.flatMap((field) => field.references ?? []));
-  if (names.size === 0) return {};
-  const lists = [...names].map((name) => `${name}: ${name}_list(first: 1) { nodes { _id } }`);
+  const lists = collections
+    .filter(({ name }) => required.some(({ references }) => references === name))
+    .filter(({ permissions }) => allows(permissions.read, site.role))
+    .map(({ name }) => `${name}: ${name}_list(first: 1) { nodes { _id } }`);
+  if (lists.length === 0) return {};
   type Lists = Record<string, { nodes: { _id: string }[] }>;
-  const found = Object.entries(await ask<Lists>(token, `{ ${lists.join(" ")} }`));
-  return Object.fromEntries(found.map(([name, { nodes }]) => [name, nodes[0]?._id]));
+  // Examples can do without the ids.
+  const found = await ask<Lists>(token, `{ ${lists.join(" ")} }`).catch((): Lists => ({}));
+  return Object.fromEntries(
+    Object.entries(found).map(([name, { nodes }]) => [name, nodes[0]?._id]),
+  );
 }
-
-export const removeCollection = (token: string, name: string) =>
-  ask(token, "mutation ($name: String!) { removeCollection(name: $name) }", { name });
 
 export const isDevServer = async () => (await call<{ enabled: boolean }>("dev")).enabled;
 

@@ -1,28 +1,49 @@
-import type { Collection, Field, Overview, Role } from "../api.ts";
-import { allows, block, type Example, example, indented, pascal, quoted } from "./example.ts";
+import { allows, type Collection, type Field, type Overview, type Role } from "../api.ts";
+import { block, type Example, example, indented, pascal, quoted } from "./example.ts";
 
 const SHOWN_FIELDS = 8;
+const LONGEST_SAMPLE = 1000;
+const PAGE_INFO = "pageInfo { hasNextPage endCursor }";
 const NUMBERS = ["INT", "BIGINT", "FLOAT", "DECIMAL"];
 
 const visibleFields = ({ fields }: Collection, role: Role) =>
   fields.filter((field) => role === "ADMIN" || !field.private);
 
-/** A value that the field's type and bounds accept. */
-function sample(field: Field, { targets }: Overview): string {
-  const { min, max } = field;
+/** A value that the field's type and bounds accept, if an example can have one. */
+function sample({ type, min, max, references }: Field, { targets }: Overview): string | undefined {
   const number = min !== null && +min > 1 ? min : max !== null && +max < 1 ? max : "1";
-  const now = new Date().toISOString();
-  const values: Record<string, string> = {
-    STRING: quoted("Hello".padEnd(Number(min), "o").slice(0, Number(max ?? Infinity))),
-    BOOLEAN: "true",
-    DATE: quoted(now.slice(0, 10)),
-    DATETIME: quoted(now),
-    JSON: "{ any: true }",
-    REFERENCE: quoted(targets[field.references ?? ""] ?? "an-id"),
-    DECIMAL: quoted(number),
-  };
-  const value = values[field.type] ?? number;
-  return field.list ? `[${value}]` : value;
+  switch (type) {
+    case "STRING":
+      if (Number(min) > LONGEST_SAMPLE) return undefined;
+      return quoted("Hello".padEnd(Number(min), "o").slice(0, Number(max ?? Infinity)));
+    case "REFERENCE": {
+      const id = targets[references ?? ""];
+      return id && quoted(id);
+    }
+    case "BOOLEAN":
+      return "true";
+    case "DATE":
+      return quoted(new Date().toISOString().slice(0, 10));
+    case "DATETIME":
+      return quoted(new Date().toISOString());
+    case "JSON":
+      return "{ any: true }";
+    case "BIGINT":
+    case "DECIMAL":
+      return quoted(number);
+    default:
+      return number;
+  }
+}
+
+/** A field with no sample is left to the reader, since a made-up id would be stored as it is. */
+function inputLine(field: Field, overview: Overview): string {
+  const { name, list, references, min } = field;
+  const value = sample(field, overview);
+  if (value) return `${name}: ${list ? `[${value}]` : value}`;
+  return references
+    ? `# ${name}: the id of an item of ${references}`
+    : `# ${name}: a text of ${min} characters or more`;
 }
 
 function itemSelection(collection: Collection, { site, collections }: Overview): string[] {
@@ -81,7 +102,7 @@ function search(collection: Collection, role: Role, item: string[]): Example[] {
       `orderBy: [{ ${rank?.name ?? "_createdDate"}: DESC }]`,
       "first: 5",
     ]),
-    ...block(")", "totalCount", ...block("nodes", ...item)),
+    ...block(")", "totalCount", ...block("nodes", ...item), PAGE_INFO),
   ];
   const advice = ["_and, _or and _not join conditions."];
   return [example("Filter and sort", "query", `Find${pascal(collection.name)}`, advice, body)];
@@ -97,12 +118,7 @@ export function collectionExamples(collection: Collection, overview: Overview): 
     "query",
     `List${pascal(name)}`,
     ["Ctrl+Enter runs this.", "Ctrl+Space completes names."],
-    block(
-      `${name}_list(first: 20)`,
-      "totalCount",
-      ...block("nodes", ...item),
-      "pageInfo { hasNextPage endCursor }",
-    ),
+    block(`${name}_list(first: 20)`, "totalCount", ...block("nodes", ...item), PAGE_INFO),
   );
   const watch = example(
     "Watch changes",
@@ -114,7 +130,7 @@ export function collectionExamples(collection: Collection, overview: Overview): 
   const values = visibleFields(collection, role)
     .filter((field) => role === "ADMIN" || !field.readOnly)
     .filter((field, index) => field.required || (index < 3 && field.references === null))
-    .map((field) => `${field.name}: ${sample(field, overview)}`);
+    .map((field) => inputLine(field, overview));
   const insert = example(
     "Add an item",
     "mutation",

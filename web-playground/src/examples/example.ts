@@ -1,13 +1,8 @@
-import type { Access, Role } from "../api.ts";
-
 export interface Example {
   title: string;
   operation: "query" | "mutation" | "subscription";
   query: string;
 }
-
-export const allows = (access: Access, role: Role) =>
-  role === "ADMIN" || access === "ANYONE" || (role === "MEMBER" && access !== "ADMIN");
 
 /** JSON's strings are GraphQL's too, so a name with quotes or line breaks stays a name. */
 export const quoted = (text: string) => JSON.stringify(text);

@@ -1,5 +1,5 @@
-import type { Metric, Role } from "../api.ts";
-import { allows, block, type Example, example, pascal, quoted } from "./example.ts";
+import { allows, type Metric, type Role } from "../api.ts";
+import { block, type Example, example, pascal, quoted } from "./example.ts";
 
 export function metricExamples({ name, segments, record }: Metric, role: Role): Example[] {
   const metric = (...lines: string[]) =>

@@ -14,7 +14,7 @@ function siteExamples({ site, collections }: Overview): Example[] {
     "Show definitions",
     "query",
     "Definitions",
-    ["Drop a CSV or JSON file on this page,", "as an admin, to make a collection."],
+    ["Drop a CSV, JSON or Excel file here,", "as an admin, to make a collection."],
     [
       "site { id database role timeZone }",
       ...block("collections", "name", "fields { name type }"),
@@ -61,7 +61,13 @@ export function topics(overview: Overview): Topic[] {
 
 /** The tabs of a first visit: a list and a series, or what the site has instead. */
 export function firstTabs(overview: Overview): { query: string }[] {
-  const all = topics(overview);
+  let all: Topic[];
+  try {
+    all = topics(overview);
+  } catch {
+    // The Examples panel shows the failure, and the editor can do without them.
+    return [{ query: "" }];
+  }
   return ["collection", "metric", "site"]
     .flatMap((kind) =>
       all
