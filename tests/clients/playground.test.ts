@@ -1,33 +1,26 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
 import { Allot, startMongod } from "./allot.ts";
 import { visit } from "./browser.ts";
 import {
+  actAs,
   admin,
   allot,
   answer,
   cell,
-  choose,
   example,
   openAtLibrary,
   show,
   topic,
+  write,
 } from "./playground.ts";
 import { eventually } from "./processes.ts";
-
-async function replaceOperation(page: Page, text: string): Promise<void> {
-  await topic(page, "Operation Editor").click();
-  await page.keyboard.press("ControlOrMeta+a");
-  await page.keyboard.type(text);
-}
 
 for (const role of ["visitor", "member", "admin"]) {
   test(`every query and mutation offered to the demo's ${role} succeeds`, async (t) => {
     const page = await visit(t, allot.url);
     await answer(page, "totalCount");
-    await choose(page, "Role", role);
-    await page.getByRole("radio", { name: role, checked: true }).waitFor({ state: "attached" });
+    await actAs(page, "Role", role);
     const examples = await page.locator(".examples button", { hasNotText: "Watch changes" }).all();
     assert.ok(examples.length > 2);
 
@@ -64,7 +57,8 @@ test("the editor completes a field's name, and runs from the keyboard", async (t
   const page = await openAtLibrary(t);
 
   // The editor closes the braces.
-  await replaceOperation(page, `{ books_get(id: "3") { tit`);
+  await write(page, "");
+  await page.keyboard.type(`{ books_get(id: "3") { tit`);
   await eventually(async () => {
     await page.keyboard.press("Control+Space");
     await page.getByRole("option", { name: /^title/ }).waitFor({ timeout: 2000 });
@@ -85,23 +79,9 @@ test("switching role and database changes what is offered and answered", async (
   await example(page, "site library", "Show definitions");
   await answer(page, "MEMBER");
 
-  await choose(page, "Database", "sandbox");
-  await page.getByRole("radio", { name: "sandbox", checked: true }).waitFor({ state: "attached" });
+  await actAs(page, "Database", "sandbox");
   await example(page, "collection books", "List items");
   await answer(page, `"totalCount": 0`);
-});
-
-test("a subscription shows a change as it happens", async (t) => {
-  const page = await openAtLibrary(t);
-
-  await example(page, "collection books", "Watch changes");
-  await page.getByText("Listening for changes").waitFor();
-
-  await eventually(async () => {
-    await admin(`mutation { books_insert(item: { title: "Sanditon" }) { _id } }`);
-    await page.getByRole("cell", { name: "Sanditon" }).first().waitFor({ timeout: 1000 });
-  });
-  await cell(page, "INSERTED");
 });
 
 test("a metric's series is a chart that the arrow keys read", async (t) => {

@@ -1,6 +1,6 @@
 import { SegmentedControl } from "@graphiql/react";
 import { useState } from "react";
-import { type Chart, extent, formatNumber, type Line, measureOf } from "./charts.ts";
+import { type Chart, extent, formatMeasure, type Line, measureOf } from "./charts.ts";
 import { Series } from "./Series.tsx";
 
 const MOST_BARS = 100;
@@ -32,14 +32,14 @@ export function ChartView({ chart }: { chart: Chart }) {
 function Bars({ points, measure }: { points: Line["points"]; measure: string }) {
   const bars = points
     .slice(0, MOST_BARS)
-    .map(({ label, row }, key) => ({ key, label, value: measureOf(row, measure) }));
+    .map(({ label, row }, key) => ({ key, label, row, value: measureOf(row, measure) }));
   const [low, high] = extent(bars.map((bar) => bar.value));
   const share = (length: number) => `${(100 * length) / (high - low)}%`;
 
   return (
     <>
       <ol className="bars">
-        {bars.map(({ key, label, value }) => (
+        {bars.map(({ key, label, row, value }) => (
           <li key={key}>
             <span title={label}>{label}</span>
             <div>
@@ -50,7 +50,7 @@ function Bars({ points, measure }: { points: Line["points"]; measure: string }) 
                 }}
               />
             </div>
-            <span className="number">{formatNumber(value)}</span>
+            <span className="number">{formatMeasure(row, measure)}</span>
           </li>
         ))}
       </ol>

@@ -1,58 +1,56 @@
-import { SegmentedControl, useGraphiQL } from "@graphiql/react";
-import type { ExecutionResult } from "graphql";
-import { useEffect, useMemo, useState } from "react";
+import { SegmentedControl } from "@graphiql/react";
+import { type ReactNode, useMemo } from "react";
+import { Boundary } from "../Boundary.tsx";
+import type { Answer } from "../operations/transport.ts";
+import { useAnswer } from "../operations/useAnswer.ts";
 import { ChartView } from "./ChartView.tsx";
-import { chartsOf } from "./charts.ts";
+import { type Chart, chartsOf } from "./charts.ts";
+import { NextPage } from "./NextPage.tsx";
+import { pageOf } from "./pages.ts";
 import { TableView } from "./TableView.tsx";
-import { tableOf, tablesIn } from "./tables.ts";
+import { type Table, tableOf, tablesIn } from "./tables.ts";
 import { useViews } from "./views.tsx";
+import { WatchStatus } from "./WatchStatus.tsx";
 import "./results.css";
 
-const MOST_CHANGES = 200;
-
-/** GraphiQL shows a subscription's latest change only; this keeps the earlier ones, newest first. */
-function useChanges(answer: ExecutionResult | undefined) {
-  const subscription = useGraphiQL((state) => state.subscription);
-  const [log, setLog] = useState<unknown[]>([]);
-  const [before, setBefore] = useState({ subscription, answer });
-
-  useEffect(() => {
-    if (subscription === before.subscription && answer === before.answer) return;
-    setBefore({ subscription, answer });
-    if (subscription !== before.subscription) setLog([]);
-    if (subscription && answer !== before.answer) {
-      const changes = Object.values(answer?.data ?? {});
-      setLog((log) => [...changes, ...log].slice(0, MOST_CHANGES));
-    }
-  }, [subscription, answer, before]);
-
-  return subscription ? log : undefined;
+/** The answer as a table or a chart, in place of GraphiQL's JSON. */
+export function Results(): ReactNode {
+  const answer = useAnswer();
+  return (
+    <Boundary name="Drawing the answer" resetKey={answer}>
+      <Views answer={answer} />
+      {answer?.watch && <WatchStatus watch={answer.watch} />}
+    </Boundary>
+  );
 }
 
-/** The answer as a table or a chart, in place of GraphiQL's JSON. */
-export function Results() {
-  const answer = useGraphiQL((state) => [state.lastResponse?.body].flat()[0]);
-  // An operation that was never sent leaves its complaint in the JSON view, and the old answer.
-  const isCurrent = useGraphiQL(({ tabs, activeTabIndex, isFetching }) =>
-    isFetching ? false : Boolean(tabs[activeTabIndex]?.response?.includes('"data"')),
-  );
-  const changes = useChanges(answer);
+function shapesOf(answer: Answer | undefined): { tables: Table[]; charts: Chart[] } {
+  const { watch, body, operation } = answer ?? {};
+  if (watch?.changes.length) return { tables: [tableOf(["changes"], watch.changes)], charts: [] };
+  if (!operation || body?.errors) return { tables: [], charts: [] };
+  const tables = tablesIn(body?.data);
+  return { tables, charts: tables.flatMap((table) => chartsOf(table, operation)) };
+}
+
+function Views({ answer }: { answer: Answer | undefined }): ReactNode {
   const [views, chooseViews] = useViews();
-
-  const { tables, charts } = useMemo(() => {
-    if (!isCurrent || answer?.errors) return { tables: [], charts: [] };
-    if (changes) return { tables: [tableOf("changes", changes)], charts: [] };
-    const tables = tablesIn(answer?.data);
-    return { tables, charts: tables.flatMap(chartsOf) };
-  }, [answer, changes, isCurrent]);
-
+  const { tables, charts } = useMemo(() => shapesOf(answer), [answer]);
   const possible = { Chart: charts.length > 0, Table: tables.length > 0, JSON: true };
-  const sort = changes ? "changes" : possible.Chart ? "chart" : "list";
+  const sort = answer?.watch ? "changes" : possible.Chart ? "chart" : "list";
   const view = possible[views[sort]] ? views[sort] : "JSON";
+
+  function tableView(table: Table): ReactNode {
+    const page = answer?.operation && pageOf(table, answer.body.data, answer.operation);
+    return (
+      <TableView key={table.path.join()} table={table} total={answer?.watch?.count ?? page?.total}>
+        {page && <NextPage page={page} />}
+      </TableView>
+    );
+  }
 
   return (
     <>
-      <div className="result-switch">
+      <div className={answer ? "result-switch" : "result-switch unanswered"}>
         <SegmentedControl
           ariaLabel="Show the answer as"
           value={view}
@@ -64,16 +62,11 @@ export function Results() {
           onChange={(view) => chooseViews({ [sort]: view })}
         />
       </div>
-      {changes?.length === 0 && (
-        <p className="listening" role="status">
-          Listening for changes…
-        </p>
-      )}
       {view !== "JSON" && (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
         <section className="result" aria-label={view} tabIndex={0}>
           {view === "Table"
-            ? tables.map((table) => <TableView key={table.path} table={table} />)
+            ? tables.map(tableView)
             : charts.map((chart) => <ChartView key={chart.title} chart={chart} />)}
         </section>
       )}

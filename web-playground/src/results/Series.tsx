@@ -1,5 +1,5 @@
 import { type PointerEvent, useState } from "react";
-import { extent, formatNumber, type Line, measureOf, ticks } from "./charts.ts";
+import { extent, formatMeasure, type Line, measureOf, ticks } from "./charts.ts";
 
 const COLOURS = ["blue", "orange", "green", "purple", "red", "yellow"];
 const colour = (index: number) => `oklch(var(--accent-${COLOURS[index % COLOURS.length]}))`;
@@ -16,6 +16,7 @@ export function Series({ lines, measure }: { lines: Line[]; measure: string }) {
   const series = lines.map(({ name, points }, index) => ({
     index,
     name,
+    points,
     values: points.map(({ row }) => measureOf(row, measure)),
   }));
   const marks = ticks(extent(series.flatMap(({ values }) => values)));
@@ -78,10 +79,10 @@ export function Series({ lines, measure }: { lines: Line[]; measure: string }) {
       </div>
       <output>
         <b>{labels[at]}</b>
-        {series.map(({ index, name, values }) => (
+        {series.map(({ index, name, points }) => (
           <span key={index}>
             <i style={{ borderColor: colour(index), borderStyle: dashes(index) && "dotted" }} />
-            {name || measure} <b>{formatNumber(values[at])}</b>
+            {name || measure} <b>{formatMeasure(points[at]?.row, measure)}</b>
           </span>
         ))}
       </output>

@@ -1,3 +1,4 @@
+import type { Operation } from "../operations/operation.ts";
 import { isNumberColumn, type Row, type Table, tablesIn, textOf } from "./tables.ts";
 
 /** Rows with a name each, and numbers to draw. */
@@ -13,8 +14,6 @@ export interface Chart {
   lines: Line[];
 }
 
-const MEASURES = ["count", "users", "sum", "avg", "min", "max"];
-
 function chartOf(table: Table, kind: Chart["kind"], labels: string[]): Chart[] {
   const measures = table.columns.filter(
     (column) => !labels.includes(column) && isNumberColumn(table, column),
@@ -24,34 +23,40 @@ function chartOf(table: Table, kind: Chart["kind"], labels: string[]): Chart[] {
     row,
   }));
   if (measures.length === 0) return [];
-  return [{ title: table.path, kind, measures, lines: [{ name: "", points }] }];
+  return [{ title: table.path.join("."), kind, measures, lines: [{ name: "", points }] }];
 }
 
 /** A breakdown whose rows have a series is one chart, with a line for each row. */
-function linesOf({ path, rows }: Table): Chart[] {
-  const charts = rows.flatMap((row) =>
-    tablesIn(row.get("series"))
-      .flatMap(chartsOf)
-      .map((chart) => ({ chart, name: textOf(row.get("value")) })),
+function linesOf(table: Table, value: string, series: string, operation: Operation): Chart[] {
+  const charts = table.rows.flatMap((row) =>
+    tablesIn(row.get(series), [...table.path, series])
+      .flatMap((inner) => chartsOf(inner, operation))
+      .map((chart) => ({ chart, name: textOf(row.get(value)) })),
   );
-  if (charts.length === 0) return [];
+  if (!charts[0]) return [];
   const measures = [...new Set(charts.flatMap(({ chart }) => chart.measures))];
   const lines = charts.flatMap(({ chart, name }) => chart.lines.map((line) => ({ ...line, name })));
-  return [{ title: `${path}.series`, kind: "series", measures, lines }];
+  return [{ ...charts[0].chart, measures, lines }];
 }
 
-/** Knows groups, buckets and breakdown rows by their fields. Items are never drawn. */
-export function chartsOf(table: Table): Chart[] {
-  const { path, columns } = table;
-  if (/(^|\.)(nodes|edges)$/.test(path)) return [];
+/** Knows groups, buckets and breakdown rows by their fields, under any alias. Items are not drawn. */
+export function chartsOf(table: Table, operation: Operation): Chart[] {
+  const nameAt = (path: string[]): string => operation.fieldAt(path)?.name.value ?? "";
+  const columnsOf = (field: string): string[] =>
+    table.columns.filter((column) => nameAt([...table.path, ...column.split(".", 1)]) === field);
+  if (["nodes", "edges"].includes(nameAt(table.path))) return [];
 
-  const keys = columns.filter((column) => column.startsWith("key."));
+  const keys = columnsOf("key").filter((column) => column.includes("."));
   if (keys.length > 0) return chartOf(table, "bars", keys);
-  if (columns.includes("value")) return [...linesOf(table), ...chartOf(table, "bars", ["value"])];
 
-  const time = ["label", "start"].find((column) => columns.includes(column));
-  const isSeries = path.endsWith("series") || columns.some((column) => MEASURES.includes(column));
-  return time && isSeries ? chartOf(table, "series", [time]) : [];
+  const [value] = columnsOf("value");
+  if (value) {
+    const lines = columnsOf("series").flatMap((series) => linesOf(table, value, series, operation));
+    return [...lines, ...chartOf(table, "bars", [value])];
+  }
+
+  const [time] = ["label", "start"].flatMap(columnsOf);
+  return time && nameAt(table.path) === "series" ? chartOf(table, "series", [time]) : [];
 }
 
 export function measureOf(row: Row | undefined, measure: string): number | undefined {
@@ -59,8 +64,20 @@ export function measureOf(row: Row | undefined, measure: string): number | undef
   return value == null ? undefined : Number(value);
 }
 
-export const formatNumber = (value: number | undefined) =>
-  value?.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 1 ? 6 : 2 }) ?? "–";
+const exact = new Intl.NumberFormat("en", { maximumSignificantDigits: 21 });
+const rounded = new Intl.NumberFormat("en", {
+  maximumFractionDigits: 4,
+  maximumSignificantDigits: 4,
+  roundingPriority: "morePrecision",
+});
+
+/** From the answer's own digits, which a float may not hold. A number that was rounded says so. */
+export function formatMeasure(row: Row | undefined, measure: string): string {
+  const value = row?.get(measure) as number | `${number}` | null | undefined;
+  if (value == null) return "–";
+  const text = rounded.format(value);
+  return text === exact.format(value) ? text : `≈${text}`;
+}
 
 /** The least range that holds zero and every value. */
 export function extent(values: (number | undefined)[]): [number, number] {

@@ -2,13 +2,13 @@ export type Row = Map<string, unknown>;
 
 /** One list of objects in an answer, with nested objects spread into columns. */
 export interface Table {
-  /** Where the list is in the answer, such as `metric.series`. */
-  path: string;
+  /** Where the list is in the answer, such as `["metric", "series"]`. */
+  path: string[];
   columns: string[];
   rows: Row[];
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
+export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 function cells(value: unknown, path: string[]): [string, unknown][] {
@@ -16,7 +16,7 @@ function cells(value: unknown, path: string[]): [string, unknown][] {
   return Object.entries(value).flatMap(([key, inner]) => cells(inner, [...path, key]));
 }
 
-export function tableOf(path: string, items: unknown[]): Table {
+export function tableOf(path: string[], items: unknown[]): Table {
   const rows = items.map((item) => new Map(cells(item, [])));
   const names = [...new Set(rows.flatMap((row) => [...row.keys()]))];
   // A null reference would add an empty `author` beside the other rows' `author.name`.
@@ -28,7 +28,7 @@ export function tableOf(path: string, items: unknown[]): Table {
 
 export function tablesIn(value: unknown, path: string[] = []): Table[] {
   if (Array.isArray(value)) {
-    return value.length > 0 && value.every(isObject) ? [tableOf(path.join("."), value)] : [];
+    return value.length > 0 && value.every(isObject) ? [tableOf(path, value)] : [];
   }
   if (!isObject(value)) return [];
   return Object.entries(value).flatMap(([key, inner]) => tablesIn(inner, [...path, key]));

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 
 const UNITS = [
   ["year", 365 * 86_400],
@@ -16,12 +16,13 @@ function expiryOf(token: string): Date {
 
 function describe(seconds: number): string {
   const found = UNITS.find(([, length]) => seconds >= length);
-  if (!found) return "expired";
+  if (!found) return "expires now";
   const [unit, length] = found;
   return `expires ${new Intl.RelativeTimeFormat("en").format(Math.round(seconds / length), unit)}`;
 }
 
-export function Expiry({ token }: { token: string }) {
+/** The children say what to do once the token has expired. */
+export function Expiry({ token, children }: { token: string; children: ReactNode }): ReactNode {
   const [now, setNow] = useState(Date.now);
   useEffect(() => {
     const timer = setInterval(() => setNow(Date.now), 1000);
@@ -30,6 +31,13 @@ export function Expiry({ token }: { token: string }) {
 
   const expiry = expiryOf(token);
   const seconds = (expiry.getTime() - now) / 1000;
+  if (seconds <= 0) {
+    return (
+      <span className="urgent" role="alert">
+        The token has expired. {children}
+      </span>
+    );
+  }
   return (
     <span className={seconds < 60 ? "expiry urgent" : "expiry"} title={expiry.toLocaleString()}>
       {describe(seconds)}

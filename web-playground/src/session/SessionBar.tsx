@@ -10,11 +10,18 @@ const options = <T extends string>(...values: T[]) =>
 
 /** Shows whom the token names. Under `allot dev` each part is also a switch. */
 export function SessionBar() {
-  const { site, devSites, token } = useSession();
+  const { site, devSites, token, switchTo } = useSession();
+  const [problem, setProblem] = useState<string>();
+  const change = (part: Partial<Site>): Promise<void> =>
+    switchTo({ ...site, ...part }).then(
+      () => setProblem(undefined),
+      (error: Error) => setProblem(error.message),
+    );
+
   return (
     <section className="session" aria-label="Session">
       {devSites ? (
-        <Switches sites={devSites} />
+        <Switches sites={devSites} change={change} />
       ) : (
         <dl>
           <dt>Site</dt>
@@ -26,20 +33,26 @@ export function SessionBar() {
         </dl>
       )}
       <TokenButton />
-      <Expiry token={token} />
+      <Expiry token={token}>
+        {devSites ? (
+          <Button type="button" onClick={() => change({})}>
+            Renew it
+          </Button>
+        ) : (
+          "Paste a new one under Token."
+        )}
+      </Expiry>
+      {problem && (
+        <span className="urgent" role="alert">
+          {problem}
+        </span>
+      )}
     </section>
   );
 }
 
-function Switches({ sites }: { sites: string[] }) {
-  const { site, switchTo } = useSession();
-  const [problem, setProblem] = useState<string>();
-  const change = (part: Partial<Site>) =>
-    switchTo({ ...site, ...part }).then(
-      () => setProblem(undefined),
-      (error: Error) => setProblem(error.message),
-    );
-
+function Switches({ sites, change }: { sites: string[]; change(part: Partial<Site>): void }) {
+  const { site } = useSession();
   return (
     <>
       <Select
@@ -64,11 +77,6 @@ function Switches({ sites }: { sites: string[] }) {
         options={options<Role>("VISITOR", "MEMBER", "ADMIN")}
         onChange={(role) => change({ role })}
       />
-      {problem && (
-        <span className="urgent" role="alert">
-          {problem}
-        </span>
-      )}
     </>
   );
 }

@@ -1,5 +1,12 @@
 import { createContext, use, useEffect, useMemo, useRef, useState } from "react";
-import { fetchDevToken, fetchOverview, isDevServer, type Overview, type Site } from "../api.ts";
+import {
+  fetchDevToken,
+  fetchOverview,
+  isDevServer,
+  type Overview,
+  type Site,
+  Unreachable,
+} from "../api.ts";
 
 export interface Session extends Overview {
   token: string;
@@ -11,7 +18,7 @@ export interface SessionActions {
   /** Rejects, and changes nothing, if the server refuses the token. */
   takeToken(token: string): Promise<void>;
   switchTo(site: Site): Promise<void>;
-  reloadDefinitions(): Promise<void>;
+  reloadDefinitions(): Promise<Overview>;
   signOut(): void;
 }
 
@@ -33,6 +40,11 @@ async function openAsDeveloper(site: Partial<Site>): Promise<Session> {
 }
 
 async function openWithToken(token: string): Promise<Session> {
+  // The browser would refuse to put such a character in a header, in words of its own.
+  const [stray] = token.match(/[^\w.=-]/u) ?? [];
+  if (stray) {
+    throw new Error(`No token has “${stray}” in it. If it was cut short, copy the whole token.`);
+  }
   const devSites = (await isDevServer()) ? (await fetchDevToken({})).sites : undefined;
   return { ...(await fetchOverview(token)), token, devSites };
 }
@@ -48,13 +60,13 @@ async function resume(): Promise<Session | undefined> {
 export function useSignIn() {
   const [state, setState] = useState<{ session?: Session; problem?: string }>();
   const latestSwitch = useRef(0);
-  const token = state?.session?.token;
+  const token = state?.session?.token ?? "";
 
   useEffect(() => {
     resume().then(
       (session) => setState({ session }),
       (error: Error) => {
-        sessionStorage.clear();
+        if (!(error instanceof Unreachable)) sessionStorage.clear();
         setState({ problem: error.message });
       },
     );
@@ -75,11 +87,11 @@ export function useSignIn() {
         setState({ session });
       },
       async reloadDefinitions() {
-        if (!token) return;
         const overview = await fetchOverview(token);
         setState((now) =>
           now?.session?.token === token ? { session: { ...now.session, ...overview } } : now,
         );
+        return overview;
       },
       signOut() {
         sessionStorage.clear();
