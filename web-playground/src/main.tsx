@@ -3,6 +3,7 @@ import "graphiql/style.css";
 import "./forms.css";
 import "./page.css";
 import { createRoot } from "react-dom/client";
+import { Boundary } from "./Boundary.tsx";
 import { ViewsProvider } from "./results/views.tsx";
 import { SignIn } from "./session/SignIn.tsx";
 import { SessionContext, useSignIn } from "./session/session.ts";
@@ -15,10 +16,14 @@ function Playground() {
   return (
     <SessionContext value={{ ...state.session, ...actions }}>
       <ViewsProvider>
-        <Workbench key={state.session.site.id} />
+        <Workbench />
       </ViewsProvider>
     </SessionContext>
   );
 }
 
-createRoot(document.getElementById("root") as HTMLElement).render(<Playground />);
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <Boundary name="The playground">
+    <Playground />
+  </Boundary>,
+);

@@ -1,10 +1,11 @@
-import { useGraphiQL, useGraphiQLActions } from "@graphiql/react";
+import { KeyCode, useGraphiQL, useGraphiQLActions } from "@graphiql/react";
 import { useEffect, useEffectEvent } from "react";
-import { firstTabs } from "./examples/topics.ts";
-import { useSession } from "./session/session.ts";
+import { firstTabs } from "../examples/topics.ts";
+import { useSession } from "../session/session.ts";
+import { swallow, useCapture } from "../useCapture.ts";
 
-/** What GraphiQL has no setting for: the editors' typeface, the tab in sight, a first answer. */
-export function Editors() {
+/** What GraphiQL has no setting for: the editors' typeface and keys, the tab in sight, a first answer. */
+export function useEditors(): void {
   const session = useSession();
   const { run } = useGraphiQLActions();
   const query = useGraphiQL((state) => state.queryEditor);
@@ -26,6 +27,31 @@ export function Editors() {
     }
   }, [query, variables, response]);
 
+  // Tab indents inside an editor, so it stops at the frame: Enter goes in, and Escape comes out.
+  useCapture("keydown", ".graphiql-editor, .result-window", (event) => {
+    const editor = [query, variables, response].find(
+      (editor) => editor?.getContainerDomNode() === event.target,
+    );
+    if (!editor || event.key !== "Enter") return;
+    swallow(event);
+    if (event.ctrlKey || event.metaKey) run();
+    else editor.focus();
+  });
+  useEffect(() => {
+    const actions = [query, variables, response].map((editor) =>
+      editor?.addAction({
+        id: "leave",
+        label: "Leave the editor",
+        keybindings: [KeyCode.Escape],
+        keybindingContext: "!suggestWidgetVisible && !findWidgetVisible",
+        run: () => editor.getContainerDomNode().focus(),
+      }),
+    );
+    return () => {
+      for (const action of actions) action?.dispose();
+    };
+  }, [query, variables, response]);
+
   useEffect(() => {
     const tab = document.getElementById(`graphiql-session-tab-${activeTab}`)?.parentElement;
     tab?.scrollIntoView({ block: "nearest", inline: "nearest" });
@@ -38,6 +64,4 @@ export function Editors() {
   useEffect(() => {
     if (query && response) runIfExample(query.getValue());
   }, [query, response]);
-
-  return null;
 }
