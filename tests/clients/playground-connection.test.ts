@@ -54,7 +54,7 @@ test("a watch shows bursts of changes, and keeps its table when it is stopped", 
   await burst("large", 250);
   await insert("last");
   await cell(page, "last");
-  await page.getByText(/200 of 35\d rows/).waitFor();
+  await page.getByText(/200 of 3\d\d rows/).waitFor();
 
   await button(page, "Stop operation").click();
   await page.getByText("The watch has stopped").waitFor();

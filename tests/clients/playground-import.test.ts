@@ -198,7 +198,7 @@ test("a Mac file and a Cyrillic one are read in the encoding that is chosen", as
   await control(page, "Encoding").selectOption({ label: "Café · Western, Mac" });
   await use(page, "--date-order dmy");
   await previewShows(page, ["Café", "2026-04-03"]);
-  await store(page, "collection cafes");
+  await store(page, "Added 1 item to the new collection cafes");
 
   await control(page, "Encoding").selectOption({ label: "×àé · Western, Windows" });
   await previewShows(page, ["1", "×àé"]);
@@ -231,7 +231,7 @@ test("the preview offers a workbook's sheets, a JSON file's places, totals and t
   await drop(page, {
     "pets.json": JSON.stringify({ data }),
     "sums.csv": "item,amount\nBowl,10\nVase,20\nMug,4\nTotal,34\n",
-    "visits.csv": "at,paid\n2026-01-15 12:00,1.5\n",
+    "visits.csv": "at,paid\n2026/01/15 12:00:00 PM CST,1.5\n",
   });
   await use(page, "--records data.dogs");
   await previewShows(page, ["Rex", "Bo"]);
@@ -242,10 +242,10 @@ test("the preview offers a workbook's sheets, a JSON file's places, totals and t
   await says(page, "Will add 4 items");
   await skip();
 
-  await cell(page, "2026-01-15T12:00:00.000Z");
-  await page.getByText("More options").click();
-  await control(page, "Time zone").fill("Europe/Berlin");
-  await cell(page, "2026-01-15T11:00:00.000Z");
+  await alert(page, "--time-zone");
+  assert.equal(await page.getByRole("button", { name: "--time-zone" }).count(), 0);
+  await control(page, "Time zone").fill("Asia/Shanghai");
+  await cell(page, "2026-01-15T04:00:00.000Z");
 });
 
 test("a visitor's drop imports nothing", async (t) => {

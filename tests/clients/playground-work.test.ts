@@ -18,6 +18,7 @@ import {
 import { eventually } from "./processes.ts";
 
 const tab = (page: Page, name: string) => page.locator(".graphiql-tab", { hasText: name });
+const stored = (page: Page) => page.evaluate(() => JSON.stringify(localStorage));
 const history = (page: Page, name: string) => button(page, `Set active: ${name}`);
 
 test("huge bounds leave the page whole, and give examples that fit them", async (t) => {
@@ -91,7 +92,7 @@ test("two browser tabs keep each other's text and history", async (t) => {
   await answer(second, "LIVE");
   await write(first, "query TypedFirst { site { id } }");
   await write(second, "query TypedSecond { site { id } }");
-  await tab(second, "TypedSecond").waitFor();
+  await eventually(async () => assert.match(await stored(first), /TypedSecond/));
   await second.close();
   await first.reload();
 
@@ -136,7 +137,7 @@ test("Clear data asks, and then clears the tabs, the history and the settings", 
   await button(page, "Clear data").click();
   await written(page, "products_list");
 
-  assert.doesNotMatch(await page.evaluate(() => JSON.stringify(localStorage)), /Secret|dark/);
+  assert.doesNotMatch(await stored(page), /Secret|dark/);
 });
 
 test("at a phone's width every setting is in sight", async (t) => {

@@ -16,7 +16,12 @@ export function Advice({ message, options, onChange }: Props): ReactNode {
   );
   return (
     <>
-      {message}
+      {message.split(/(--[a-z-]+)/).map((part, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: the parts of a text have no other identity
+        <span key={index} className={index % 2 ? "flag" : undefined}>
+          {part}
+        </span>
+      ))}
       <div className="suggestions">
         {unused.map((suggestion) => (
           <Button

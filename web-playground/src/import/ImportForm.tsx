@@ -62,6 +62,10 @@ export function ImportForm(props: Props): ReactNode {
     onChange: (options) => onChange({ ...draft, options }),
   };
   const headers = columns.map(({ header }): [string, string] => [header, header]);
+  // A file that was refused at once has told no columns, but they are likely the collection's.
+  const fields = (existing?.fields ?? []).map(({ name }): [string, string] => [name, name]);
+  const { match, append, replace } = draft.options;
+  const meetsItems = existing !== undefined || [match, append, replace].some((it) => it?.[0]);
   const idColumn = columns.find(({ field }) => field === "_id")?.header ?? "none";
   const work = progress ?? preview.progress;
 
@@ -89,8 +93,14 @@ export function ImportForm(props: Props): ReactNode {
             unset={report && !draft.options.id?.[0] ? `Automatic: ${idColumn}` : "Automatic"}
             choices={[["none", "None: new ids"], ...headers]}
           />
-          {existing && (
-            <Choice {...control} name="match" label="Find items by" unset="Id" choices={headers} />
+          {meetsItems && (
+            <Choice
+              {...control}
+              name="match"
+              label="Find items by"
+              unset="Automatic"
+              choices={headers.length > 0 ? headers : fields}
+            />
           )}
           <EncodingSelect
             {...control}
@@ -98,7 +108,7 @@ export function ImportForm(props: Props): ReactNode {
             isAsked={Boolean(refusal?.includes("--encoding") || draft.options.encoding?.[0])}
           />
         </div>
-        {existing && (
+        {meetsItems && (
           <div className="switches">
             <Switch {...control} name="append" label="Add rows that have no id" />
             <Switch {...control} name="replace" label="Clear the fields that the file lacks" />
@@ -128,7 +138,7 @@ export function ImportForm(props: Props): ReactNode {
             />
           )}
         </div>
-        <ReadingOptions {...control} />
+        <ReadingOptions {...control} refusal={refusal} />
       </fieldset>
       <footer>
         {failure && (

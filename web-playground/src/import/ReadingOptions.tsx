@@ -1,10 +1,19 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { Choice, type ControlProps, Switch, Typed } from "./controls.tsx";
 
-/** The options that few files need. */
-export function ReadingOptions(control: ControlProps): ReactNode {
+/** The options that few files need. They open when a refusal asks for a value that must be typed. */
+export function ReadingOptions({
+  refusal,
+  ...control
+}: ControlProps & { refusal?: string }): ReactNode {
+  const details = useRef<HTMLDetailsElement>(null);
+  useEffect(() => {
+    const isAsked = /--(time-zone|delimiter|skip-rows|header-rows)/.test(refusal ?? "");
+    if (isAsked && details.current) details.current.open = true;
+  }, [refusal]);
+
   return (
-    <details>
+    <details ref={details}>
       <summary>More options</summary>
       <div className="options">
         <Typed {...control} name="sheet" label="Sheet" example="Sheet1" />

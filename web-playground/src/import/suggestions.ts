@@ -7,13 +7,15 @@ export interface Suggestion {
 }
 
 /** An option and the word after it as the server writes them, quoted for a shell where need be. */
-const OPTION = /--([a-z-]+)(?: (?!--)((?:'[^']*'|\\')+|[\w=:./+-]*[\w=:/-]))?/g;
+const OPTION = /--([a-z-]+)(?: (?!--)((?:'[^']*'|\\')+|[\w=:./+-]*[\w=:/-]|\.))?/g;
+/** What precedes a mere example, or an option that is the subject of a sentence: "--sheet is for". */
+const NO_ADVICE = /(^|\. |\bso |\bas in )$/;
 const PLACEHOLDER = /^(N|C|COLUMN|NAME|PATH|ZONE|TEXT|.*=TYPE)$/;
 
 function suggestionOf(name: OptionName, word: string | undefined): Suggestion | undefined {
   const kind = OPTIONS[name];
   if (kind === "switch") return { text: `--${name}`, options: [[name, "true"]] };
-  // A message's encoding is an example, and may garble the text: the form lists them all.
+  // Any one encoding may garble the text: the form lists them all.
   if (word === undefined || name === "encoding") return undefined;
   const value = word.replace(/'([^']*)'|\\(')/g, "$1$2");
   const fits =
@@ -31,7 +33,7 @@ export function suggestionsIn(message: string): Suggestion[] {
   let runEnd = -1;
   for (const { 0: whole, 1: name = "", 2: word, index } of message.matchAll(OPTION)) {
     const suggestion = Object.hasOwn(OPTIONS, name) && suggestionOf(name as OptionName, word);
-    if (!suggestion) continue;
+    if (!suggestion || NO_ADVICE.test(message.slice(0, index))) continue;
     // Repeated options in a row are meant to be used together.
     const isRepeated = OPTIONS[name as OptionName] === "repeated";
     const run = isRepeated && index === runEnd + 1 && found.pop();
