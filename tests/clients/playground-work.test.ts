@@ -126,6 +126,27 @@ test("text that was never run outlives the history, another site and a slip on C
   await written(page, "StillUnrun");
 });
 
+test("comments and unfinished text that a rewrite drops are offered back", async (t) => {
+  const page = await openAtLibrary(t);
+  const offer = button(page, "Open the earlier text");
+  await button(page, "Show Query Builder").click();
+  await button(page, "Expand site").click();
+
+  await write(page, "{ unfinished(first: ) }");
+  await page.locator(".graphiql-tab-active", { hasText: "<untitled>" }).waitFor();
+  await page.getByRole("checkbox", { name: "Toggle timeZone" }).click();
+  await written(page, "timeZone");
+  await offer.click();
+  await written(page, "unfinished");
+
+  await write(page, "query Noted { site { id } } # remember");
+  await tab(page, "Noted").waitFor();
+  await button(page, "Merge fragments").click();
+  await offer.click();
+  await written(page, "remember");
+  await offer.waitFor({ state: "detached" });
+});
+
 test("Clear data asks, and then clears the tabs, the history and the settings", async (t) => {
   const page = await openAtLibrary(t);
   await run(page, "query Secret { site { role } }");

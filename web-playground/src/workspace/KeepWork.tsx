@@ -3,6 +3,7 @@ import { type ReactNode, useEffect, useEffectEvent, useLayoutEffect, useState } 
 import { topics } from "../examples/topics.ts";
 import { useSession } from "../session/session.ts";
 import { swallow, useCapture } from "../useCapture.ts";
+import { Rewritten } from "./Rewritten.tsx";
 import type { SiteStorage, Tabs, Text } from "./storage.ts";
 
 /** Saves the tabs, and steps in before the actions of GraphiQL that would lose their text. */
@@ -73,10 +74,13 @@ export function KeepWork({ storage }: { storage: SiteStorage }): ReactNode {
   });
 
   return (
-    isFull && (
-      <p className="notice problem" role="alert">
-        The browser’s storage is full, so a reload would lose your latest text. Close some tabs.
-      </p>
-    )
+    <>
+      <Rewritten existsElsewhere={existsElsewhere} />
+      {isFull && (
+        <p className="notice problem" role="alert">
+          The browser’s storage is full, so a reload would lose your latest text. Close some tabs.
+        </p>
+      )}
+    </>
   );
 }
