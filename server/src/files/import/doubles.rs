@@ -43,7 +43,7 @@ impl<'a> Columns<'a> {
             Some(existing) => {
                 let matched = match self.likely_key(existing, targets)? {
                     Some(column) => format!("--match {}, if that column tells items apart", argument(&survey.header(column))),
-                    None => "--match with a column that tells items apart, or with several in turn that do so together".into(),
+                    None => "--match COLUMN for one that tells items apart, or for each of several that do so together".into(),
                 };
                 return Err(refusal(format!(
                     "{} has items, and {}, so those rows could be there twice. To find each row's item, use \

@@ -68,7 +68,7 @@ impl Matcher {
         };
         let (shown, holders) =
             (|| self.fields.iter().map(shown).join(" and "), self.values.entry(hash).or_default());
-        let remedy = "--match another column, or several that together tell them apart";
+        let remedy = "match by another column, or by several that together tell them apart";
         if holders.has_several_items {
             refuse!(Conflict, "Several items have {}. Remove all but one, or {remedy}.", shown());
         }

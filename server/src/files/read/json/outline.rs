@@ -50,7 +50,7 @@ impl Place {
             [] if top.has_id => Ok(Self::default()),
             places if places.is_empty() || top.is_within_a_record => {
                 let options = places.iter().map(option).reduce(|all, next| format!("{all} or {next}"));
-                let options = options.unwrap_or("--records with the keys that lead to them".to_owned());
+                let options = options.unwrap_or("--records PATH".to_owned());
                 let note = format!("The file is read as one record. For records inside it, use {options}.");
                 Ok(Self { path: None, note: Some(note) })
             }
