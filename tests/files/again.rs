@@ -174,6 +174,16 @@ async fn the_same_items_under_other_keys_are_refused() {
     }
     assert_eq!(counts(&import(&site.admin(), "a", "", "id,name\n009,Lamp\n010,Mug\n").await), [2, 0, 0]);
 
+    // Customers come back, and two items may be alike if the file has both.
+    import(&site.admin(), "orders", "", "id,customer,total\n1,ann,5\n2,bo,6\n").await;
+    let later = ["3,ann,7\n4,bo,8\n", "1,ann,5\n2,bo,6\n5,ann,5\n6,bo,6\n"];
+    for rows in later {
+        assert_eq!(
+            counts(&import(&site.admin(), "orders", "", format!("id,customer,total\n{rows}")).await)[0],
+            2
+        );
+    }
+
     let file = "sku,stock\nA,1\n";
     import(&site.admin(), "d", "", file).await;
     import(&site.sandbox().admin(), "d", "id=sku", file).await;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
-use allot_model::{Column, Field, FieldType, IndexKind, quoted};
+use allot_model::{Column, Field, FieldType, IndexKind};
 use allot_store::{Result, operations::RowKey};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -90,25 +90,20 @@ impl<'a> Columns<'a> {
     }
 }
 
-/// Counts the rows that have a stored item's name, or another text that tells items apart, under another key.
+/// Looks for stored items that the file has with all their values, but under other keys.
 #[derive(Clone, Default)]
 pub struct Lookalikes {
     hasher: RandomState,
     key_names: Vec<String>,
-    witnesses: Vec<Witness>,
+    value_names: Vec<String>,
+    /// The header of a text in which nearly all items differ. Without one, equal values may be chance.
+    telling: Option<String>,
+    /// For a hash of each item's values, a hash of its key, and the first row that has those values.
+    items: HashMap<u64, (u64, Option<u64>)>,
+    /// The keys that no row has had so far.
+    absent: HashSet<u64>,
     /// How many rows could look like the items that were looked at.
-    most: u64,
-}
-
-/// A field in which nearly every item has a text of its own.
-#[derive(Clone)]
-struct Witness {
-    name: String,
-    header: String,
-    /// A hash of each such text, with one of its item's key.
-    keys: HashMap<u64, u64>,
-    lookalikes: u64,
-    first: Option<(u64, String)>,
+    most: usize,
 }
 
 impl Lookalikes {
@@ -116,67 +111,70 @@ impl Lookalikes {
         let (Some(Existing { collection, first }), Some(key)) = (columns.may_double(), key) else {
             return Self::default();
         };
-        let (hasher, rows) = (RandomState::new(), first.iter().map(|item| item.row()).collect_vec());
         let key_names =
             if let RowKey::Fields(names) = &key.kind { names.clone() } else { vec!["_id".to_owned()] };
-        let key_columns =
-            key_names.iter().map(|name| collection.field(name).map_or(Column::ID, Column::of)).collect_vec();
-        let keys = rows
-            .iter()
-            .map(|row| hasher.hash_one(key_columns.iter().map(|it| json!(row.cell(it))).collect_vec()));
-        let keys = keys.collect_vec();
-        let witness = |target: &Target| {
-            let is_text = |field: &&Field| {
-                field.kind == FieldType::String && !field.list && !key_names.contains(&field.name)
-            };
-            let column = Column::of(collection.field(&target.name).ok().filter(is_text)?);
-            let texts = rows
-                .iter()
-                .zip(&keys)
-                .filter_map(|(row, key)| Some((hasher.hash_one(row.cell(&column)?.stored.as_str()?), *key)));
-            let own = texts
-                .into_group_map()
-                .into_iter()
-                .filter_map(|(text, keys)| Some((text, keys.into_iter().exactly_one().ok()?)));
-            let (keys, header) = (HashMap::from_iter(own), columns.survey.header(target.column));
-            (10 * keys.len() >= 8 * rows.len()).then(|| Witness {
-                name: target.name.clone(),
-                header,
-                keys,
-                lookalikes: 0,
-                first: None,
-            })
+        let others = targets.iter().filter(|target| !key_names.contains(&target.name));
+        let others = others
+            .filter_map(|target| Some((target.column, collection.field(&target.name).ok()?)))
+            .collect_vec();
+        let rows = first.iter().map(|item| item.row()).collect_vec();
+        let is_telling = |field: &Field| {
+            let column = Column::of(field);
+            let texts = rows.iter().filter_map(|row| row.cell(&column)?.stored.as_str());
+            field.kind == FieldType::String && 10 * texts.unique().count() >= 8 * rows.len()
         };
-        let witnesses = targets.iter().filter_map(witness).take(CANDIDATES).collect();
-        Self { hasher, key_names, witnesses, most: columns.survey.rows.min(rows.len() as u64) }
-    }
-
-    pub fn add(&mut self, item: &Value, row: u64) {
-        for witness in &mut self.witnesses {
-            let Some(text) = item[&witness.name].as_str() else { continue };
-            let key = || self.hasher.hash_one(self.key_names.iter().map(|name| &item[name]).collect_vec());
-            if witness.keys.get(&self.hasher.hash_one(text)).is_some_and(|its| *its != key()) {
-                witness.lookalikes += 1;
-                witness.first.get_or_insert_with(|| (row, quoted(text)));
-                // The same customer on many new rows is not many items under new keys.
-                witness.keys.remove(&self.hasher.hash_one(text));
-            }
+        let Some((telling, _)) = others.iter().find(|(_, field)| is_telling(field)) else {
+            return Self::default();
+        };
+        let (hasher, value_names) =
+            (RandomState::new(), others.iter().map(|(_, field)| field.name.clone()).collect_vec());
+        let hashes = |names: &[String]| {
+            let columns =
+                names.iter().map(|name| collection.field(name).map_or(Column::ID, Column::of)).collect_vec();
+            rows.iter()
+                .map(|row| hasher.hash_one(columns.iter().map(|it| json!(row.cell(it))).collect_vec()))
+                .collect_vec()
+        };
+        let (keys, values) = (hashes(&key_names), hashes(&value_names));
+        Self {
+            telling: Some(columns.survey.header(*telling)),
+            items: values.into_iter().zip(keys.iter().map(|key| (*key, None))).collect(),
+            absent: keys.into_iter().collect(),
+            most: rows.len().min(columns.survey.rows as usize),
+            hasher,
+            key_names,
+            value_names,
         }
     }
 
-    /// A few may be namesakes, but not half of them.
+    pub fn add(&mut self, item: &Value, row: u64) {
+        if self.absent.is_empty() {
+            return;
+        }
+        let hash =
+            |names: &[String]| self.hasher.hash_one(names.iter().map(|name| &item[name]).collect_vec());
+        self.absent.remove(&hash(&self.key_names));
+        if let Some((_, first)) = self.items.get_mut(&hash(&self.value_names)) {
+            first.get_or_insert(row);
+        }
+    }
+
+    /// A few may be twins, but not half of them.
     pub fn refuse_many(self) -> Result<()> {
-        let is_many = |witness: &Witness| witness.lookalikes >= 2 && 2 * witness.lookalikes > self.most;
-        let Some(Witness { name, header, first: Some((row, text)), .. }) =
-            self.witnesses.into_iter().find(is_many)
-        else {
+        let rows = self
+            .items
+            .values()
+            .filter_map(|(key, row)| row.filter(|_| self.absent.contains(key)))
+            .collect_vec();
+        let is_many = rows.len() >= 2 && 2 * rows.len() >= self.most;
+        let Some((row, telling)) = rows.iter().min().zip(self.telling).filter(|_| is_many) else {
             return Ok(());
         };
         Err(refusal(format!(
-            "Most rows look like stored items under another {}: row {row} has the {name} {text}, as one of those has. To \
-             change those items, use --match {}. If the rows are new, use --append.",
+            "Row {row} and many others have the values of a stored item, but another {}. To change those items, use \
+             --match {}. If the rows are new, use --append.",
             self.key_names.join(" and "),
-            argument(&header),
+            argument(&telling),
         )))
     }
 }
