@@ -58,7 +58,8 @@ enum Command {
 }
 
 impl Cli {
-    /// Does what the process's arguments say.
+    /// Does what the process's arguments say. The runtime starts here, or the binary would compile the async code again.
+    #[tokio::main]
     pub async fn run() -> Result<()> {
         let arguments = Self::command().get_matches();
         match Self::from_arg_matches(&arguments)?.command {
