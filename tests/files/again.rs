@@ -122,7 +122,7 @@ async fn a_match_that_could_go_wrong_stores_nothing() {
     let before = products(&admin).await;
     let faults = [
         ("match=name", "name,stock\nMug,1\nMug,2\n", "BAD_INPUT", "Row 2 has the name \"Mug\" too"),
-        ("match=name", "name,stock\nLamp,9\n,2\n", "BAD_INPUT", "1 of the rows have nothing"),
+        ("match=name", "name,stock\nLamp,9\n,2\n", "BAD_INPUT", "is empty in 1 of the rows"),
         ("match=name", "id,name\np1,Lantern\n", "ALREADY_EXISTS", "its id \"p1\" is taken"),
         ("match=sku&field=sku=string", "sku,stock\na,1\n", "BAD_INPUT", "would find none"),
         ("match=name&field=name=skip", "name,stock\nLamp,1\n", "BAD_INPUT", "--match needs a field"),

@@ -35,21 +35,21 @@ impl<'a> Columns<'a> {
                 Ok(())
             })?;
         }
-        let titles = columns.iter().map(|&column| survey.title(column)).join(" or ");
-        let lack = key.map(|_| format!("{keyless} of the rows have nothing in the column {titles}"));
+        let titles = columns.iter().map(|&column| survey.title(column)).join(" and ");
+        let lack = key.map(|_| format!("column {titles} is empty in {keyless} of the rows"));
         match self.may_double() {
             _ if keyless == 0 => {}
-            None => self.notes.extend(lack.map(|lack| format!("{lack}, and are new items."))),
+            None => self.notes.extend(lack.map(|lack| format!("The {lack}, which are new items."))),
             Some(existing) => {
                 let matched = match self.likely_key(existing, targets)? {
                     Some(column) => format!("--match {}, if that column tells items apart", argument(&survey.header(column))),
                     None => "--match COLUMN for one that tells items apart, or for each of several that do so together".into(),
                 };
                 return Err(refusal(format!(
-                    "{} has items, and {}, so those rows could be there twice. To find each row's item, use \
+                    "{} has items, and the {}, so those rows could be there twice. To find each row's item, use \
                      {matched}. If the rows are new, use --append.",
                     existing.collection.name,
-                    lack.as_deref().unwrap_or("the rows have no ids"),
+                    lack.as_deref().unwrap_or("rows have no ids"),
                 )));
             }
         }
