@@ -10,6 +10,7 @@ mod decimal;
 mod definitions;
 mod error;
 mod filter;
+mod interval;
 mod item;
 mod json;
 mod limits;
@@ -22,11 +23,13 @@ pub use self::compiled::{Model, ReverseField};
 pub use self::decimal::Decimal;
 pub use self::definitions::{
     Collection, CollectionChanges, CustomIndex, DefinitionLimits, Definitions, Field, FieldChange, FieldKey,
-    FieldType, ImportKey, IndexKind, IndexSlot, JsonText, MetricChange, MetricDefinition, MetricDefinitions,
-    NewCollection, NewField, PermissionChanges, Permissions, SegmentSet, SetKey, Setting, is_legal_name,
+    FieldType, Format, ImportKey, IndexKind, IndexSlot, JsonText, MetricChange, MetricDefinition,
+    MetricDefinitions, NewCollection, NewField, Pattern, PermissionChanges, Permissions, SegmentSet, SetKey,
+    Setting, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};
 pub use self::filter::{Condition, Direction, Filter, Order, Parser, Position, Purpose, Reference, Test};
+pub use self::interval::Interval;
 pub use self::item::{Cell, Column, Draft, Item, PAIRS, Place, Prefix, Row, elements, identity, pair, value};
 pub use self::json::{Json, LongNumbers, parsed_bytes};
 pub use self::limits::{Limits, MAX_STORED_ITEM_BYTES, natural, page_size};

@@ -138,7 +138,7 @@ impl Atomic {
                     .await?
                 }
                 Root::Record => plan::record(&self.metrics, &handle, root, Some(&transaction)).await?,
-                Root::Introspection | Root::Derived => {
+                Root::Introspection | Root::Derived | Root::Node => {
                     introspect::run(&self.operation, root, handle.account()).await?
                 }
             };

@@ -65,6 +65,7 @@ impl<'a> Execution<'a> {
             Root::Generated { collection, verb } => {
                 plan::run(Items::new(handle, collection)?, verb, root, &self.fetched).await
             }
+            Root::Node => Box::pin(plan::node(handle, root, &self.fetched)).await,
             Root::Record => Box::pin(plan::record(&api.metrics, handle, root, None)).await,
             Root::Derived => {
                 let data = fixed::data(handle.clone(), self.metric_reads.clone());

@@ -11,6 +11,8 @@ pub enum Root<'a> {
     Derived,
     /// `recordEvents`.
     Record,
+    /// `node`.
+    Node,
     /// One of a collection's fields, such as `posts_list`.
     Generated { collection: &'a str, verb: Verb },
 }
@@ -21,8 +23,10 @@ impl<'a> Root<'a> {
         if name.starts_with("__") {
             return Self::Introspection;
         }
-        if name == "recordEvents" {
-            return Self::Record;
+        match name {
+            "recordEvents" => return Self::Record,
+            "node" => return Self::Node,
+            _ => {}
         }
         let generated = name.rsplit_once('_').and_then(|(collection, suffix)| {
             let verb = Verb::VARIANTS.iter().copied().find(|verb| verb.name() == suffix)?;
@@ -47,6 +51,7 @@ pub enum Verb {
     Insert,
     Save,
     Update,
+    Upsert,
     Remove,
     InsertMany,
     SaveMany,
@@ -77,6 +82,7 @@ impl Verb {
             Self::Insert | Self::InsertMany => permissions.insert.admits(role),
             Self::Save | Self::SaveMany => role == Role::Admin,
             Self::Update | Self::UpdateMany => permissions.update.admits(role),
+            Self::Upsert => permissions.insert.admits(role) && permissions.update.admits(role),
             Self::Remove | Self::RemoveMany => permissions.remove.admits(role),
         }
     }

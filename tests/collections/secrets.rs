@@ -12,7 +12,7 @@ const FIELDS: &str = r#"{name: "text", type: STRING, index: SORTED} {name: "note
 const RULES: &str =
     "read: ANYONE, insert: ANYONE, update: MEMBER, remove: OWNER, visible: {draft: {ne: true}}";
 const ITEM: &str = "{ _id _owner text about { text _owner } replies { totalCount nodes { text } } }";
-const OPERATIONS: [&str; 12] = [
+const OPERATIONS: [&str; 14] = [
     "{ things_get(id: ID) ITEM }",
     "{ things_list(orderBy: {text: DESC}, first: 9) { totalCount edges { node ITEM } } }",
     r#"{ things_list(search: "WORD") { totalCount nodes ITEM } }"#,
@@ -20,6 +20,9 @@ const OPERATIONS: [&str; 12] = [
     r#"{ things_list(filter: {_owner: {gte: "WORD"}}) { totalCount } }"#,
     r#"{ things_aggregate(groupBy: ["FIELD"]) { key count max(field: "text") } }"#,
     r#"{ things_aggregate { min(field: "FIELD") } }"#,
+    r#"{ things_list { max(field: "FIELD") nodes { replies { max(field: "text") } } } }"#,
+    // The items 3 and 6.
+    r#"{ a: node(id: "dGhpbmdzOjM") { ... on Things_Item ITEM } b: node(id: "dGhpbmdzOjY") { id __typename } }"#,
     r#"mutation { things_insert(item: {text: "MARK", about: ID}) ITEM }"#,
     r#"mutation { things_update(id: ID, set: {text: "MARK", about: ID}) ITEM }"#,
     r#"mutation { things_update(id: ID, set: {text: "MARK"}, if: {about: {text: {contains: "WORD"}}}) ITEM }"#,

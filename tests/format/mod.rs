@@ -109,11 +109,14 @@ async fn the_format_waits_for_the_last_older_server() {
 
     assert_eq!(admin.query(&write("")).await.data()["albums_updateMany"], 3);
     assert_eq!(admin.query(&write(r#"@atomic(key: "k")"#)).await.code(), "UNAVAILABLE");
+    let with_rule = crate::collections::define("notes", r#"{name: "by", type: STRING, format: EMAIL}"#, "");
+    assert_eq!(admin.query(&with_rule).await.code(), "UNAVAILABLE");
     assert_eq!(format().await, 1);
 
     catalog("servers").delete_one(older).await.unwrap();
     eventually("the format advances", async || format().await == 2).await;
     admin.query(&write(r#"@atomic(key: "k")"#)).await.data();
+    admin.query(&with_rule).await.data();
 }
 
 #[tokio::test]

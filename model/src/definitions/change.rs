@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Definitions;
 use super::collection::{Collection, Permissions};
-use super::field::{Field, FieldKey, IndexKind, IndexSlot, JsonText};
+use super::field::{Field, FieldKey, IndexKind, IndexSlot, JsonText, ValueRules};
 use super::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges};
 use super::rules::DefinitionLimits;
 use crate::{Result, refuse};
@@ -83,6 +83,10 @@ impl Definitions {
         if let (Some(visible), None) = (&current.permissions.visible, &changes.permissions.visible) {
             next.permissions.visible = Some(renamed(&visible.0, current, &next)?.into());
         }
+        for field in &mut next.fields {
+            let normalised = field.normalise_choices(allowed.limits);
+            normalised.map_err(|error| error.at(format_args!("{}.{}: oneOf", current.name, field.name)))?;
+        }
         next.permissions.apply(&changes.permissions);
         next.assign_slots(current);
         self.check(&next, allowed)?;
@@ -145,10 +149,16 @@ impl Field {
             required: input.required,
             private: input.private,
             read_only: input.read_only,
+            immutable: input.immutable,
             default: input.default.filter(|default| !default.is_null()).map(JsonText::from),
             first_default: None,
             min: input.min,
             max: input.max,
+            rules: ValueRules {
+                format: input.format,
+                one_of: input.one_of.map(list),
+                pattern: input.pattern,
+            },
             index: input.index,
             slot: None,
             references: input.references,
@@ -171,10 +181,19 @@ impl Field {
         }
         self.min = change.min.unwrap_or(self.min.take());
         self.max = change.max.unwrap_or(self.max.take());
+        self.immutable = change.immutable.unwrap_or(self.immutable);
+        let rules = &mut self.rules;
+        rules.format = change.format.unwrap_or(rules.format);
+        rules.one_of = change.one_of.map_or(rules.one_of.take(), |choices| choices.map(list));
+        rules.pattern = change.pattern.unwrap_or(rules.pattern.take());
         if let Some(index) = change.index.filter(|index| *index != self.index) {
             (self.index, self.slot) = (index, None);
         }
     }
+}
+
+fn list(values: Vec<Value>) -> JsonText {
+    Value::from(values).into()
 }
 
 impl Collection {
@@ -203,7 +222,8 @@ impl Collection {
                 let has_lower_max = new.max.is_some() && (old.max.is_none() || new.max < old.max);
                 let has_new_copies =
                     new.slot.is_some() && new.slot != old.slot || new.is_paired() && !old.is_paired();
-                new.required && !old.required || has_higher_min || has_lower_max || has_new_copies
+                let is_stricter = has_higher_min || has_lower_max || new.rules.ask_more_than(&old.rules);
+                new.required && !old.required || is_stricter || has_new_copies
             }
         })
     }

@@ -68,6 +68,11 @@ impl Collection {
         error!(BadInput, "{} has no field {}.", self.name, quoted(name))
     }
 
+    /// Whether it has a setting that a server of format 1 would drop.
+    pub fn needs_format_2(&self) -> bool {
+        self.enforced_fields().any(|field| field.immutable || !field.rules.is_empty())
+    }
+
     pub fn is_readable_by(&self, role: Role) -> bool {
         self.permissions.read.admits(role)
     }

@@ -6,6 +6,7 @@ use derive_more::{Display, From};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{format::Format, pattern::Pattern};
 use crate::{caller::Role, decimal::Decimal, json::Json};
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -21,6 +22,9 @@ pub struct Field {
     pub required: bool,
     pub private: bool,
     pub read_only: bool,
+    /// After the insert, only admins can change it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub immutable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<JsonText>,
     /// Set once the default has been changed: the default that stored items got when the field was added, or null.
@@ -30,6 +34,8 @@ pub struct Field {
     pub min: Option<Decimal>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<Decimal>,
+    #[serde(default, skip_serializing_if = "ValueRules::is_empty")]
+    pub rules: ValueRules,
     pub index: IndexKind,
     /// Where an indexed field's value is copied, unless it is a list.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,7 +47,40 @@ pub struct Field {
     pub reverse: Option<String>,
 }
 
+/// What each of a field's values must be like, beside its bounds.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ValueRules {
+    pub format: Option<Format>,
+    /// A list of the values that are allowed, as the API shows them.
+    pub one_of: Option<JsonText>,
+    pub pattern: Option<Pattern>,
+}
+
+impl ValueRules {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn choices(&self) -> Option<&[Value]> {
+        self.one_of.as_ref()?.0.as_array().map(Vec::as_slice)
+    }
+
+    /// Whether a value that keeps `old` may break these.
+    pub(super) fn ask_more_than(&self, old: &Self) -> bool {
+        let drops_a_choice =
+            |new: &[Value]| old.choices().is_none_or(|old| old.iter().any(|it| !new.contains(it)));
+        self.format.is_some() && self.format != old.format
+            || self.pattern.is_some() && self.pattern != old.pattern
+            || self.choices().is_some_and(drops_a_choice)
+    }
+}
+
 impl Field {
+    pub fn is_changeable_by(&self, role: Role) -> bool {
+        role == Role::Admin || self.is_writable_by(role) && !self.immutable
+    }
+
     pub fn is_writable_by(&self, role: Role) -> bool {
         role == Role::Admin || !(self.private || self.read_only)
     }

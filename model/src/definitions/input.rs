@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::field::{FieldType, IndexKind};
+use super::{format::Format, pattern::Pattern};
 use crate::{caller::Access, decimal::Decimal};
 
 /// None leaves a setting as it is, and `Some(None)` clears it.
@@ -28,6 +29,10 @@ pub struct NewField {
     pub default: Option<Value>,
     pub min: Option<Decimal>,
     pub max: Option<Decimal>,
+    pub format: Option<Format>,
+    pub one_of: Option<Vec<Value>>,
+    pub pattern: Option<Pattern>,
+    pub immutable: bool,
     pub index: IndexKind,
     pub references: Option<String>,
     pub reverse: Option<String>,
@@ -53,6 +58,10 @@ pub struct FieldChange {
     pub default: Setting<Value>,
     pub min: Setting<Decimal>,
     pub max: Setting<Decimal>,
+    pub format: Setting<Format>,
+    pub one_of: Setting<Vec<Value>>,
+    pub pattern: Setting<Pattern>,
+    pub immutable: Option<bool>,
     pub index: Option<IndexKind>,
 }
 

@@ -3,9 +3,11 @@
 mod change;
 mod collection;
 mod field;
+mod format;
 mod index;
 mod input;
 mod metric;
+mod pattern;
 mod rules;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,9 +16,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::collection::{Collection, ImportKey, Permissions};
 pub use self::field::{Field, FieldKey, FieldType, IndexKind, IndexSlot, JsonText};
+pub use self::format::Format;
 pub use self::index::CustomIndex;
 pub use self::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges, Setting};
 pub use self::metric::{MetricChange, MetricDefinition, MetricDefinitions, SegmentSet, SetKey};
+pub use self::pattern::Pattern;
 pub use self::rules::{DefinitionLimits, is_legal_name};
 use crate::{Error, Result, error, quoted};
 
@@ -33,6 +37,11 @@ impl Definitions {
     pub fn collection(&self, name: &str) -> Result<&Arc<Collection>> {
         let found = self.collections.iter().find(|collection| collection.name == name);
         found.ok_or_else(|| no_such_collection(name))
+    }
+
+    /// Whether they have a setting that a server of format 1 would drop.
+    pub fn need_format_2(&self) -> bool {
+        self.collections.iter().any(|collection| collection.needs_format_2())
     }
 
     pub fn collection_by_key(&self, key: &str) -> Option<&Arc<Collection>> {

@@ -10,6 +10,7 @@ use crate::limits::Limits;
 use crate::{Result, quoted, refuse};
 
 const MAX_NAME_LENGTH: usize = 64;
+const MAX_PATTERNS: usize = 16;
 /// MongoDB allows a collection 64 indexes. The rest are for those that every collection has, and for
 /// slots that are being replaced.
 pub(super) const MAX_DEDICATED_INDEXES: usize = 48;
@@ -65,6 +66,9 @@ impl Definitions {
         if collection.permissions.insert == Access::Owner {
             refuse!(BadInput, "insert cannot be OWNER, since a new item has no owner yet. Use MEMBER.");
         }
+        if collection.fields.iter().filter(|field| field.rules.pattern.is_some()).count() > MAX_PATTERNS {
+            refuse!(LimitExceeded, "A collection may have {MAX_PATTERNS} fields with a pattern.");
+        }
         for field in &collection.fields {
             check_field_name(&field.name)?;
             self.check_field(field, collection, limits)
@@ -107,6 +111,17 @@ impl Definitions {
                 refuse!(BadInput, "Its min, {min}, is above its max, {max}.")
             }
             _ => {}
+        }
+        if (field.rules.format.is_some() || field.rules.pattern.is_some()) && field.kind != FieldType::String
+        {
+            refuse!(BadInput, "Only a STRING can have a format or a pattern.");
+        }
+        if let Some(pattern) = &field.rules.pattern {
+            pattern.check([]).map_err(|error| error.at("pattern"))?;
+        }
+        for choice in field.rules.choices().into_iter().flatten() {
+            let checked = field.parse(choice, limits).and_then(|choice| field.check_each(&choice));
+            checked.map_err(|error| error.at("oneOf"))?;
         }
         if field.default.is_some() {
             let checked = field.default_value(limits).and_then(|default| field.check(Some(&default)));

@@ -16,7 +16,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use self::literals::Literals;
-use crate::{Request, Response, check::Document, types::Types};
+use crate::types::{Types, node, node::NodeId};
+use crate::{Request, Response, check::Document};
 
 pub use self::arguments::Arguments;
 
@@ -35,6 +36,8 @@ pub struct Selected {
     pub field: Node<Field>,
     pub arguments: Arguments,
     pub children: Vec<Selected>,
+    /// For `node`, the type that its id names.
+    node_type: Option<Name>,
 }
 
 impl Operation {
@@ -118,7 +121,7 @@ impl Selected {
     }
 
     pub fn type_name(&self) -> &Name {
-        self.field.ty().inner_named_type()
+        self.node_type.as_ref().unwrap_or_else(|| self.field.ty().inner_named_type())
     }
 }
 
@@ -133,7 +136,7 @@ type Found<'a> =
     indexmap::IndexMap<&'a Name, (&'a Node<Field>, Vec<&'a SelectionSet>), foldhash::fast::RandomState>;
 
 impl<'a> Tree<'a> {
-    /// No field returns an interface, so `parent` is always the type of the object itself.
+    /// `parent` is the type of the object itself, and never an interface that it implements.
     fn fields(
         &mut self,
         parent: &Name,
@@ -146,18 +149,16 @@ impl<'a> Tree<'a> {
         }
         let mut fields = Vec::with_capacity(found.len());
         for (field, repeats) in found.into_values() {
-            let children = match field.selection_set.is_empty() {
-                true => Vec::new(),
-                false => {
-                    let sets = Vec::from_iter([&field.selection_set].into_iter().chain(repeats));
-                    self.fields(field.ty().inner_named_type(), sets)?
-                }
-            };
-            fields.push(Selected {
-                field: field.clone(),
-                arguments: self.literals.arguments(field)?,
-                children,
-            });
+            let arguments = self.literals.arguments(field)?;
+            let is_node = field.ty().inner_named_type() == node::INTERFACE;
+            let node_type =
+                is_node.then(|| Some(NodeId::decode(arguments.text("id")?)?.type_name())).flatten();
+            let mut selected = Selected { field: field.clone(), arguments, children: Vec::new(), node_type };
+            if !field.selection_set.is_empty() {
+                let sets = Vec::from_iter([&field.selection_set].into_iter().chain(repeats));
+                selected.children = self.fields(selected.type_name(), sets)?;
+            }
+            fields.push(selected);
         }
         Ok(fields)
     }

@@ -46,10 +46,10 @@ pub async fn run(items: Items, root: &Selected) -> Result<Answer> {
     }))
 }
 
-/// From a field of `Group`, or a value of `GroupMeasure`.
-fn measure(name: &str) -> Measure {
+/// From a field of `Group` or of a connection, or a value of `GroupMeasure`.
+pub(super) fn measure(name: &str) -> Measure {
     match name {
-        "count" | "COUNT" => Measure::Count,
+        "count" | "totalCount" | "COUNT" => Measure::Count,
         "sum" | "SUM" => Measure::Sum,
         "avg" | "AVG" => Measure::Avg,
         "min" | "MIN" => Measure::Min,

@@ -8,10 +8,13 @@ use futures::future::{BoxFuture, try_join_all};
 use super::{Fetched, list::ListPlan, shape::Shape};
 use crate::operation::Selected;
 use crate::output::{Answer, Output};
+use crate::types::node::NodeId;
 
 pub struct ItemPlan(Shape<Member>);
 
 enum Member {
+    /// `id`, with the collection's name.
+    NodeId(String),
     Value(Column),
     Reference(Box<Reference>),
     Reverse(Box<Reverse>),
@@ -43,7 +46,7 @@ impl ItemPlan {
         self.0.members().filter_map(|member| match member {
             Member::Value(column) => Some(column),
             Member::Reference(reference) => Some(&reference.column),
-            Member::Reverse(_) => None,
+            Member::NodeId(_) | Member::Reverse(_) => None,
         })
     }
 
@@ -51,7 +54,7 @@ impl ItemPlan {
     pub async fn load(&mut self, items: &[Item], fetched: &Fetched) -> Result<()> {
         let loads = self.0.members_mut().filter_map(|member| match member {
             _ if items.is_empty() => None,
-            Member::Value(_) => None,
+            Member::NodeId(_) | Member::Value(_) => None,
             Member::Reference(reference) => Some(reference.load(items, fetched)),
             Member::Reverse(reverse) => Some(reverse.load(items, fetched)),
         });
@@ -63,6 +66,7 @@ impl ItemPlan {
         output.count_item()?;
         let row = item.row();
         self.0.write(output, |output, member| match member {
+            Member::NodeId(collection) => output.value(&NodeId::encode(collection, item.id())),
             Member::Value(column) => output.value(&row.cell(column)),
             Member::Reference(reference) => reference.write(output, &row),
             Member::Reverse(reverse) => reverse.list.write(output, reverse.parents[item.id()]),
@@ -79,6 +83,9 @@ impl ItemPlan {
 impl Member {
     fn new(items: &Items, selected: &Selected) -> Result<Self> {
         let name = selected.name();
+        if name == "id" {
+            return Ok(Self::NodeId(items.collection().name.clone()));
+        }
         if selected.field.selection_set.is_empty() {
             return items.column(name).map(Self::Value);
         }

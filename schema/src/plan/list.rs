@@ -2,12 +2,14 @@
 
 use allot_model::{Column, Direction, Filter, Item, Purpose, refuse};
 use allot_store::Result;
-use allot_store::items::{Items, Page, Paging, Window};
+use allot_store::items::{Aggregation, Figure, Group, Items, Page, Paging, Window};
 use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Fetched, direction, item::ItemPlan, projection::Projection, shape::Shape, unplanned};
+use super::{
+    Fetched, aggregate::measure, direction, item::ItemPlan, projection::Projection, shape::Shape, unplanned,
+};
 use crate::operation::Selected;
 use crate::output::{Answer, Output};
 
@@ -16,16 +18,17 @@ pub struct ListPlan {
     filter: Filter,
     window: Window,
     shape: Shape<Member>,
-    /// A page and a count for each parent, if the query selects them.
+    aggregation: Aggregation,
+    /// A page and the figures for each parent, if the query selects them.
     pages: Vec<Page>,
-    counts: Vec<u64>,
+    figures: Vec<Group>,
 }
 
 enum Member {
     Nodes(ItemPlan),
     Edges(Shape<Edge>),
     PageInfo(Projection),
-    TotalCount,
+    Figure(Figure),
 }
 
 enum Edge {
@@ -44,12 +47,14 @@ impl ListPlan {
             before: arguments.text("before"),
             offset: arguments.number("offset"),
         };
+        let mut aggregation = Aggregation::default();
         Ok(Self {
             filter: items.filter(arguments.get("filter"), arguments.text("search"), Purpose::Read)?,
             window: Window::new(items.order(&keys)?, &paging, items.limits())?,
-            shape: Shape::new(selected, |member| Member::new(&items, member))?,
+            shape: Shape::new(selected, |member| Member::new(&items, member, &mut aggregation))?,
+            aggregation,
             pages: Vec::new(),
-            counts: Vec::new(),
+            figures: Vec::new(),
             items,
         })
     }
@@ -61,8 +66,7 @@ impl ListPlan {
 
     /// `under` is a reference, and the parents for each of which to list the items that refer to it.
     pub async fn load(&mut self, under: Option<(&Column, &[&str])>, fetched: &Fetched) -> Result<()> {
-        let wants_counts = self.shape.members().any(|member| matches!(member, Member::TotalCount));
-        let wants_pages = self.shape.members().any(|member| !matches!(member, Member::TotalCount));
+        let wants_pages = self.shape.members().any(|member| !matches!(member, Member::Figure(_)));
         let mut plans = item_plans(&mut self.shape);
         let wanted = Vec::from_iter(plans.iter().flat_map(|plan| plan.columns()).cloned());
         let (matching, window) = (self.items.matching(&self.filter).await?, &self.window);
@@ -82,14 +86,17 @@ impl ListPlan {
             }
             Ok(pages)
         };
-        let counts = async {
+        let aggregation = &self.aggregation;
+        let figures = async {
             match under {
-                _ if !wants_counts => Ok(Vec::new()),
-                Some((reference, parents)) => Box::pin(matching.counts_under(reference, parents)).await,
-                None => Box::pin(matching.count()).await.map(|count| vec![count]),
+                _ if !aggregation.has_figures() => Ok(Vec::new()),
+                Some((reference, parents)) => {
+                    Box::pin(matching.measure_under(reference, parents, aggregation)).await
+                }
+                None => Box::pin(matching.measure(aggregation)).await.map(|group| vec![group]),
             }
         };
-        (self.pages, self.counts) = try_join(pages, counts).await?;
+        (self.pages, self.figures) = try_join(pages, figures).await?;
         Ok(())
     }
 
@@ -105,18 +112,20 @@ impl ListPlan {
                 })
             }),
             Member::PageInfo(projection) => {
-let Page { items, has_next, has_previous } = page();
-let [start, end] = [items.first(), items.last()].map(|item| item.map(cursor));
-let info = json!({"hasNextPage": has_next, "hasPreviousPage": has_previous, "startCursor": start, "endCursor": end});
-projection.write(output, &info)
-}
-            Member::TotalCount => output.value(&self.counts[parent]),
+                let Page { items, has_next, has_previous } = page();
+                let [start, end] = [items.first(), items.last()].map(|item| item.map(cursor));
+                let info = json!({
+                    "hasNextPage": has_next, "hasPreviousPage": has_previous, "startCursor": start, "endCursor": end,
+                });
+                projection.write(output, &info)
+            }
+            Member::Figure(figure) => output.value(&self.aggregation.figure_of(&self.figures[parent], *figure)?),
         })
     }
 }
 
 impl Member {
-    fn new(items: &Items, selected: &Selected) -> Result<Self> {
+    fn new(items: &Items, selected: &Selected, aggregation: &mut Aggregation) -> Result<Self> {
         Ok(match selected.name() {
             "nodes" => Self::Nodes(ItemPlan::new(items, selected)?),
             "edges" => Self::Edges(Shape::new(selected, |member| match member.name() {
@@ -125,8 +134,9 @@ impl Member {
                 _ => Err(unplanned(member)),
             })?),
             "pageInfo" => Self::PageInfo(Projection::new(selected)?),
-            "totalCount" => Self::TotalCount,
-            _ => return Err(unplanned(selected)),
+            name => {
+                Self::Figure(aggregation.figure(items, measure(name), selected.arguments.text("field"))?)
+            }
         })
     }
 }
@@ -140,7 +150,7 @@ fn item_plans(shape: &mut Shape<Member>) -> Vec<&mut ItemPlan> {
                 Edge::Node(plan) => Some(plan),
                 Edge::Cursor => None,
             })),
-            Member::PageInfo(_) | Member::TotalCount => {}
+            Member::PageInfo(_) | Member::Figure(_) => {}
         }
     }
     plans

@@ -14,12 +14,12 @@ use std::{sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
 use allot_model::{Direction, Limits};
 use allot_store::items::{Items, OnConflict};
-use allot_store::{Error, Result};
+use allot_store::{Error, Result, site::SiteHandle};
 use serde_json::Value;
 
 use self::item::ItemPlan;
 use self::list::ListPlan;
-use crate::{operation::Selected, output::Answer, root::Verb};
+use crate::{operation::Selected, output::Answer, root::Verb, types::node::NodeId};
 
 pub use self::{
     change::ChangePlan,
@@ -28,22 +28,34 @@ pub use self::{
 
 pub async fn run(items: Items, verb: Verb, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     match verb {
-        Verb::Get => {
-            let plan = ItemPlan::new(&items, root)?;
-            let item = items.get(&[root.arguments.text("id").unwrap_or_default()]).await?.pop();
-            plan.answer(item, fetched).await
-        }
+        Verb::Get => get(&items, root.arguments.text("id").unwrap_or_default(), root, fetched).await,
         Verb::List => Box::pin(ListPlan::new(items, root)?.answer(fetched)).await,
         Verb::Aggregate => Box::pin(aggregate::run(items, root)).await,
         Verb::Insert => Box::pin(write::put(items, OnConflict::Reject, root, fetched)).await,
         Verb::Save => Box::pin(write::put(items, OnConflict::Replace, root, fetched)).await,
         Verb::Update => Box::pin(write::update(items, root, fetched)).await,
+        Verb::Upsert => Box::pin(write::upsert(items, root, fetched)).await,
         Verb::Remove => Box::pin(write::remove(items, root, fetched)).await,
         Verb::InsertMany => Box::pin(write::put_many(items, OnConflict::Reject, root)).await,
         Verb::SaveMany => Box::pin(write::put_many(items, OnConflict::Replace, root)).await,
         Verb::UpdateMany => Box::pin(write::update_many(items, root)).await,
         Verb::RemoveMany => Box::pin(write::remove_many(items, root)).await,
         Verb::Changes => Err(unplanned(root)),
+    }
+}
+
+async fn get(items: &Items, id: &str, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    let plan = ItemPlan::new(items, root)?;
+    plan.answer(items.get(&[id]).await?.pop(), fetched).await
+}
+
+/// Null alike for a malformed id, an unknown collection and one that the caller may not read.
+pub async fn node(handle: &SiteHandle, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    let id = root.arguments.text("id").and_then(NodeId::decode);
+    let found = id.and_then(|id| Some((Items::new(handle, &id.collection).ok()?, id.item)));
+    match found.filter(|(items, _)| items.collection().is_readable_by(handle.caller().role)) {
+        Some((items, id)) => get(&items, &id, root, fetched).await,
+        None => Ok(Box::new(|output| output.value(&()))),
     }
 }
 

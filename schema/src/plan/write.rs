@@ -30,6 +30,15 @@ pub async fn update(items: Items, root: &Selected, fetched: &Fetched) -> Result<
     returning(&items, plan, item, fetched).await
 }
 
+pub async fn upsert(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
+    let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
+    let by = Vec::from_iter(arguments.list("by").iter().filter_map(Value::as_str));
+    let item = items
+        .upsert(&by, arguments.get("item").unwrap_or(&Value::Null), arguments.object("increment"))
+        .await?;
+    returning(&items, plan, item, fetched).await
+}
+
 pub async fn remove(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
     let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;

@@ -54,10 +54,11 @@ impl Generator<'_> {
             });
         }
         if offers(Verb::Update) {
-            let numbers = writable().filter(|field| field.kind.is_number() && !field.list);
-            self.input("T_Patch", is_admin, writable(), value_type);
+            let changeable = || collection.fields.iter().filter(|field| field.is_changeable_by(role));
+            let numbers = changeable().filter(|field| field.kind.is_number() && !field.list);
+            self.input("T_Patch", is_admin, changeable(), value_type);
             self.input("T_Numbers", false, numbers, value_type);
-            self.input("T_Lists", false, writable().filter(|field| field.list), value_type);
+            self.input("T_Lists", false, changeable().filter(|field| field.list), value_type);
         }
     }
 
@@ -132,6 +133,7 @@ impl Generator<'_> {
             let has = |argument| root.argument_by_name(argument).is_some();
             let is_of_use = match verb {
                 Verb::InsertMany => has("items"),
+                Verb::Upsert => has("item"),
                 Verb::Update | Verb::UpdateMany => has("set"),
                 _ => true,
             };
@@ -172,7 +174,7 @@ fn empty(pattern: &ObjectType, name: Name) -> ObjectType {
     ObjectType {
         name,
         description: pattern.description.clone(),
-        implements_interfaces: Default::default(),
+        implements_interfaces: pattern.implements_interfaces.clone(),
         directives: Default::default(),
         fields: Default::default(),
     }

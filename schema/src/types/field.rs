@@ -50,6 +50,10 @@ pub fn describe(field: &Field, names_target: bool) -> Node<str> {
         field.references.as_ref().filter(|_| names_target).map(|target| format!("Refers to `{target}`.")),
         field.min.as_ref().map(|min| format!("At least {min}{of}.")),
         field.max.as_ref().map(|max| format!("At most {max}{of}.")),
+        field.rules.format.map(|format| format!("It is {}.", format.description())),
+        field.rules.choices().map(|choices| format!("One of {}.", itertools::join(choices, ", "))),
+        field.rules.pattern.as_ref().map(|pattern| format!("Matches `{pattern}`.")),
+        field.immutable.then(|| "After the insert, only admins can change it.".into()),
         (field.index == IndexKind::Unique).then(|| "No two items have the same.".into()),
     ];
     let title = field.label.clone().unwrap_or_else(|| format!("The item's `{}`.", field.name));

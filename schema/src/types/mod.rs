@@ -2,6 +2,7 @@
 
 mod collection;
 mod field;
+pub mod node;
 
 use allot_model::Role;
 use allot_store::{admission::Claim, admission::LARGE_BYTES, site::Site};
@@ -51,9 +52,14 @@ impl Types {
     pub fn fixed(derived: &str) -> Self {
         let mut schema =
             parse(derived, concat!(include_str!("shared.graphql"), include_str!("recording.graphql")));
-        // So that the root is printed whole, with no extension.
-        if let Some(ExtendedType::Object(root)) = schema.types.get_mut("Mutation") {
-            root.make_mut().fields.values_mut().for_each(|field| field.origin = ComponentOrigin::Definition);
+        // So that each root is printed whole, with no extension.
+        for name in ["Query", "Mutation"] {
+            if let Some(ExtendedType::Object(root)) = schema.types.get_mut(name) {
+                root.make_mut()
+                    .fields
+                    .values_mut()
+                    .for_each(|field| field.origin = ComponentOrigin::Definition);
+            }
         }
         Self::new(SchemaKey::default(), schema)
     }

@@ -5,6 +5,7 @@ mod changes;
 mod handle;
 mod partition;
 mod query;
+pub(crate) mod unique;
 mod write;
 
 pub(crate) use self::bulk::{
@@ -14,6 +15,6 @@ pub(crate) use self::bulk::{
 pub use self::changes::{Change, ChangeKind, Feed};
 pub use self::handle::Items;
 pub(crate) use self::partition::{BATCH_ITEMS, Partition};
-pub use self::query::{Aggregation, Figure, Measure, Page, Paging, Window};
+pub use self::query::{Aggregation, Figure, Group, Measure, Page, Paging, Window};
 pub(crate) use self::write::{ImportedRow, WriteAction};
 pub use self::write::{OnConflict, Patch, PatchInput};

@@ -128,7 +128,7 @@ impl Partition {
         self.find_in(Some(permit), filter, index, options, each).await
     }
 
-    async fn find_in(
+    pub(super) async fn find_in(
         &self,
         permit: Option<QueryPermit>,
         filter: Document,

@@ -34,8 +34,7 @@ pub use self::layout::{MetricPrefix, MonthPart, Splits};
 pub(crate) use self::purge::{purge_expired_months, purge_metric};
 pub use self::record::would_define;
 pub use self::report::{
-    Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, CountUsers, Interval, Measures, Question, Report,
-    Row, Source,
+    Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, CountUsers, Measures, Question, Report, Row, Source,
 };
 pub use self::snapshot::{Outline, Snapshot};
 use crate::mongo::Batcher;

@@ -12,6 +12,7 @@ use crate::site::SiteHandle;
 
 pub async fn create_collection(handle: &SiteHandle, input: NewCollection) -> Result<Arc<Collection>> {
     let (planned, definer) = (plan_collection(handle, &input)?, handle.clone());
+    upgrade_for(handle, &planned).await?;
     handle.site().storage.prepare_collection(&planned).await?;
     handle.redefine(move |record| add_collection(&definer, record, &input, &planned)).await
 }
@@ -72,6 +73,7 @@ pub async fn update_collection(
         ))
     };
     let (next, current) = plan(handle.site())?;
+    upgrade_for(handle, &next).await?;
     if current.next.is_none() && !next.asks_more_of_items_than(&current) {
         let at_once = move |record: &mut SiteRecord| match plan(record)? {
             (next, current) if current.next.is_none() && !next.asks_more_of_items_than(&current) => {
@@ -109,6 +111,14 @@ pub async fn update_collection(
         Ok(changed)
     })
     .await
+}
+
+async fn upgrade_for(handle: &SiteHandle, collection: &Collection) -> Result<()> {
+    if collection.needs_format_2() {
+        handle.upgrade("A field's format, oneOf, pattern or immutable").await
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn definition_limits<'a>(handle: &'a SiteHandle, record: &SiteRecord) -> DefinitionLimits<'a> {

@@ -30,7 +30,13 @@ impl Collection {
         let fields = || handle.site().model.fields(&self.0, handle.caller().role);
         let text = |field: &allot_model::Field| {
             field.label.as_ref().map_or(0, String::len)
-                + field.default.as_ref().map_or(0, |it| it.0.to_string().len())
+                + field
+                    .default
+                    .iter()
+                    .chain(&field.rules.one_of)
+                    .map(|it| it.0.to_string().len())
+                    .sum::<usize>()
+                + field.rules.pattern.as_ref().map_or(0, |it| it.to_string().len())
         };
         charge(context, fields().count(), fields().map(text).sum())?;
         Ok(fields().map(Field::from).collect())
@@ -93,6 +99,14 @@ struct Field {
     min: Option<Decimal>,
     /// The greatest number, or the greatest length of a string.
     max: Option<Decimal>,
+    /// The kind of text that it holds.
+    format: Option<Format>,
+    /// The only values allowed.
+    one_of: Option<Vec<Json>>,
+    /// A regular expression that the whole text must match.
+    pattern: Option<String>,
+    /// Whether only admins can change it after the insert.
+    immutable: bool,
     /// How it is indexed.
     index: IndexKind,
     /// The collection that a reference refers to.
@@ -114,6 +128,10 @@ impl From<&allot_model::Field> for Field {
             default: field.default.as_ref().map(json),
             min: field.min.clone().map(Decimal),
             max: field.max.clone().map(Decimal),
+            format: field.rules.format.map(Into::into),
+            one_of: field.rules.choices().map(|choices| choices.iter().cloned().map(Json).collect()),
+            pattern: field.rules.pattern.as_ref().map(ToString::to_string),
+            immutable: field.immutable,
             index: field.index.into(),
             references: field.references.clone(),
             reverse: field.reverse.clone(),
@@ -149,6 +167,20 @@ pub enum FieldType {
     Json,
     /// The id of an item of the collection named in `references`.
     Reference,
+}
+
+/// A kind of text.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "allot_model::Format")]
+pub enum Format {
+    /// An address such as ann@example.com, with no name beside it.
+    Email,
+    /// An address that starts with http:// or https://.
+    Url,
+    /// Words of a to z and 0 to 9, joined by hyphens.
+    Slug,
+    /// Markup. It is stored as it is given, and is not made safe to show.
+    Html,
 }
 
 /// How a field is indexed.

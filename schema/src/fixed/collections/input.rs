@@ -3,7 +3,7 @@
 use allot_model::{NewCollection, NewField, PermissionChanges, Setting};
 use async_graphql::{InputObject, MaybeUndefined};
 
-use super::definition::{FieldType, IndexKind};
+use super::definition::{FieldType, Format, IndexKind};
 use crate::fixed::Access;
 use crate::fixed::scalars::{Decimal, Json};
 
@@ -82,6 +82,15 @@ struct FieldInput {
     min: Option<Decimal>,
     /// The greatest number, or the greatest length of a string.
     max: Option<Decimal>,
+    /// For STRING: the kind of text that every write is checked against.
+    format: Option<Format>,
+    /// The only values allowed. Not for JSON.
+    one_of: Option<Vec<Json>>,
+    /// For STRING: a regular expression that the whole text must match.
+    pattern: Option<String>,
+    /// After the insert, only admins can change it.
+    #[graphql(default)]
+    immutable: bool,
     /// Not for JSON. A list cannot be UNIQUE.
     #[graphql(default_with = "IndexKind::None")]
     index: IndexKind,
@@ -104,6 +113,10 @@ impl From<FieldInput> for NewField {
             default: field.default.map(|json| json.0),
             min: field.min.map(|bound| bound.0),
             max: field.max.map(|bound| bound.0),
+            format: field.format.map(Into::into),
+            one_of: field.one_of.map(values),
+            pattern: field.pattern.map(Into::into),
+            immutable: field.immutable,
             index: field.index.into(),
             references: field.references,
             reverse: field.reverse,
@@ -132,6 +145,14 @@ struct FieldChange {
     min: MaybeUndefined<Decimal>,
     /// The greatest number, or the greatest length of a string.
     max: MaybeUndefined<Decimal>,
+    /// The kind of text that it holds.
+    format: MaybeUndefined<Format>,
+    /// The only values allowed: the whole new list.
+    one_of: MaybeUndefined<Vec<Json>>,
+    /// A regular expression that the whole text must match.
+    pattern: MaybeUndefined<String>,
+    /// Whether only admins can change it after the insert.
+    immutable: MaybeUndefined<bool>,
     /// A new index is filled from the stored items before this returns.
     index: MaybeUndefined<IndexKind>,
 }
@@ -149,6 +170,10 @@ impl From<FieldChange> for allot_model::FieldChange {
             default: change.default.map_value(|json| json.0).into(),
             min: change.min.map_value(|bound| bound.0).into(),
             max: change.max.map_value(|bound| bound.0).into(),
+            format: change.format.map_value(Into::into).into(),
+            one_of: change.one_of.map_value(values).into(),
+            pattern: change.pattern.map_value(Into::into).into(),
+            immutable: flag(change.immutable),
             index: Setting::<IndexKind>::from(change.index)
                 .map(|index| index.unwrap_or(IndexKind::None).into()),
         }
@@ -180,6 +205,10 @@ impl From<PermissionsInput> for PermissionChanges {
             visible: input.visible.map_value(|json| json.0).into(),
         }
     }
+}
+
+fn values(list: Vec<Json>) -> Vec<serde_json::Value> {
+    list.into_iter().map(|json| json.0).collect()
 }
 
 fn each<A: Into<B>, B>(inputs: Option<Vec<A>>) -> Vec<B> {

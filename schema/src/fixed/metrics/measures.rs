@@ -68,7 +68,7 @@ pub fn users(measures: Lookahead<'_>) -> CountUsers {
 
 /// How long each bucket of a series is, in the site's zone.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
-#[graphql(remote = "metrics::Interval")]
+#[graphql(remote = "allot_model::Interval")]
 pub enum Interval {
     /// Only for a whole metric, with no `where`. A day has 23 or 25 when the clocks change.
     Hour,

@@ -1,23 +1,20 @@
 //! Finds, before any of them is written, where some edits would break a unique index.
 
-use allot_model::{Collection, Item, identity};
-use bson::{Bson, Document, RawBsonRef, doc};
+use allot_model::{Collection, Item};
+use bson::{Bson, Document};
 use foldhash::HashMap;
 use itertools::Itertools;
 use mongodb::options::FindOptions;
-use sha2::{Digest, Sha256};
 
 use super::Edit;
 use crate::Result;
 use crate::items::partition::Partition;
+use crate::items::unique::{Key, holders, key, values};
 use crate::mongo::{Unique, indexes};
 
 /// Keeps a query far below MongoDB's 16 MB.
 const QUERY_BYTES: usize = 2 << 20;
 const QUERY_KEYS: usize = 1000;
-
-/// A hash of an item's values in one index.
-type Key = [u8; 16];
 
 /// The unique values that some edits take and give up. The caller gives each edit a number.
 pub(crate) struct UniqueValues {
@@ -103,33 +100,4 @@ impl UniqueValues {
         }
         Ok(clashes)
     }
-}
-
-/// An item's values in an index. None if it lacks any, since it is then not in the index.
-fn values(index: &Unique, item: &Item) -> Option<Vec<Bson>> {
-    let at = |path: &String| {
-        let value = path.split('.').try_fold(RawBsonRef::Document(item.stored()), |within, name| {
-            within.as_document()?.get(name).ok()?
-        });
-        Bson::try_from(value?).ok()
-    };
-    index.paths.iter().map(at).collect()
-}
-
-fn key(index: usize, values: &[Bson]) -> Key {
-    let digest = Sha256::digest(format!("{index} {:?}", values.iter().map(identity).collect_vec()));
-    std::array::from_fn(|at| digest[at])
-}
-
-/// Matches the items that have any of these values. Those that differ in the last alone share a branch.
-fn holders(partition: &Partition, index: &Unique, wanted: Vec<Vec<Bson>>) -> Document {
-    let leading = |values: &Vec<Bson>| key(0, &values[..values.len() - 1]);
-    let branches = wanted.into_iter().into_group_map_by(leading).into_values().map(|mut alike| {
-        let last = doc! {"$exists": true, "$in": alike.iter_mut().filter_map(Vec::pop).collect_vec()};
-        let tests = alike.swap_remove(0).into_iter().map(|value| doc! {"$eq": value}).chain([last]);
-        let mut branch = partition.prefix().filter();
-        branch.extend(index.paths.iter().cloned().zip(tests.map(Bson::from)));
-        branch
-    });
-    doc! {"$or": branches.collect_vec()}
 }

@@ -1,14 +1,17 @@
 //! Groups of items, and measures of each group.
 
 use allot_model::{
-    Cell, Column, Condition, Decimal, Direction, FieldKey, FieldType, Filter, Item, Parser, Place, Purpose,
-    Test, natural, page_size, refuse, value,
+    Cell, Column, Condition, Decimal, Direction, FieldKey, FieldType, Filter, Interval, Item, Parser, Place,
+    Purpose, Test, natural, page_size, quoted, refuse, value,
 };
 use bson::{Bson, Document, RawBsonRef, RawDocumentBuf, bson, doc};
+use foldhash::HashMap;
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{compile::compile_with, index_plan::IndexPlan, matching::Matching, page::whole};
-use crate::{Error, Result, error, items::handle::Items};
+use super::page::{pairs, whole};
+use super::{compile::compile_with, index_plan::IndexPlan, matching::Matching, period::Period};
+use crate::{Error, Result, error, items::handle::Items, mongo::indexes};
 
 /// MongoDB sorts by at most 32 keys, and the group's own key is always the last.
 const MAX_KEYS: usize = 16;
@@ -32,7 +35,8 @@ pub struct Figure(usize);
 
 #[derive(Clone, Debug, Default)]
 pub struct Aggregation {
-    keys: Vec<(String, Column)>,
+    keys: Vec<Key>,
+    /// A measure of [`Measure::Key`] has that key's position in place of a field's key.
     figures: Vec<(Measure, Column)>,
     /// Conditions on the groups. In them, the field with key n stands for figure n.
     having: Vec<Condition>,
@@ -42,23 +46,54 @@ pub struct Aggregation {
     skip: u64,
 }
 
+/// One of the names in `groupBy`.
+#[derive(Clone, Debug)]
+struct Key {
+    name: String,
+    column: Column,
+    period: Option<Period>,
+}
+
+#[derive(Clone, Default)]
 pub struct Group(RawDocumentBuf);
+
+impl Key {
+    /// `name` is a field's, which may be followed by a period, as in `day.month`.
+    fn new(items: &Items, name: &str) -> Result<Self> {
+        let (field, period) =
+            name.split_once('.').map_or((name, None), |(field, period)| (field, Some(period)));
+        let column = items.column(field)?;
+        let interval = match (column.kind, period.map(str::parse)) {
+            (FieldType::Json, _) => refuse!(BadInput, "{field} is JSON, which cannot be grouped by."),
+            (_, None) => None,
+            (FieldType::Date, Some(Ok(Interval::Hour))) => {
+                refuse!(BadInput, "{field} is a DATE, which has no hour.")
+            }
+            (FieldType::Date | FieldType::DateTime, Some(Ok(interval))) => Some(interval),
+            (FieldType::Date | FieldType::DateTime, Some(Err(_))) => {
+                refuse!(BadInput, "{} names no period. Use year, month, week, day or hour.", quoted(name))
+            }
+            _ => refuse!(BadInput, "{field} is no DATE or DATETIME, and so has no periods."),
+        };
+        let period = interval.map(|interval| Period { interval, zone: items.handle.site().zone.clone() });
+        Ok(Self { name: name.to_owned(), column, period })
+    }
+
+    fn value(&self, stored: Option<RawBsonRef<'_>>) -> Result<Value> {
+        match (&self.period, stored) {
+            (Some(period), Some(RawBsonRef::DateTime(start))) => period.label(start).map(Value::from),
+            _ => serde_json::to_value(stored.map(|stored| Cell { kind: self.column.kind, stored }))
+                .map_err(Error::internal),
+        }
+    }
+}
 
 impl Aggregation {
     pub fn new(items: &Items, group_by: &[&str], first: Option<i64>, offset: Option<i64>) -> Result<Self> {
         if group_by.len() > MAX_KEYS {
             refuse!(LimitExceeded, "groupBy may name {MAX_KEYS} fields.");
         }
-        let mut keys: Vec<(String, Column)> = Vec::new();
-        for &name in group_by {
-            let column = items.column(name)?;
-            if column.kind == FieldType::Json {
-                refuse!(BadInput, "{name} is JSON, which cannot be grouped by.");
-            }
-            if keys.iter().all(|(earlier, _)| earlier != name) {
-                keys.push((name.to_owned(), column));
-            }
-        }
+        let keys = group_by.iter().unique().map(|name| Key::new(items, name)).try_collect()?;
         let size = first.map(|_| page_size("first", first, 0, items.limits())).transpose()?;
         Ok(Self { keys, size, skip: natural("offset", offset.unwrap_or(0))?, ..Self::default() })
     }
@@ -69,8 +104,10 @@ impl Aggregation {
             (Measure::Count, None) => Column::ID,
             (Measure::Count, Some(_)) => refuse!(BadInput, "COUNT counts items, and takes no field."),
             (Measure::Key, _) => {
-                let key = self.keys.iter().find(|(name, _)| field.is_none_or(|field| field == name));
-                key.ok_or_else(|| error!(BadInput, "KEY needs a field that is in groupBy."))?.1.clone()
+                let key = self.keys.iter().find_position(|key| field.is_none_or(|field| field == key.name));
+                let (at, key) =
+                    key.ok_or_else(|| error!(BadInput, "KEY needs a field that is in groupBy."))?;
+                Column::system(Place::Field(FieldKey(at as i32)), key.column.kind)
             }
             (_, None) => refuse!(BadInput, "SUM, AVG, MIN and MAX need a field."),
             (_, Some(name)) => match items.column(name)? {
@@ -127,10 +164,8 @@ impl Aggregation {
 
     /// A group's `groupBy` fields and its values of them.
     pub fn key_of(&self, group: &Group) -> Result<Map<String, Value>> {
-        let member = |(at, (name, column)): (usize, &(String, Column))| {
-            let stored = group.0.get_document("_id")?.get(format!("g{at}"))?;
-            let cell = stored.map(|stored| Cell { kind: column.kind, stored });
-            Ok((name.clone(), serde_json::to_value(cell).map_err(Error::internal)?))
+        let member = |(at, key): (usize, &Key)| {
+            Ok((key.name.clone(), key.value(group.0.get_document("_id")?.get(format!("g{at}"))?)?))
         };
         self.keys.iter().enumerate().map(member).collect()
     }
@@ -153,18 +188,18 @@ impl Aggregation {
         })
     }
 
-    /// The stages that make the groups, from documents whose `g0`, `g1`… hold the keys.
-    fn grouping(&self) -> [Document; 2] {
-        let key = |at| (format!("g{at}"), bson!({"$ifNull": [format!("$g{at}"), null]}));
-        let mut group = doc! {"_id": Document::from_iter((0..self.keys.len()).map(key))};
+    pub fn has_figures(&self) -> bool {
+        !self.figures.is_empty()
+    }
+
+    /// The stages that make a group for each value of `key`.
+    fn grouping(&self, key: Bson) -> [Document; 2] {
+        let mut group = doc! {"_id": key};
         let mut finish = doc! {"_id": "$_id"};
         for (at, (measure, column)) in self.figures.iter().enumerate() {
             let (name, path) = (format!("m{at}"), format!("${}", column.path()));
             let accumulator = match measure {
-                Measure::Key => {
-                    let at = self.keys.iter().take_while(|(_, key)| key != column).count();
-                    doc! {"$first": format!("$g{at}")}
-                }
+                Measure::Key => doc! {"$first": format!("$g{}", column.pair_key().0)},
                 Measure::Count => doc! {"$sum": 1},
                 Measure::Sum => {
                     // The sum of no values is null, where MongoDB makes it the integer 0.
@@ -214,7 +249,7 @@ impl Aggregation {
         let as_item = Item::new(doc! {"f": zeros}.try_into().ok()?);
         let row = as_item.row();
         let is_wanted = self.skip == 0 && self.having.iter().all(|condition| condition.matches(&row));
-        is_wanted.then(|| Group(RawDocumentBuf::new()))
+        is_wanted.then(Group::default)
     }
 }
 
@@ -253,24 +288,23 @@ impl Matching {
         let partition = self.items.partition();
         let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
         let mut pipeline = vec![doc! {"$match": plan.filter()}];
-        for (at, (name, column)) in aggregation.keys.iter().enumerate() {
-            pipeline.push(doc! {"$set": {format!("g{at}"): self.key_as_seen(name, column).await?}});
-            if column.list {
+        for (at, key) in aggregation.keys.iter().enumerate() {
+            pipeline.push(doc! {"$set": {format!("g{at}"): self.key_as_seen(key).await?}});
+            if key.column.list {
                 pipeline
                     .push(doc! {"$unwind": {"path": format!("$g{at}"), "preserveNullAndEmptyArrays": true}});
             }
         }
-        pipeline.extend(aggregation.grouping());
+        let key = |at| (format!("g{at}"), bson!({"$ifNull": [format!("$g{at}"), null]}));
+        pipeline
+            .extend(aggregation.grouping(Document::from_iter((0..aggregation.keys.len()).map(key)).into()));
         let limit = aggregation.size.unwrap_or(self.items.limits().max_page_items);
         pipeline.extend(aggregation.selection(limit));
-        let mut groups = Vec::new();
-        let mut keep = |group: Item| {
-            self.items.handle.spend(group.size())?;
-            groups.push(Group(group.stored().to_owned()));
-            Ok(true)
-        };
-        partition.aggregate(pipeline, Some(plan.hint()), limit, &mut keep).await?;
-        if groups.is_empty() && aggregation.keys.is_empty() && self.count().await? == 0 {
+        let mut groups = self.groups(pipeline, &plan, limit).await?;
+        if groups.is_empty()
+            && aggregation.keys.is_empty()
+            && self.measure(&Aggregation::default()).await?.0.is_empty()
+        {
             groups.extend(aggregation.empty_group());
         }
         if groups.len() > limit && aggregation.size.is_none() {
@@ -283,10 +317,59 @@ impl Matching {
         Ok(groups)
     }
 
-    /// A column's value, or a list's different values, without the ids that are hidden from the caller.
-    async fn key_as_seen(&self, name: &str, column: &Column) -> Result<Bson> {
+    /// The figures of all the items together.
+    pub async fn measure(&self, aggregation: &Aggregation) -> Result<Group> {
+        let partition = self.items.partition();
+        let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
+        let pipeline = [doc! {"$match": plan.filter()}].into_iter().chain(aggregation.grouping(Bson::Null));
+        Ok(self.groups(pipeline.collect(), &plan, 1).await?.pop().unwrap_or_default())
+    }
+
+    /// For each parent, the figures of the items whose `reference` names it. It is one command for all of them.
+    pub async fn measure_under(
+        &self,
+        reference: &Column,
+        parents: &[&str],
+        aggregation: &Aggregation,
+    ) -> Result<Vec<Group>> {
+        let plan = IndexPlan::by_pair(self.items.prefix(), self.condition.clone());
+        let of_parents = doc! {indexes::BY_PAIR: {"$in": pairs(reference, parents)?}};
+        let mut pipeline = vec![
+            doc! {"$match": {"$and": [plan.filter(), &of_parents]}},
+            doc! {"$unwind": "$r"},
+            doc! {"$match": of_parents},
+        ];
+        pipeline.extend(aggregation.grouping("$r.v".into()));
+        let mut by_parent = HashMap::default();
+        for group in self.groups(pipeline, &plan, 1).await? {
+            by_parent.insert(group.0.get_str("_id")?.to_owned(), group);
+        }
+        Ok(parents.iter().map(|parent| by_parent.remove(*parent).unwrap_or_default()).collect())
+    }
+
+    async fn groups(&self, pipeline: Vec<Document>, plan: &IndexPlan<'_>, most: usize) -> Result<Vec<Group>> {
+        let mut groups = Vec::new();
+        let mut keep = |group: Item| {
+            self.items.handle.spend(group.size())?;
+            groups.push(Group(group.stored().to_owned()));
+            Ok(true)
+        };
+        self.items.partition().aggregate(pipeline, Some(plan.hint()), most, &mut keep).await.and(Ok(groups))
+    }
+
+    /// A column's value or period, or a list's different ones, without the ids that are hidden from the caller.
+    async fn key_as_seen(&self, Key { name, column, period }: &Key) -> Result<Bson> {
         let stored = format!("${}", column.path());
-        let target = self.items.collection.fields.iter().find(|field| field.name == name);
+        match period {
+            Some(period) if column.list => {
+                let starts =
+                    doc! {"input": stored, "as": "time", "in": period.start_of("$$time", column.kind)};
+                return Ok(bson!({"$setUnion": [{"$map": starts}]}));
+            }
+            Some(period) => return Ok(period.start_of(&stored, column.kind)),
+            None => {}
+        }
+        let target = self.items.collection.fields.iter().find(|field| field.name == *name);
         let target = target.and_then(|field| field.references.as_ref()).map(|name| self.items.related(name));
         let shown = match (&column.place, target.transpose()?) {
             (Place::OwnerSeenBy(caller), _) => Some(Vec::from_iter(caller.as_deref().map(Bson::from))),

@@ -8,8 +8,9 @@ mod get;
 mod index_plan;
 mod matching;
 mod page;
+mod period;
 
-pub use self::aggregate::{Aggregation, Figure, Measure};
+pub use self::aggregate::{Aggregation, Figure, Group, Measure};
 pub(crate) use self::compile::{all, compile};
 pub(crate) use self::index_plan::IndexPlan;
 pub use self::page::{Page, Paging, Window};

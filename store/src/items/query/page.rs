@@ -1,10 +1,9 @@
-//! Pages and counts of the items that match a filter, alone or under each of many parents.
+//! Pages of the items that match a filter, alone or under each of many parents.
 
 use allot_model::{
     Column, FieldType, Item, Limits, Order, Place, Position, natural, page_size, pair, refuse,
 };
 use bson::{Bson, Document, RawDocument, doc};
-use foldhash::HashMap;
 use mongodb::options::FindOptions;
 
 use super::{index_plan::IndexPlan, matching::Matching};
@@ -110,19 +109,6 @@ impl Matching {
         Ok(window.page(items))
     }
 
-    pub async fn count(&self) -> Result<u64> {
-        let partition = self.items.partition();
-        let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
-        let pipeline = vec![doc! {"$match": plan.filter()}, doc! {"$count": "n"}];
-        let mut count = 0;
-        let mut keep = |counted: Item| {
-            count = whole(counted.stored(), "n");
-            Ok(true)
-        };
-        partition.aggregate(pipeline, Some(plan.hint()), 1, &mut keep).await?;
-        Ok(count)
-    }
-
     /// For each parent, a page of the items whose `reference` names it. It is one command for all of them.
     pub async fn pages_under(
         &self,
@@ -162,26 +148,6 @@ impl Matching {
         Ok(pages.into_iter().map(|items| window.page(items)).collect())
     }
 
-    /// For each parent, how many items' `reference` names it.
-    pub async fn counts_under(&self, reference: &Column, parents: &[&str]) -> Result<Vec<u64>> {
-        let partition = self.items.partition();
-        let plan = IndexPlan::by_pair(partition.prefix(), self.condition.clone());
-        let of_parents = doc! {indexes::BY_PAIR: {"$in": pairs(reference, parents)?}};
-        let pipeline = vec![
-            doc! {"$match": {"$and": [plan.filter(), &of_parents]}},
-            doc! {"$unwind": "$r"},
-            doc! {"$match": of_parents},
-            doc! {"$group": {"_id": "$r.v", "n": {"$sum": 1}}},
-        ];
-        let mut counts = HashMap::default();
-        let mut keep = |counted: Item| {
-            counts.insert(counted.stored().get_str("_id")?.to_owned(), whole(counted.stored(), "n"));
-            Ok(true)
-        };
-        partition.aggregate(pipeline, Some(plan.hint()), 1, &mut keep).await?;
-        Ok(parents.iter().map(|parent| counts.get(*parent).copied().unwrap_or(0)).collect())
-    }
-
     /// A projection costs MongoDB more than sending whole items, so there is one only if it leaves out a field that may
     /// be large.
     fn projection(&self, window: &Window, wanted: &[Column]) -> Option<Document> {
@@ -200,7 +166,7 @@ impl Matching {
     }
 }
 
-fn pairs(reference: &Column, parents: &[&str]) -> Result<Vec<Bson>> {
+pub(super) fn pairs(reference: &Column, parents: &[&str]) -> Result<Vec<Bson>> {
     if parents.iter().map(|parent| parent.len() + 32).sum::<usize>() > 4 << 20 {
         refuse!(
             LimitExceeded,

@@ -8,6 +8,7 @@ mod references;
 mod rewrite;
 mod row;
 mod send;
+mod upsert;
 
 pub use self::patch::{Patch, PatchInput};
 pub use self::put::OnConflict;

@@ -75,7 +75,18 @@ impl Patch {
             draft.owner.clone_from(&owner.id);
         }
         for step in &self.steps {
-            let value = step.apply(draft.values.remove(&step.key), &partition.store.limits);
+            let old = draft.values.remove(&step.key);
+            let is_fixed = partition
+                .collection
+                .field_by_key(step.key)
+                .is_some_and(|it| it.immutable && role != Role::Admin);
+            let kept = is_fixed.then(|| identity(old.as_ref().unwrap_or(&Bson::Null)));
+            let value = step.apply(old, &partition.store.limits).and_then(|new| match kept {
+                Some(kept) if kept != identity(&new) => {
+                    refuse!(Forbidden, "After the insert, only admins can change it.")
+                }
+                _ => Ok(new),
+            });
             let place = format_args!("{}.{}", partition.collection.name, step.name);
             draft.set(step.key, value.map_err(|error| error.at(place))?);
         }

@@ -2,16 +2,16 @@
 //!
 //! Every rule is thus plain Rust on a whole item, and holds under any number of writers, with no transaction.
 
-use allot_model::{Item, refuse};
+use allot_model::Item;
 use foldhash::HashSet;
 
 use super::send::Ids;
-use crate::Result;
 use crate::items::partition::Partition;
 use crate::mongo::{Outcome, indexes};
+use crate::{Error, Result, error};
 
 /// How often a write may lose to another before it gives up. Only very many writers of one item can reach this.
-const MAX_DEFEATS: usize = 500;
+pub(super) const MAX_DEFEATS: usize = 500;
 
 pub(crate) enum WriteAction {
     Leave,
@@ -85,6 +85,10 @@ impl Partition {
             }
             pending.sort_unstable();
         }
-        refuse!(Unavailable, "Others kept changing the same item. Try again.")
+        Err(outrun())
     }
+}
+
+pub(super) fn outrun() -> Error {
+    error!(Unavailable, "Others kept changing the same item. Try again.")
 }

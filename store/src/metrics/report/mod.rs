@@ -18,7 +18,6 @@ use itertools::Itertools;
 use jiff::civil::Date;
 
 pub use self::breakdown::{Breakdown, BreakdownOrder, BreakdownQuestion, Row};
-pub use self::periods::Interval;
 use self::selection::{MonthSlice, Selection};
 pub use self::series::Bucket;
 use self::users::DistinctUsers;

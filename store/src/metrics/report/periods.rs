@@ -1,20 +1,9 @@
 //! The spans of time that a series is cut into.
 
-use allot_model::{DayRange, Moment, start_of};
-use jiff::civil::Date;
-use jiff::tz::{Offset, TimeZone};
-use jiff::{SignedDuration, Timestamp, ToSpan};
+use allot_model::{DayRange, Interval, Moment, start_of};
+use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
 
 use crate::Result;
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Interval {
-    Hour,
-    Day,
-    Week,
-    Month,
-    Year,
-}
 
 /// A whole hour, day, week, month or year. The first and last of a series may reach beyond its range.
 #[derive(Clone, Debug)]
@@ -43,7 +32,7 @@ impl Periods {
             let start = start_of(date, zone)?;
             match interval {
                 Interval::Hour => periods.extend(hours(date, start, zone)?),
-                _ => periods.push(Period { label: label(date, interval), start, position: (date, 0) }),
+                _ => periods.push(Period { label: interval.label(date), start, position: (date, 0) }),
             }
             if periods.len() > most {
                 break;
@@ -59,24 +48,12 @@ impl Periods {
     }
 }
 
-fn label(date: Date, interval: Interval) -> String {
-    match interval {
-        Interval::Hour | Interval::Day => date.to_string(),
-        Interval::Week => date.strftime("%G-W%V").to_string(),
-        Interval::Month => date.strftime("%Y-%m").to_string(),
-        Interval::Year => date.strftime("%Y").to_string(),
-    }
-}
-
 fn hours(date: Date, first: Timestamp, zone: &TimeZone) -> Result<impl Iterator<Item = Period>> {
     let end = start_of(date.saturating_add(1.day()), zone)?;
     let starts = first.series(1.hour()).take_while(move |start| *start < end);
-    Ok(starts.zip(0..).map(move |(start, hour)| {
-        // RFC 3339 has no seconds in an offset, and zones had them until the 1970s.
-        let offset = zone.to_offset(start);
-        let offset =
-            Offset::try_from(SignedDuration::from_mins((offset.seconds() / 60).into())).unwrap_or(offset);
-        let label = start.to_zoned_datetime(offset.to_time_zone()).strftime("%Y-%m-%dT%H:%M%:z").to_string();
-        Period { label, start, position: (date, hour) }
+    Ok(starts.zip(0..).map(move |(start, hour)| Period {
+        label: Interval::hour_label(start, zone),
+        start,
+        position: (date, hour),
     }))
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use allot_model::{Moment, refuse};
+use allot_model::{Interval, Moment, refuse};
 use jiff::Timestamp;
 
 use super::breakdown::Row;
-use super::periods::{Interval, Period, Periods};
+use super::periods::{Period, Periods};
 use super::selection::{MonthSlice, Selection};
 use super::view::SegmentView;
 use super::{CountUsers, Measures, Report, Sheets};

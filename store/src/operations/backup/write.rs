@@ -79,6 +79,13 @@ impl Writer {
         self.frame(Frame::End {}).await
     }
 
+    fn require_format_2_if(&self, is_needed: bool) -> Result<()> {
+        if is_needed && self.format == 1 {
+            refuse!(Conflict, "The stored format was upgraded during the backup. Make it again.");
+        }
+        Ok(())
+    }
+
     async fn frame(&mut self, frame: Frame) -> Result<()> {
         let bytes = self.chain.encode(&frame)?;
         self.send(bytes).await
@@ -93,6 +100,7 @@ impl Writer {
 impl Sink for Writer {
     async fn redefine(&mut self) -> Result<Definitions> {
         let definitions = self.lock.store.catalog.existing_site(&self.lock.site).await?.definitions;
+        self.require_format_2_if(definitions.need_format_2())?;
         if self.definitions.as_ref() != Some(&definitions) {
             self.frame(Frame::Definitions(definitions.clone())).await?;
             self.definitions = Some(definitions.clone());
@@ -104,9 +112,7 @@ impl Sink for Writer {
         self.lock.check()?;
         // Fails if the site was removed, since the job that removes it waits for this lock.
         self.lock.store.site(&self.lock.site).await?;
-        if matches!(part, Part::Other { kind: DataKind::Ledger }) && self.format == 1 {
-            refuse!(Conflict, "The stored format was upgraded during the backup. Make it again.");
-        }
+        self.require_format_2_if(matches!(part, Part::Other { kind: DataKind::Ledger }))?;
         let documents =
             documents.iter().map(|stored| Part::rekeyed(stored, Part::id(stored)?.into())).try_collect()?;
         self.frame(Frame::Chunk(Chunk { part, stale, documents })).await

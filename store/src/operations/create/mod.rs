@@ -62,6 +62,11 @@ async fn create(store: &Arc<Store>, sites: Vec<NewSite>) -> Result<Vec<Result<Si
     for (template, indexes) in &templates {
         indexes.iter().for_each(|index| drafts[*index].iter_mut().for_each(|draft| template.apply_to(draft)));
     }
+    // A pool from before the upgrade lacks what a site of the newer format takes for granted.
+    let upgraded = drafts.iter().flatten().filter(|site| site.format > 1);
+    for site in upgraded.unique_by(|site| (&site.placement.cluster, &site.placement.pool)).collect_vec() {
+        store.clusters.storage(&site.placement, &site.key)?.prepare_others().await?;
+    }
     insert_records(store, &mut drafts).await?;
     let forming = drafts.iter().flatten().filter(|site| site.stage == Stage::Forming);
     let _kept = keep_forming(store, forming.map(|site| site.key.clone()).collect());

@@ -122,6 +122,9 @@ async fn insert_copies(
 impl Template {
     pub fn apply_to(&self, draft: &mut SiteRecord) {
         draft.definitions = self.definitions.clone();
+        if self.definitions.need_format_2() {
+            draft.format = self.site.format;
+        }
         // A site with no events has none to expire yet, and many such sites are made at once.
         draft.schedule_expiry();
         let tomorrow = clock::date_in(Duration::from_hours(24));

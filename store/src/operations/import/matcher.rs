@@ -1,16 +1,15 @@
 //! Finds a row's item by the values of some fields.
 
-use allot_model::{Collection, Field, FieldType, Item, Place, identity, quoted, refuse};
+use allot_model::{Collection, Field, FieldType, Item, Place, quoted, refuse};
 use bson::Bson;
 use foldhash::HashMap;
 use itertools::Itertools;
-use sha2::{Digest, Sha256};
 
 use crate::Result;
-use crate::items::{ImportedRow, Items};
+use crate::items::{ImportedRow, Items, unique, unique::Key};
 
 /// What one value takes in a table that may be half empty, beside its item's id.
-const VALUE_BYTES: usize = 2 * size_of::<([u8; 16], Holders)>();
+const VALUE_BYTES: usize = 2 * size_of::<(Key, Holders)>();
 
 /// Who has one value.
 #[derive(Default)]
@@ -24,7 +23,7 @@ struct Holders {
 /// may be null, but not all.
 pub(super) struct Matcher {
     fields: Vec<Field>,
-    values: HashMap<[u8; 16], Holders>,
+    values: HashMap<Key, Holders>,
 }
 
 impl Matcher {
@@ -84,8 +83,7 @@ impl Matcher {
     }
 }
 
-fn hash(values: Vec<Bson>) -> Option<[u8; 16]> {
+fn hash(values: Vec<Bson>) -> Option<Key> {
     values.iter().find(|value| **value != Bson::Null)?;
-    let digest = Sha256::digest(identity(&values.into()));
-    Some(std::array::from_fn(|at| digest[at]))
+    Some(unique::key(0, &values))
 }
