@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Result, error, quoted, refuse};
 
 const MAX_SOURCE_BYTES: usize = 1000;
-const MAX_COMPILED_BYTES: usize = 192 << 10;
+const MAX_COMPILED_BYTES: usize = 320 << 10;
 /// Enough to go through all of a repetition such as `.{1,500}`, in any script.
 const MAX_STATE_BYTES: usize = 2 << 20;
 
