@@ -111,7 +111,8 @@ test("text that was never run outlives the history, another site and a slip on C
 
   await history(page, "ListAuthors").click();
   await written(page, "authors_list");
-  await tab(page, "Unrun").click();
+  // A tab's title follows its text only after a pause, which is not given here.
+  await page.locator(".graphiql-tab").first().click();
   await written(page, "Unrun");
 
   await write(page, "query StillUnrun { site { id } }");
@@ -121,7 +122,7 @@ test("text that was never run outlives the history, another site and a slip on C
   await written(page, "StillUnrun");
 
   const asked = page.waitForEvent("dialog").then((dialog) => dialog.dismiss());
-  await tab(page, "StillUnrun").getByRole("button", { name: "Close Tab" }).click();
+  await page.locator(".graphiql-tab-active").getByRole("button", { name: "Close Tab" }).click();
   await asked;
   await written(page, "StillUnrun");
 });
