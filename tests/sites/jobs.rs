@@ -133,6 +133,31 @@ async fn a_site_can_be_created_again_once_its_server_died_in_the_copy_of_its_tem
 }
 
 #[tokio::test]
+async fn a_site_is_created_although_its_record_is_rewritten_in_the_copy_of_its_template() {
+    let (app, _mongod) = TestApp::alone(&[]).await;
+    let (template, items) = (app.site_with(&define("things", "", "")).await, app.pooled_items().await);
+    fill(&template.admin(), "things", 3, |_| json!({})).await;
+    let sites = app
+        .mongo()
+        .await
+        .database(&format!("{}_catalog", app.database))
+        .collection::<bson::Document>("sites");
+    let slow = doc! {"failCommands": ["insert"], "blockConnection": true, "blockTimeMS": 2_000, "namespace": items.namespace().to_string()};
+    app.sabotage(Some(slow)).await;
+    // As the job that removed an earlier site of this id does, when it ends.
+    let rewrite = eventually("the record is there", async || {
+        sites.update_one(doc! {"_id": "copy"}, doc! {"$inc": {"version": 1_i64}}).await.unwrap().matched_count
+            == 1
+    });
+
+    let create = app.site_from(json!({"id": "copy", "template": template.id, "templateItems": ["things"]}));
+    let (copy, ()) = tokio::join!(create, rewrite);
+
+    let listed = copy.admin().query("{ things_list { totalCount } }").await.data();
+    assert_eq!(listed["things_list"]["totalCount"], 3);
+}
+
+#[tokio::test]
 async fn a_removed_sites_items_leave_the_pre_images_too_or_the_server_warns() {
     const WARNING: &str = "MongoDB may keep removed items as pre-images for over an hour";
     let (app, _mongod) = TestApp::alone(&[]).await;

@@ -86,11 +86,13 @@ pub(super) async fn copy_template_items(
     if store.site(&source.id).await?.placement != source.placement {
         refuse!(Conflict, "The template was moved while its items were copied. Try again.");
     }
-    let ids = sites.iter().map(|site| site.id.as_str()).collect_vec();
-    let untouched =
-        doc! {"_id": {"$in": ids}, "version": 1, "stage": bson::serialize_to_bson(&Stage::Forming)?};
+    // Not by version, which also rises when the removal of an earlier site with the same id ends.
+    let (ids, keys): (Vec<_>, Vec<_>) =
+        sites.iter().map(|site| (site.id.as_str(), site.key.as_str())).unzip();
+    let forming =
+        doc! {"_id": {"$in": ids}, "key": {"$in": keys}, "stage": bson::serialize_to_bson(&Stage::Forming)?};
     let serve = doc! {"$unset": {"stage": true}, "$pull": {"jobs": {"task.kind": "remove"}}, "$inc": {"version": 1_i64}};
-    if store.catalog.sites.update_many(untouched, serve).await?.modified_count < sites.len() as u64 {
+    if store.catalog.sites.update_many(forming, serve).await?.modified_count < sites.len() as u64 {
         return Err(error!(Unavailable, "Some of the sites were removed before they had their items."));
     }
     Ok(())
