@@ -116,7 +116,7 @@ async fn a_file_that_resembles_a_recorded_one_is_refused_until_it_is_appended() 
     let edited = LOG.replace("02 09:00,tea", "02 09:00,coffee");
     let newest_first = LOG.replace("what\n", "what\n2024-01-02 10:00,tea\n");
 
-    for (file, fault) in [(&edited, "and then differs"), (&newest_first, "end like")] {
+    for (file, fault) in [(&edited, "and then differs"), (&newest_first, "another file")] {
         let refused = record(&site, file, "").await;
         assert!(refused.failure().contains(fault) && refused.failure().contains("--append"), "{refused:?}");
     }
@@ -137,12 +137,26 @@ async fn recorded_events_are_known_in_another_file() {
     let others = [
         format!("n,when,v\n{first}{second}e,2024-01-02,16\n"),
         "v;when\n1,00;1 Jan 2024\n2,00;1 Jan 2024\n".to_owned(),
+        "n,when,v\nb,2024-01-01,2\nc,2024-01-02,4\ne,2024-01-03,16\n".to_owned(),
     ];
 
     for file in others {
         assert!(record(&site, &file, "--value v").await.failure().contains("another file"));
     }
     assert_eq!(sales(&site, "total { sum }").await["total"]["sum"], "15");
+}
+
+#[tokio::test]
+async fn a_cleared_day_is_filled_by_one_file_only() {
+    let site = TestApp::shared().await.site().await;
+    record(&site, LOG, "").await.output();
+    let clear = r#"mutation { clearMetric(name: "sales", from: "2024-01-02", to: "2024-01-02") }"#;
+    site.admin().query(clear).await.data();
+
+    record(&site, "when,what\n2024-01-02 09:00,tea\n", "").await.output();
+
+    assert!(record(&site, LOG, "").await.failure().contains("another file"));
+    assert_eq!(count(&site).await, 2);
 }
 
 #[tokio::test]
@@ -172,14 +186,16 @@ async fn rows_count_again_once_their_day_is_cleared_or_their_metric_removed() {
     }
     site.app.at_rest().await;
     let notes = site.app.stored(bson::doc! {"_id": {"$regex": format!("^{}.*@file@", site.id)}}).await;
-    assert_eq!(notes.len(), 3, "the file's own, and two marks: {notes:?}");
+    assert_eq!(notes.len(), 2, "the file's own, and its sample: {notes:?}");
 }
 
 #[tokio::test]
 async fn only_admins_reach_the_notes_of_files() {
     let site = TestApp::shared().await.site().await;
     for caller in [site.visitor(), site.member("ann")] {
-        assert_eq!(caller.get("/metrics/sales/files/abc").await.code(), "FORBIDDEN");
+        for path in ["/metrics/sales/files/abc", "/metrics/sales/files?from=0&to=1"] {
+            assert_eq!(caller.get(path).await.code(), "FORBIDDEN");
+        }
     }
     assert_eq!(site.admin().get("/metrics/sales/files/a@b").await.code(), "BAD_INPUT");
 }

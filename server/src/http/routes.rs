@@ -32,6 +32,7 @@ fn site() -> Router<Arc<App>> {
         .route("/schema.graphql", get(graphql::sdl))
         .route("/collections/{name}/import", post(import::import))
         .route("/collections/{name}/export", get(export::export))
+        .route("/metrics/{name}/files", get(recorded::samples))
         .route("/metrics/{name}/files/{id}", get(recorded::read).put(recorded::write))
         .route("/dev", get(dev::status))
         .route("/dev/token", post(dev::token))

@@ -2,6 +2,7 @@
 
 use allot_model::{DayRange, quoted, refuse};
 use bson::doc;
+use futures::TryStreamExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,7 @@ use crate::site::{Site, SiteHandle};
 const MAX_ID_BYTES: usize = 64;
 /// A note that is there may grow this large on a full site, so that a run can end.
 const UNCHECKED_BYTES: usize = 1 << 10;
+const SAMPLES_IN_PAGE: i64 = 50;
 
 /// Whoever records the file writes this, and `clearMetric` adds to `cleared`.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -30,8 +32,30 @@ pub struct FileNote {
     pub cleared: Vec<ClearedRows>,
     /// When the first row was sent, if every row had an id.
     pub ids_since: Option<Timestamp>,
-    /// In a note that only marks some events as recorded, the id of the file that they came from.
-    pub source: Option<String>,
+    /// Each run also leaves a note that has only this, `ids_since`, and the days that were cleared since.
+    pub sample: Option<EventSample>,
+}
+
+/// Some of one run's events, by which another file that has them is known. Each is a number that rises with its time.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct EventSample {
+    /// The id of their file.
+    pub source: String,
+    /// All of the run's events lie between these.
+    pub from: i64,
+    pub to: i64,
+    /// Says which of them were sampled.
+    pub threshold: i64,
+    pub events: Vec<i64>,
+}
+
+/// Asks for the samples that reach into a span, a page at a time.
+#[derive(Deserialize, Serialize)]
+pub struct SampleQuery {
+    pub from: i64,
+    pub to: i64,
+    /// The id of the last note of the page before.
+    pub after: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -67,28 +91,48 @@ pub struct FileLookup {
     pub note: Option<FileNote>,
 }
 
-/// Where the note of one file is stored.
-pub struct RecordedFile {
+/// Where one metric's notes are stored.
+pub struct FileNotes {
     handle: SiteHandle,
     metric: String,
     /// None until the metric is defined.
-    id: Option<String>,
+    section: Option<Section<'static>>,
 }
 
-impl RecordedFile {
-    pub fn new(handle: SiteHandle, metric: &str, file: &str) -> Result<Self> {
+impl FileNotes {
+    pub fn new(handle: SiteHandle, metric: &str) -> Result<Self> {
         handle.require_admin("keep track of recorded files")?;
+        let defined = handle.site().definitions.metrics.get(metric);
+        let section = defined.map(|metric| Section::Files(handle.caller().database, metric.key));
+        Ok(Self { handle, metric: metric.to_owned(), section })
+    }
+
+    fn id(&self, file: &str) -> Result<Option<String>> {
         if file.len() > MAX_ID_BYTES || !file.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             refuse!(BadInput, "A file's id has up to {MAX_ID_BYTES} letters and digits.");
         }
-        let (site, database) = (handle.site(), handle.caller().database);
-        let defined = site.definitions.metrics.get(metric);
-        let id = defined.map(|metric| Section::Files(database, metric.key).id(&site.key, file));
-        Ok(Self { handle, metric: metric.to_owned(), id })
+        Ok(self.section.map(|section| section.id(&self.handle.site().key, file)))
     }
 
-    pub async fn read(&self) -> Result<FileLookup> {
-        let note = match &self.id {
+    /// The next page of notes, each with its id. It is empty at the end.
+    pub async fn samples(&self, query: SampleQuery) -> Result<Vec<(String, FileNote)>> {
+        let (Some(section), site) = (self.section, self.handle.site()) else { return Ok(Vec::new()) };
+        let mut filter = section.after(&site.key, query.after.as_deref());
+        filter.extend(doc! {"sample.from": {"$lte": query.to}, "sample.to": {"$gte": query.from}});
+        let find = || site.storage[DataKind::Ledger].find(filter.clone()).sort(doc! {"_id": 1});
+        let _permit = site.load.query(Some(self.handle.account()), SAMPLES_IN_PAGE as usize).await?;
+        let mut found = site.storage.cluster.read(|| find().limit(SAMPLES_IN_PAGE)).await?;
+        let mut notes = Vec::new();
+        while let Some(stored) = found.try_next().await? {
+            self.handle.spend(stored.as_bytes().len())?;
+            let id = section.name(&site.key, stored.get_str("_id")?).to_owned();
+            notes.push((id, bson::deserialize_from_slice(stored.as_bytes())?));
+        }
+        Ok(notes)
+    }
+
+    pub async fn read(&self, file: &str) -> Result<FileLookup> {
+        let note = match &self.id(file)? {
             _ if !self.handle.store().catalog.is_upgraded().await? => None,
             None => Some(FileNote::default()),
             Some(id) => {
@@ -104,8 +148,8 @@ impl RecordedFile {
     }
 
     /// Refuses a note whose `version` is not the stored one.
-    pub async fn write(self, note: FileNote) -> Result<()> {
-        let Some(id) = self.id else { refuse!(NotFound, "There is no metric {}.", quoted(&self.metric)) };
+    pub async fn write(self, file: &str, note: FileNote) -> Result<()> {
+        let Some(id) = self.id(file)? else { refuse!(NotFound, "There is no metric {}.", quoted(&self.metric)) };
         let version = note.version;
         let Ok(stored) =
             bson::serialize_to_raw_document_buf(&FileNote { version: version.saturating_add(1), ..note })

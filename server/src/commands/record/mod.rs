@@ -172,7 +172,7 @@ impl Record {
                 .iter()
                 .map(|(path, row, why)| format!("  {}, row {row}: {why}", path.display()));
             bail!(
-                "the server rejected {}. Correct those, and record them from a file of their own.\n{}",
+                "the server rejected {}. Correct those, and record them from a file of their own, with --append.\n{}",
                 counted(totals.rejected, "row"),
                 rows.format("\n"),
             );

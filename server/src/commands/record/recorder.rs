@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use allot_store::metrics::{FileLookup, FileNote, FileRun};
-use anyhow::{Context, Result, bail, ensure};
+use allot_store::metrics::{EventSample, FileLookup, FileNote, FileRun, SampleQuery};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
 use tokio::task::block_in_place;
 
 use super::send::{Totals, persevere, send};
@@ -21,67 +22,83 @@ pub struct Recorder<'a> {
     pub is_admin: bool,
 }
 
+/// What to do next with a file.
+pub struct Plan {
+    /// None if no note can be kept.
+    note: Option<FileNote>,
+    next: Next,
+    /// Of the events of a run that is to begin.
+    sample: Option<EventSample>,
+}
+
 impl Recorder<'_> {
-    /// The file's note, if one can be kept, and what to do next.
-    pub async fn plan(&self, file: &EventFile) -> Result<(Option<FileNote>, Next)> {
+    /// Refuses a file whose rows could count twice.
+    pub async fn plan(&self, file: &EventFile) -> Result<Plan> {
         let (FileLookup { now, note }, append) = (self.read(&file.id).await?, self.append);
         let own = note.clone().unwrap_or_default();
         let next = block_in_place(|| file.next(Known { note: &own, now, append })).map_err(Failure::from)?;
-        if let Next::Begin(begun) = &next {
-            for mark in
-                block_in_place(|| file.marks(begun.done.rows, file.all.rows)).map_err(Failure::from)?
-            {
-                let note = &self.read(&mark).await?.note.unwrap_or_default();
-                file.check_mark(Known { note, now, append }).map_err(Failure::from)?;
+        let Next::Begin(begun, run) = &next else { return Ok(Plan { note, next, sample: None }) };
+        let events = block_in_place(|| file.events_of(begun, run));
+        let sample = events.sample(&file.id);
+        let compared = sample.as_ref().filter(|_| note.is_some() && !append);
+        let mut query = compared.map(|&EventSample { from, to, .. }| SampleQuery { from, to, after: None });
+        while let Some(page) = query {
+            let mut others: Vec<(String, FileNote)> =
+                self.fetch(|| Ok(self.request(Method::GET, &[])?.query(&page))).await?;
+            for (_, note) in &others {
+                file.check_against(&events, Known { note, now, append }).map_err(Failure::from)?;
             }
+            query = others.pop().map(|(last, _)| SampleQuery { after: Some(last), ..page });
         }
-        Ok((note, next))
+        Ok(Plan { note, next, sample })
     }
 
     /// Returns how many of the file's rows earlier commands saw rejected.
     pub async fn record(&self, path: &Path, file: Arc<EventFile>, totals: &mut Totals) -> Result<u32> {
         let mut rejected_before = None;
         loop {
-            let (note, next) = self.plan(&file).await?;
+            let Plan { note, next, sample } = self.plan(&file).await?;
             let rejected_before =
                 *rejected_before.get_or_insert(note.as_ref().map_or(0, |note| note.rejected));
-            match (note, next) {
-                (_, Next::Nothing) => return Ok(rejected_before),
-                (Some(_), Next::Begin(begun)) => _ = self.write(&file.id, &begun).await?,
-                (Some(note), Next::Send(run)) => {
-                    let (accepted, rejected) = (totals.accepted, totals.rejected);
-                    send(self.client, (path, file.clone()), (note.clone(), run.clone()), totals).await?;
-                    let (accepted, rejected) = (totals.accepted - accepted, totals.rejected - rejected);
-                    if accepted == 0 && rejected > 0 {
-                        return self.end(&file, &run, None).await.and(Ok(rejected_before));
-                    }
-                    self.mark(&file, note.done.rows, &run).await?;
-                    let ended = self.end(&file, &run, Some(rejected)).await?;
-                    ensure!(
-                        ended.is_none_or(|ended| ended.cleared == note.cleared),
-                        "some days were cleared while the file was recorded. Clear them again before you record it again"
-                    );
-                    if run.up_to == file.all && note.cleared.is_empty() {
-                        return Ok(rejected_before);
-                    }
-                }
-                (None, Next::Begin(begun)) => {
-                    let run = begun.run.clone().context("a run begins with a note of it")?;
+            let (note, run) = match next {
+                Next::Nothing => return Ok(rejected_before),
+                Next::Send(run) => (note.unwrap_or_default(), run),
+                Next::Begin(begun, run) if note.is_none() => {
                     return send(self.client, (path, file), (*begun, run), totals).await.and(Ok(0));
                 }
-                (None, Next::Send(_)) => bail!("a run goes on only by a note of it"),
+                Next::Begin(begun, run) if self.begin(&file, &begun, &run, sample).await? => (*begun, run),
+                Next::Begin(..) => continue,
+            };
+            let (accepted, rejected) = (totals.accepted, totals.rejected);
+            send(self.client, (path, file.clone()), (note.clone(), run.clone()), totals).await?;
+            let (accepted, rejected) = (totals.accepted - accepted, totals.rejected - rejected);
+            if accepted == 0 && rejected > 0 {
+                return self.end(&file, &run, None).await.and(Ok(rejected_before));
+            }
+            ensure!(
+                self.end(&file, &run, Some(rejected)).await?.is_none_or(|ended| ended.cleared == note.cleared),
+                "some days were cleared while the file was recorded. Clear them again before you record it again"
+            );
+            if run.up_to == file.all && note.cleared.is_empty() {
+                return Ok(rejected_before);
             }
         }
     }
 
-    /// A mark that is there already stays as it is.
-    async fn mark(&self, file: &EventFile, after: u64, run: &FileRun) -> Result<()> {
-        let ids_since = file.has_ids.then_some(run.began);
-        let note = FileNote { source: Some(file.id.clone()), ids_since, ..FileNote::default() };
-        for mark in block_in_place(|| file.marks(after, run.up_to.rows)).map_err(Failure::from)? {
-            self.write(&mark, &note).await?;
+    /// False if another command has written the file's note first. The sample is stored before any event is sent, so
+    /// that an interrupted run is known too.
+    async fn begin(
+        &self,
+        file: &EventFile,
+        note: &FileNote,
+        run: &FileRun,
+        sample: Option<EventSample>,
+    ) -> Result<bool> {
+        if sample.is_some() {
+            let sampled = FileNote { sample, ids_since: file.has_ids.then_some(run.began), ..Default::default() };
+            self.write(&format!("{}{}", file.id, run.began.as_millisecond()), &sampled).await?;
         }
-        Ok(())
+        self.write(&file.id, &FileNote { run: Some(run.clone()), ..note.clone() }).await
     }
 
     /// Notes that a run has sent its rows, of which so many were rejected; or, with None, that it stored nothing.
@@ -108,8 +125,12 @@ impl Recorder<'_> {
         if !self.is_admin {
             return Ok(FileLookup { now: Timestamp::now(), note: None });
         }
+        self.fetch(|| self.request(Method::GET, &[id])).await
+    }
+
+    async fn fetch<T: DeserializeOwned>(&self, request: impl Fn() -> Result<RequestBuilder>) -> Result<T> {
         persevere(async || {
-            let response = self.client.send(self.request(Method::GET, id)?).await?;
+            let response = self.client.send(request()?).await?;
             Ok(response.json().await.map_err(|error| self.client.lost(error))?)
         })
         .await
@@ -117,14 +138,14 @@ impl Recorder<'_> {
 
     /// False if someone else has written the note since it was read.
     async fn write(&self, id: &str, note: &FileNote) -> Result<bool> {
-        match persevere(async || Ok(self.client.send(self.request(Method::PUT, id)?.json(note)).await?)).await
+        match persevere(async || Ok(self.client.send(self.request(Method::PUT, &[id])?.json(note)).await?)).await
         {
             Err(error) if Failure::code_of(&error) == Some("CONFLICT") => Ok(false),
             written => written.and(Ok(true)),
         }
     }
 
-    fn request(&self, method: Method, id: &str) -> Result<reqwest::RequestBuilder> {
-        self.client.request(method, &["metrics", self.metric, "files", id])
+    fn request(&self, method: Method, id: &[&str]) -> Result<RequestBuilder> {
+        self.client.request(method, &[&["metrics", self.metric, "files"], id].concat())
     }
 }

@@ -1,18 +1,19 @@
 //! A file's rows as events.
 
-mod marks;
 mod runs;
+mod samples;
 
-use allot_model::{FieldType, quoted};
+use allot_model::{DayRange, FieldType, quoted};
 use allot_store::Result;
 use allot_store::metrics::{ClearedRows, FileNote, FileRun, FirstRows};
 use clap::Args;
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub use self::runs::{Known, Next};
+use self::samples::{Fingerprints, fingerprint, time_of};
 use super::cells::Reading;
 use super::read::{Row, Table, find_column};
 use super::survey::Survey;
@@ -72,8 +73,8 @@ pub struct EventFile {
     pub all: FirstRows,
     /// What its note is looked up by: a hash of its first row.
     pub id: String,
-    /// The marks of all its rows together.
-    marks: Vec<String>,
+    /// Each row's event, in the file's order.
+    fingerprints: Vec<i64>,
     /// Whether every row has an id.
     pub has_ids: bool,
     parts: Vec<Part>,
@@ -131,14 +132,22 @@ impl EventFile {
             zone: zone.clone(),
             all: FirstRows { rows: survey.rows, digest: all.finish(metric) },
             id: first.unwrap_or_default().finish("start"),
-            marks: Vec::new(),
+            fingerprints: Vec::new(),
             has_ids: parts.iter().any(|part| part.key == "id" && survey.filled(part.column) == survey.rows),
             notes: table.note().into_iter().chain(remarks).collect(),
             parts,
             segments,
             table,
         };
-        Ok(Self { marks: file.read_marks(0, file.all.rows)?, ..file })
+        let mut fingerprints = Vec::with_capacity(file.all.rows as usize);
+        file.table.read(|row, _| file.event(row).map(|event| fingerprints.push(fingerprint(&event))))?;
+        Ok(Self { fingerprints, ..file })
+    }
+
+    /// The events that a run sends. `note` is the one that it is the run of.
+    pub fn events_of(&self, note: &FileNote, run: &FileRun) -> Fingerprints {
+        let rows = (1..).zip(&self.fingerprints).filter(|(nth, _)| self.is_sent(*nth, note, run));
+        rows.map(|(_, event)| *event).collect()
     }
 
     /// Reads the file again, for the rows of a run. `note` is the one that it is the run of.
@@ -157,17 +166,12 @@ impl EventFile {
         let (mut batch, mut count, mut rows, mut bytes) = (empty(), 0, 0, 0);
         self.table.read(|row, _| {
             count += 1;
-            let is_new = count > note.done.rows;
-            if count > run.up_to.rows || !is_new && run.cleared.is_empty() {
-                return Ok(());
-            }
-            let event = self.event(row)?;
-            if !is_new && !self.is_cleared(&event, count, &run.cleared) {
+            if !self.is_sent(count, note, run) {
                 return Ok(());
             }
             // What was cleared since the run began is left to the next, but keeps its place in the batches.
-            if !self.is_cleared(&event, count, &note.cleared) {
-                batch.events.push(event);
+            if !self.is_cleared(count, &note.cleared) {
+                batch.events.push(self.event(row)?);
                 batch.rows.push(row.number);
             }
             (rows, bytes) = (rows + 1, bytes + row.bytes());
@@ -181,10 +185,17 @@ impl EventFile {
     }
 
     /// `nth` counts the rows from 1.
-    fn is_cleared(&self, event: &Value, nth: u64, cleared: &[ClearedRows]) -> bool {
-        let day = || Some(self.zone.to_datetime(event["at"].as_str()?.parse::<Timestamp>().ok()?).date());
-        let Some(day) = (!cleared.is_empty()).then(day).flatten() else { return false };
-        cleared.iter().any(|ClearedRows { rows, days }| nth <= *rows && (days.from..=days.to).contains(&day))
+    fn is_sent(&self, nth: u64, note: &FileNote, run: &FileRun) -> bool {
+        nth <= run.up_to.rows && (nth > note.done.rows || self.is_cleared(nth, &run.cleared))
+    }
+
+    fn is_cleared(&self, nth: u64, cleared: &[ClearedRows]) -> bool {
+        let event = self.fingerprints[nth as usize - 1];
+        cleared.iter().any(|cleared| nth <= cleared.rows && self.is_on(cleared.days, event))
+    }
+
+    fn is_on(&self, days: DayRange, event: i64) -> bool {
+        time_of(event).is_some_and(|time| (days.from..=days.to).contains(&self.zone.to_datetime(time).date()))
     }
 
     fn event(&self, row: &Row) -> Result<Value> {

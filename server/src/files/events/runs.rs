@@ -4,6 +4,7 @@ use allot_store::Result;
 use allot_store::metrics::{FileNote, FileRun, FirstRows};
 use jiff::{SignedDuration, Timestamp};
 
+use super::samples::{Fingerprints, Overlap};
 use super::{EventFile, RowHash};
 use crate::files::refusal;
 
@@ -13,8 +14,8 @@ const IDS_KEPT: SignedDuration = SignedDuration::from_hours(7 * 24 - 1);
 pub enum Next {
     /// Every row has been sent.
     Nothing,
-    /// Store this note, which has a new run.
-    Begin(Box<FileNote>),
+    /// Store this note with this new run, and then send the run's rows.
+    Begin(Box<FileNote>, FileRun),
     /// Send the rows of the note's run. Those that were sent before are known by their batches' ids.
     Send(FileRun),
 }
@@ -79,12 +80,18 @@ impl EventFile {
         })
     }
 
-    /// Refuses rows that another file had too. `known` has the note of one of their [marks](Self::marks).
-    pub fn check_mark(&self, known: Known) -> Result<()> {
-        if known.note.source.as_ref().is_none_or(|source| *source == self.id) || self.ids_tell(known) {
-            return Ok(());
+    /// Refuses to send events that another file had too. `known` has the note of a sample.
+    pub fn check_against(&self, events: &Fingerprints, known: Known) -> Result<()> {
+        let of_another = known.note.sample.as_ref().filter(|sample| sample.source != self.id);
+        let Some(sample) = of_another.filter(|_| !self.ids_tell(known)) else { return Ok(()) };
+        let counts = |event| known.note.cleared.iter().all(|cleared| !self.is_on(cleared.days, event));
+        match events.overlap(sample, counts) {
+            Overlap::None => Ok(()),
+            Overlap::Unknown => known.unless_appended(
+                "Some of its rows are from the time of another file that was recorded, and too few to compare",
+            ),
+            Overlap::Found => known.unless_appended("It has events of another file that was recorded"),
         }
-        known.unless_appended("Its new rows begin or end like those of another file that was recorded")
     }
 
     /// Whether the server would know the rows that the note is of by their ids.
@@ -99,7 +106,7 @@ impl EventFile {
         };
         let run = FileRun { id, began: now, up_to: self.all.clone(), cleared: note.cleared };
         let ids_since = note.ids_since.filter(|_| self.has_ids);
-        Next::Begin(FileNote { run: Some(run), cleared: Vec::new(), ids_since, ..note }.into())
+        Next::Begin(FileNote { cleared: Vec::new(), ids_since, ..note }.into(), run)
     }
 
     fn begins_with(&self, first: &FirstRows) -> Result<bool> {

@@ -24,8 +24,8 @@ fn run(file: &EventFile, note: &mut FileNote, day: i32) -> Result<Vec<Batch>> {
     let mut batches = Vec::new();
     match file.next(Known { note, now: Timestamp::UNIX_EPOCH + DAY * day, append: false })? {
         Next::Nothing => {}
-        Next::Begin(begun) => {
-            *note = *begun;
+        Next::Begin(begun, new) => {
+            *note = FileNote { run: Some(new), ..*begun };
             return run(file, note, day);
         }
         Next::Send(run) => file.batches(note, &run, |batch| {
@@ -87,16 +87,50 @@ fn a_cleared_row_is_sent_by_one_run_only() {
     assert!(rows(&[1, 2, 3, 2], note, 1).unwrap().is_empty());
 }
 
+/// Why a file would be refused on a day, after another was recorded on day 0.
+fn refusal_after(recorded: &EventFile, file: &EventFile, day: i32) -> Option<String> {
+    let events = |file: &EventFile| {
+        let note = &mut FileNote::default();
+        run(file, note, 0).unwrap();
+        file.events_of(note, note.run.as_ref().unwrap())
+    };
+    let ids_since = recorded.has_ids.then_some(Timestamp::UNIX_EPOCH);
+    let note = &FileNote { sample: events(recorded).sample("another"), ids_since, ..FileNote::default() };
+    let known = Known { note, now: Timestamp::UNIX_EPOCH + DAY * day, append: false };
+    file.check_against(&events(file), known).err().map(|error| error.message)
+}
+
 #[test]
 fn ids_tell_rows_apart_for_seven_days() {
-    let file = survey("at,n\n2026-01-01,1\n", EventColumns { id: Some("n".into()), ..timed() }).unwrap();
-    let mark = |ids_since| FileNote { source: Some("another".into()), ids_since, ..FileNote::default() };
-    let check = |note, day| {
-        file.check_mark(Known { note: &note, now: Timestamp::UNIX_EPOCH + DAY * day, append: false })
-    };
+    let log = |id| survey("at,n\n2026-01-01,1\n", EventColumns { id, ..timed() }).unwrap();
+    let (with_ids, without) = (log(Some("n".into())), log(None));
 
-    assert!(check(mark(Some(Timestamp::UNIX_EPOCH)), 6).is_ok());
-    assert!(check(mark(Some(Timestamp::UNIX_EPOCH)), 7).is_err() && check(mark(None), 0).is_err());
+    assert_eq!(refusal_after(&with_ids, &with_ids, 6), None);
+    assert!(refusal_after(&with_ids, &with_ids, 7).is_some() && refusal_after(&without, &without, 0).is_some());
+}
+
+#[test]
+fn any_overlap_is_found_and_another_log_of_the_same_time_is_none() {
+    let log = |minutes: &mut dyn Iterator<Item = i64>, server: &str| {
+        let row = |minute| format!("{},{server}\n", Timestamp::from_second(minute * 60).unwrap());
+        let columns = EventColumns { segments: vec!["server".into()], ..timed() };
+        survey(&format!("at,server\n{}", minutes.map(row).collect::<String>()), columns).unwrap()
+    };
+    let recorded = log(&mut (1000..4000), "a");
+    let overlapping: [&mut dyn Iterator<Item = i64>; 6] = [
+        &mut (3999..5000),
+        &mut (0..1500),
+        &mut (0..5000),
+        &mut (2000..2500).rev(),
+        &mut (1100..3900).step_by(10),
+        &mut (2000..2001),
+    ];
+    for (case, minutes) in overlapping.into_iter().enumerate() {
+        assert!(refusal_after(&recorded, &log(minutes, "a"), 0).is_some(), "case {case}");
+    }
+    for (mut minutes, server) in [(4000..5000, "a"), (1000..4000, "b"), (3999..5000, "b")] {
+        assert_eq!(refusal_after(&recorded, &log(&mut minutes, server), 0), None);
+    }
 }
 
 fn timed() -> EventColumns {
