@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use crate::Result;
 use crate::caller::Role;
-use crate::definitions::{Collection, Definitions, Field, no_such_collection};
+use crate::definitions::{Collection, Definitions, Field, OnRemove, no_such_collection};
 use crate::filter::Condition;
 use crate::limits::Limits;
 
@@ -23,6 +23,14 @@ struct Compiled {
     visible: Result<Condition>,
     /// The references to this collection that have a `reverse`: the positions of their collections and fields.
     referrers: Vec<(usize, usize)>,
+    ties: Vec<Tie>,
+}
+
+/// A reference whose `onRemove` is not KEEP, as the collection that it refers to sees it.
+pub struct Tie {
+    pub from: Arc<Collection>,
+    pub reference: Field,
+    pub on_remove: OnRemove,
 }
 
 /// A field that lists the items of `from` whose `reference` names the item that has the field.
@@ -37,8 +45,8 @@ impl Model {
         let mut collections = IndexMap::default();
         for definition in definitions.collections.iter().cloned() {
             let visible = definition.parse_visible(limits);
-            collections
-                .insert(definition.name.clone(), Compiled { definition, visible, referrers: Vec::new() });
+            let compiled = Compiled { definition, visible, referrers: Vec::new(), ties: Vec::new() };
+            collections.insert(compiled.definition.name.clone(), compiled);
         }
         for (from, collection) in definitions.collections.iter().enumerate() {
             for (at, field) in
@@ -46,6 +54,18 @@ impl Model {
             {
                 if let Some(target) = field.references.as_ref().and_then(|name| collections.get_mut(name)) {
                     target.referrers.push((from, at));
+                }
+            }
+            for (reference, target) in collection.tied_fields() {
+                // A rule that may yet be refused must remove and clear nothing.
+                let is_shown = collection.field_by_key(reference.key) == Some(reference);
+                let on_remove = if is_shown { reference.on_remove } else { OnRemove::Restrict };
+                if let Some(target) = collections.get_mut(target) {
+                    target.ties.push(Tie {
+                        from: collection.clone(),
+                        reference: reference.clone(),
+                        on_remove,
+                    });
                 }
             }
         }
@@ -89,6 +109,10 @@ impl Model {
                 reference,
             })
         })
+    }
+
+    pub fn ties_to(&self, collection: &Collection) -> &[Tie] {
+        self.collections.get(&collection.name).map_or(&[], |it| &it.ties)
     }
 
     /// Roughly the most memory that it takes beside the definitions, in bytes.

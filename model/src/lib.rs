@@ -14,23 +14,31 @@ mod interval;
 mod item;
 mod json;
 mod limits;
+mod text;
 pub mod time;
 mod viewer;
 
 pub use self::calendar::{Day, DayRange, Days, Moment, Month, start_of};
 pub use self::caller::{Access, Caller, Database, Role};
-pub use self::compiled::{Model, ReverseField};
+pub use self::compiled::{Model, ReverseField, Tie};
 pub use self::decimal::Decimal;
 pub use self::definitions::{
-    Collection, CollectionChanges, CustomIndex, DefinitionLimits, Definitions, Field, FieldChange, FieldKey,
-    FieldType, Format, ImportKey, IndexKind, IndexSlot, JsonText, MetricChange, MetricDefinition,
-    MetricDefinitions, NewCollection, NewField, Pattern, PermissionChanges, Permissions, SegmentSet, SetKey,
-    Setting, is_legal_name,
+    Collation, Collection, CollectionChanges, CompoundIndex, DefinitionLimits, Definitions, Field,
+    FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind, IndexPart, IndexSlot, JsonText,
+    MetricChange, MetricDefinition, MetricDefinitions, NewCollection, NewField, NewKey, OnRemove, Pattern,
+    PermissionChanges, Permissions, SegmentSet, SetKey, Setting, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};
-pub use self::filter::{Condition, Direction, Filter, Order, Parser, Position, Purpose, Reference, Test};
+pub use self::filter::{
+    Comparison, Condition, Direction, Filter, Matched, Order, Parser, Position, Purpose, Reference, Search,
+    Test,
+};
 pub use self::interval::Interval;
-pub use self::item::{Cell, Column, Draft, Item, PAIRS, Place, Prefix, Row, elements, identity, pair, value};
+pub use self::item::{
+    Cell, Column, Draft, Item, PAIRS, Place, Prefix, Row, elements, identity, in_message, key_value, pair,
+    value,
+};
 pub use self::json::{Json, LongNumbers, parsed_bytes};
 pub use self::limits::{Limits, MAX_STORED_ITEM_BYTES, natural, page_size};
+pub use self::text::{Form, Language, Query, QueryWord, SearchMode, Term};
 pub use self::viewer::Viewer;

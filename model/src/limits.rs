@@ -37,7 +37,7 @@ limits! {
     max_returned_items: usize = 50_000, "ALLOT_MAX_RETURNED_ITEMS";
     /// Bytes of items that one request may read or return
     max_answer_bytes: usize = 128 << 20, "ALLOT_MAX_ANSWER_BYTES";
-    /// Items that a filter on a reference may match
+    /// Items that a filter on a reference may leave on its narrower side
     max_reference_matches: usize = 50_000, "ALLOT_MAX_REFERENCE_MATCHES";
     /// Conditions in one filter
     max_filter_conditions: usize = 2_000, "ALLOT_MAX_FILTER_CONDITIONS";
@@ -55,9 +55,9 @@ limits! {
     max_collections: usize = 1_000, "ALLOT_MAX_COLLECTIONS";
     /// Fields in a collection
     max_fields: usize = 1_000, "ALLOT_MAX_FIELDS";
-    /// SORTED fields in a collection on shared storage (at most 4)
+    /// SORTED fields and plain keys in a collection on shared storage (at most 4)
     max_sorted_fields: usize = 4, "ALLOT_MAX_SORTED_FIELDS";
-    /// UNIQUE fields in a collection on shared storage (at most 2)
+    /// UNIQUE fields and unique keys in a collection on shared storage (at most 2)
     max_unique_fields: usize = 2, "ALLOT_MAX_UNIQUE_FIELDS";
     /// Significant digits in a DECIMAL (at most 34)
     max_decimal_digits: u64 = 28, "ALLOT_MAX_DECIMAL_DIGITS";

@@ -52,9 +52,12 @@ impl Blog {
         ] {
             let permissions =
                 PermissionChanges { read: Some(read), visible: Some(visible), ..Default::default() };
-            let input = NewCollection { name: name.into(), label: None, fields, permissions };
+            let input = NewCollection { name: name.into(), fields, permissions, ..Default::default() };
             definitions
-                .create_collection(&input, DefinitionLimits { limits: &limits, is_shared: true })
+                .create_collection(
+                    &input,
+                    DefinitionLimits { limits: &limits, is_shared: true, is_upgraded: true },
+                )
                 .unwrap();
         }
         Self { model: Model::new(&definitions, &limits), definitions, limits }
@@ -65,14 +68,14 @@ impl Blog {
     }
 
     fn change(&self, changes: CollectionChanges) -> Result<Collection> {
-        let allowed = DefinitionLimits { limits: &self.limits, is_shared: true };
+        let allowed = DefinitionLimits { limits: &self.limits, is_shared: true, is_upgraded: true };
         self.definitions.changed_collection(self.posts(), &changes, allowed)
     }
 
     fn post(&self, values: Value) -> Result<Item> {
         let (created, updated) = (DateTime::MIN, DateTime::MIN);
-        let (id, owner, newer_pairs) = ("p".into(), Some("bob".into()), Vec::new());
-        let mut draft = Draft { id, created, updated, owner, revision: 1, values: [].into(), newer_pairs };
+        let (id, owner, newer) = ("p".into(), Some("bob".into()), Default::default());
+        let mut draft = Draft { id, created, updated, owner, revision: 1, values: [].into(), newer };
         for (name, json) in values.as_object().unwrap() {
             let field = self.posts().writable_field(name, Role::Admin)?;
             draft.set(field.key, field.parse(json, &self.limits)?);
@@ -150,7 +153,12 @@ fn a_filter_on_a_reference_cannot_run_until_its_ids_are_looked_up() {
 
     let filter = blog.filter(Role::Admin, Purpose::Read, not_by_ann).unwrap();
 
-    let matches = |anns_id: &str| filter.resolve([vec![anns_id.into()]]).unwrap().matches(&post.row());
+    let matches = |anns_id: &str| {
+        filter
+            .resolve([allot_model::Matched { ids: vec![anns_id.into()], among: None }])
+            .unwrap()
+            .matches(&post.row())
+    };
     assert_eq!((filter.targets(), filter.resolve([]).is_err()), (vec!["authors"], true));
     assert_eq!([matches("a1"), matches("a2")], [false, true]);
 }

@@ -139,7 +139,7 @@ async fn start(handle: &SiteHandle, operation: &Operation) -> Result<(Filter, Fe
 fn filter(handle: &SiteHandle, operation: &Operation) -> Result<Filter> {
     let (items, root) = followed(handle, operation)?;
     ChangePlan::new(&items, root)?;
-    items.filter(root.arguments.get("filter"), None, Purpose::Subscription)
+    items.filter(root.arguments.get("filter"), Purpose::Subscription)
 }
 
 fn followed<'a>(handle: &SiteHandle, operation: &'a Operation) -> Result<(Items, &'a Selected)> {

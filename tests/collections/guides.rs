@@ -6,7 +6,13 @@ use crate::app::{TestApp, docs::run_examples};
 async fn the_examples_answer_as_shown() {
     let site = TestApp::shared().await.site().await;
 
-    for page in ["docs/collections.md", "docs/querying.md", "docs/permissions.md"] {
+    for page in [
+        "docs/collections.md",
+        "docs/querying.md",
+        "docs/text.md",
+        "docs/relations.md",
+        "docs/permissions.md",
+    ] {
         run_examples(page, &site).await;
     }
 }

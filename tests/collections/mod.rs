@@ -3,29 +3,35 @@
 mod bulk;
 mod changes;
 mod chinook;
+mod collations;
 mod definitions;
 mod digits;
 mod field_rules;
 mod filters;
 mod guides;
 mod indexes;
+mod keys;
 mod measures;
 mod model;
 mod nodes;
+mod on_remove;
 mod permissions;
 mod publishing;
 mod querying;
 mod random_queries;
+mod random_removals;
 mod references;
+mod relations;
 mod retries;
 mod schema;
+mod search;
 mod secrets;
 mod upserts;
 mod writing;
 
 use serde_json::{Value, json};
 
-use crate::app::{Caller, Site, TestApp};
+use crate::app::{Answer, Caller, Site, TestApp};
 
 /// A site of the shared app, with one collection `things`.
 async fn things(fields: &str, permissions: &str) -> Site {
@@ -35,6 +41,15 @@ async fn things(fields: &str, permissions: &str) -> Site {
 pub fn define(name: &str, fields: &str, permissions: &str) -> String {
     let input = format!(r#"{{name: "{name}", fields: [{fields}], permissions: {{{permissions}}}}}"#);
     format!("mutation {{ createCollection(input: {input}) {{ name }} }}")
+}
+
+/// Changes the definition of `things`.
+async fn alter(admin: &Caller, changes: &str) -> Answer {
+    admin
+        .query(&format!(
+            r#"mutation {{ updateCollection(name: "things", changes: {{{changes}}}) {{ name }} }}"#
+        ))
+        .await
 }
 
 /// Saves items, all of which must be taken.
@@ -72,7 +87,12 @@ async fn ask(caller: &Caller, query: &str) -> Value {
 
 /// The ids that `things_list` gives for these arguments, in the order of the ids, as one string.
 async fn found(caller: &Caller, arguments: &str) -> String {
-    let list = format!("{{ things_list(orderBy: {{_id: ASC}}, {arguments}) {{ nodes {{ _id }} }} }}");
+    listed(caller, &format!("orderBy: {{_id: ASC}}, {arguments}")).await
+}
+
+/// As [`found`], in the list's own order.
+async fn listed(caller: &Caller, arguments: &str) -> String {
+    let list = format!("{{ things_list({arguments}) {{ nodes {{ _id }} }} }}");
     ids(&ask(caller, &list).await).join(" ")
 }
 

@@ -4,11 +4,42 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-/// Each field's name starts with a letter that tells its type: `r` refers to another of the items, and the
-/// strings of `d` and `g` are numbers.
+/// In the order that Node's `Intl.Collator` gives them.
+pub const TEXTS: [&str; 13] = ["", "\u{ffee}", "😀", "$b", "a", "A", "a.*", "ab", "é", "Éa", "SS", "ß", "sß"];
+
+/// Each field's name starts with a letter that tells its type: `r` refers to another of the items, and `vr` is its
+/// reverse. The strings of `d` and `g` are numbers. `s` is ALPHABETIC, `c` is CASELESS and `x` is BINARY.
 pub struct Model(pub Vec<Value>);
 
 impl Model {
+    /// Each group's key, count, least and greatest value of `measured`. `by` may name a year or a month.
+    pub fn groups(&self, filter: &Value, by: &str, measured: &str) -> Value {
+        let (field, period) = by.split_once('.').unwrap_or((by, ""));
+        let label = |value: &Value| match period {
+            "year" => value.as_str().unwrap()[..4].into(),
+            "month" => value.as_str().unwrap()[..7].into(),
+            _ => value.clone(),
+        };
+        let keys_of = |item: &Value| match Vec::from_iter(elements(&item[field]).iter().map(label)) {
+            keys if keys.is_empty() => vec![Value::Null],
+            keys => keys,
+        };
+        let items = Vec::from_iter(self.0.iter().filter(|item| self.matches(item, filter)));
+        let mut keys = Vec::from_iter(items.iter().flat_map(|item| keys_of(item)));
+        keys.sort_by(|a, b| compare(field, a, b));
+        keys.dedup();
+        let group = |key: Value| {
+            let members = Vec::from_iter(items.iter().filter(|item| keys_of(item).contains(&key)));
+            let values = || members.iter().flat_map(|item| elements(&item[measured]));
+            let (min, max) = (
+                values().min_by(|a, b| compare(measured, a, b)),
+                values().max_by(|a, b| compare(measured, a, b)),
+            );
+            serde_json::json!({"key": {by: key}, "count": members.len(), "min": min, "max": max})
+        };
+        keys.into_iter().map(group).collect()
+    }
+
     /// The ids of the matching items, sorted by (field, is descending).
     pub fn list(&self, filter: &Value, order: &[(String, bool)]) -> Vec<String> {
         let mut items = Vec::from_iter(self.0.iter().filter(|item| self.matches(item, filter)));
@@ -23,9 +54,14 @@ impl Model {
     }
 
     fn matches(&self, item: &Value, filter: &Value) -> bool {
-        logic(filter, &|field, condition| match field.starts_with('r') {
-            true => self.refers(&item[field], condition),
-            false => meets(field, &item[field], condition),
+        logic(filter, &|field, condition| match field.split_at(1) {
+            ("r", _) => self.refers(&item[field], condition),
+            ("v", reference) => {
+                let mut referrers =
+                    self.0.iter().filter(|other| elements(&other[reference]).contains(&item["_id"]));
+                referrers.any(|referrer| self.matches(referrer, condition))
+            }
+            _ => meets(field, &item[field], condition),
         })
     }
 
@@ -88,13 +124,16 @@ fn passes(field: &str, value: &Value, test: &str, operand: &Value) -> bool {
         elements(value).iter().any(|element| holds(compare(field, element, operand)))
     };
     let text = |holds: fn(&str, &str) -> bool| {
-        let lower = |text: &Value| text.as_str().unwrap().to_lowercase();
+        let lower = |text: &Value| caseless(text).replace('é', "e");
         elements(value).iter().any(|element| holds(&lower(element), &lower(operand)))
     };
     match test {
+        "eq" | "in" if field.starts_with('c') => elements(operand)
+            .iter()
+            .any(|operand| elements(value).iter().any(|it| caseless(it) == caseless(operand))),
         "eq" | "in" => elements(operand).iter().any(|operand| any(operand, Ordering::is_eq)),
         "ne" | "notIn" => !passes(field, value, "in", operand),
-        "hasAll" => elements(operand).iter().all(|operand| any(operand, Ordering::is_eq)),
+        "hasAll" => elements(operand).iter().all(|operand| passes(field, value, "eq", operand)),
         "gt" => any(operand, Ordering::is_gt),
         "gte" => any(operand, Ordering::is_ge),
         "lt" => any(operand, Ordering::is_lt),
@@ -107,8 +146,20 @@ fn passes(field: &str, value: &Value, test: &str, operand: &Value) -> bool {
     }
 }
 
+fn caseless(text: &Value) -> String {
+    text.as_str().unwrap().to_lowercase().replace('ß', "ss")
+}
+
+/// Whether two items would collide in a unique key.
+pub fn collide(a: &Value, b: &Value, key: &[String]) -> bool {
+    key.iter().all(|field| !b[field].is_null() && passes(field, &a[field], "eq", &b[field]))
+}
+
 fn compare(field: &str, a: &Value, b: &Value) -> Ordering {
     match (a, b) {
+        (Value::String(a), Value::String(b)) if field.starts_with(['s', 'c']) => {
+            TEXTS.iter().position(|text| text == a).cmp(&TEXTS.iter().position(|text| text == b))
+        }
         (Value::String(a), Value::String(b)) if field.starts_with('g') => {
             a.parse::<i64>().unwrap().cmp(&b.parse().unwrap())
         }

@@ -5,8 +5,10 @@ use itertools::Itertools;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
-use super::{ids, model::Model, only, save, things};
+use super::model::{Model, TEXTS, collide};
+use super::{alter, ids, only, save, things};
 use crate::app::Caller;
+use crate::sites::shop::{move_to, operate};
 
 const ITEMS: usize = 30;
 
@@ -28,11 +30,13 @@ struct Dice {
 impl Dice {
     fn new(seed: u64) -> Self {
         let kinds = [
-            ('s', "STRING", json!(["", "a", "A", "ab", "é", "Éa", "$b", "a.*", "😀", "\u{ffee}"])),
+            ('s', "STRING", json!(TEXTS)),
+            ('c', "STRING", json!(TEXTS)),
+            ('x', "STRING", json!(TEXTS)),
             ('i', "INT", json!([-3, 0, 1, 2, 2147483647])),
             ('g', "BIGINT", json!(["-9007199254740993", "0", "10", "9007199254740992", "9007199254740993"])),
             ('f', "FLOAT", json!([-1.5, 0.0, 0.1, 2.0, 1e300])),
-            ('d', "DECIMAL", json!(["-0.5", "0", "0.1", "0.10", "9", "10"])),
+            ('d', "DECIMAL", json!(["-0.5", "0", "0.1", "9", "10"])),
             ('b', "BOOLEAN", json!([true, false])),
             ('y', "DATE", json!(["0999-01-01", "1999-12-31", "2024-02-29"])),
             (
@@ -44,18 +48,26 @@ impl Dice {
         ];
         let mut random = StdRng::seed_from_u64(seed);
         let field = |at| {
-            // Every other seed has a reference.
-            let (letter, kind, values) =
-                if at == 3 && seed % 2 == 1 { &kinds[8] } else { kinds.choose(&mut random).unwrap() };
+            // Every other seed has a reference, and each has a text.
+            let (letter, kind, values) = match at {
+                3 if seed % 2 == 1 => &kinds[10],
+                _ if at == seed / 3 % 3 => &kinds[seed as usize % 3],
+                _ => kinds.choose(&mut random).unwrap(),
+            };
             let values = values.as_array().unwrap().clone();
-            Field { name: format!("{letter}{at}"), kind, is_list: at > 0 && random.random_bool(0.5), values }
+            Field { name: format!("{letter}{at}"), kind, is_list: at > 1 && random.random_bool(0.5), values }
         };
         Self { fields: (0..4).map(field).collect(), random, is_strict: false }
     }
 
     fn definition(&self, index: &str) -> String {
         let mut fields = self.fields.iter().map(|Field { name, kind, is_list, .. }| {
-            let target = if *kind == "REFERENCE" { r#"references: "things""# } else { "" };
+            let target = match &name[..1] {
+                "r" => format!(r#"references: "things", reverse: "v{name}""#),
+                "c" => "collation: CASELESS".into(),
+                "x" => "collation: BINARY".into(),
+                _ => String::new(),
+            };
             format!(r#"{{name: "{name}", type: {kind}, list: {is_list}, index: {index}, {target}}}"#)
         });
         fields.join(" ")
@@ -90,6 +102,7 @@ impl Dice {
             choice if kind == "REFERENCE" && (self.is_strict || choice > 6) => {
                 json!({name: self.on_ids(at, depth + 1)})
             }
+            3 | 4 if kind == "REFERENCE" && depth < 3 => json!({format!("v{name}"): self.filter(depth + 1)}),
             _ if kind == "REFERENCE" && depth < 3 => json!({name: self.filter(depth + 1)}),
             choice if choice == 3 || kind == "REFERENCE" => {
                 let test = *["gt", "lte", "ne", "eq"].choose(&mut self.random).unwrap();
@@ -150,6 +163,43 @@ impl Dice {
         (0..count).map(test).collect()
     }
 
+    /// The first two fields are no lists.
+    fn key(&self) -> Vec<String> {
+        self.fields[..2].iter().map(|field| field.name.clone()).collect()
+    }
+
+    /// What the key is for: equality on its first field, and order or a test on the last.
+    fn query_of_key(&mut self) -> (Value, Vec<(String, bool)>) {
+        let first = match self.random.random_bool(0.7) {
+            true => json!({"eq": self.value(0, false)}),
+            false => json!({"in": self.value(0, true)}),
+        };
+        let test = |dice: &Self, at: usize, tests: Value| {
+            let Field { name, kind, .. } = &dice.fields[at];
+            json!({name: if *kind == "REFERENCE" { json!({"_id": tests}) } else { tests }})
+        };
+        let first = if self.fields[0].kind == "BOOLEAN" { json!({"eq": true}) } else { first };
+        let last = self.random.random_bool(0.5).then(|| self.tests(1));
+        let tests = [test(self, 0, first)].into_iter().chain(last.map(|last| test(self, 1, last)));
+        let by = if self.fields[1].kind == "REFERENCE" { "_id" } else { &self.fields[1].name };
+        (json!({"_and": Vec::from_iter(tests)}), vec![(by.to_owned(), self.random.random_bool(0.5))])
+    }
+
+    /// A field or a period to group by, and a field to measure.
+    fn grouping(&mut self) -> (String, String) {
+        let is_plain = |field: &&Field| !["FLOAT", "REFERENCE"].contains(&field.kind);
+        let fields = Vec::from_iter(self.fields.iter().filter(is_plain));
+        let by = fields.choose(&mut self.random).unwrap();
+        let period = if by.kind.starts_with("DATE") {
+            ["", ".year", ".month"].choose(&mut self.random).unwrap()
+        } else {
+            ""
+        };
+        let measured =
+            fields.iter().filter(|field| !field.is_list).map(|field| &*field.name).chain(["_createdDate"]);
+        (format!("{}{period}", by.name), measured.collect_vec().choose(&mut self.random).unwrap().to_string())
+    }
+
     fn order(&mut self) -> Vec<(String, bool)> {
         let sortable = self.fields.iter().filter(|field| !field.is_list && field.kind != "REFERENCE");
         let names = Vec::from_iter(sortable.map(|field| field.name.as_str()).chain(["_id", "_createdDate"]));
@@ -181,19 +231,62 @@ async fn page_through(admin: &Caller, mut variables: Value, size: usize, backwar
     }
 }
 
+/// A site with the model's items, indexed in one way.
+async fn indexed(dice: &Dice, index: &str, model: &Model) -> Caller {
+    let site = things(&dice.definition(if index == "SORTED" { index } else { "NONE" }), "").await;
+    save(&site.admin(), "things", model.0.clone()).await;
+    let key = dice.key();
+    match index {
+        "a key" | "a unique key" => {
+            alter(&site.admin(), &format!("keys: {{fields: {key:?}, unique: {}}}", index != "a key"))
+                .await
+                .data();
+        }
+        "a custom index" => {
+            move_to(&site, "storage: DEDICATED").await;
+            let keys = key.iter().map(|field| format!("{{field: {field:?}}}")).join(" ");
+            operate(
+                &site,
+                &format!(
+                    r#"createIndex(site: "{}", collection: "things", keys: [{keys}]) {{ name }}"#,
+                    site.id
+                ),
+            )
+            .await
+            .data();
+        }
+        _ => {}
+    }
+    site.admin()
+}
+
 #[tokio::test]
 async fn random_lists_answer_as_the_model_does() {
+    const MEASURE: &str = "query($filter: Things_Filter, $by: String!, $of: String!) {
+        groups: things_aggregate(filter: $filter, groupBy: [$by]) { key count min(field: $of) max(field: $of) }
+        all: things_list(filter: $filter) { count: totalCount min(field: $of) max(field: $of) } }";
     for seed in 0..12 {
-        let mut dice = Dice::new(seed);
-        let model = Model((0..ITEMS).map(|id| dice.item(id)).collect());
-        let mut admins = Vec::new();
-        for index in ["NONE", "SORTED"] {
-            admins.push((index, things(&dice.definition(index), "").await.admin()));
-            save(&admins[admins.len() - 1].1, "things", model.0.clone()).await;
+        let (mut dice, mut model) = (Dice::new(seed), Model(Vec::new()));
+        let compound =
+            ["a key", "a unique key", "a key", "a unique key", "a custom index"][seed as usize % 5];
+        for id in 0..ITEMS {
+            let item = dice.item(id);
+            if compound != "a unique key" || !model.0.iter().any(|other| collide(other, &item, &dice.key())) {
+                model.0.push(item);
+            }
         }
-        for _ in 0..20 {
-            let (filter, order) = (dice.filter(0), dice.order());
-            let (size, backward) = (dice.random.random_range(2..12), dice.random.random_bool(0.5));
+        let mut admins = Vec::new();
+        for index in ["NONE", "SORTED", compound] {
+            admins.push((index, indexed(&dice, index, &model).await));
+        }
+        for round in 0..24 {
+            let (filter, order) =
+                if round % 3 == 0 { dice.query_of_key() } else { (dice.filter(0), dice.order()) };
+            let (by, measured) = dice.grouping();
+            let (size, backward) = (
+                dice.random.random_range(1..if round % 3 == 0 { 3 } else { 12 }),
+                dice.random.random_bool(0.5),
+            );
             let keys = order.iter().map(|(field, down)| json!({field: if *down { "DESC" } else { "ASC" }}));
             let variables = json!({"filter": filter, "order": Vec::from_iter(keys)});
             for (index, admin) in &admins {
@@ -203,6 +296,16 @@ async fn random_lists_answer_as_the_model_does() {
                     model.list(&filter, &order),
                     "seed {seed}, {index}, by {size}: {variables}"
                 );
+                let variables = json!({"filter": filter, "by": by, "of": measured});
+                let measures = admin.query_with(MEASURE, variables.clone()).await.data();
+                assert_eq!(
+                    measures["groups"],
+                    model.groups(&filter, &by, &measured),
+                    "seed {seed}, {index}: {variables}"
+                );
+                let all = &model.groups(&filter, "nothing", &measured)[0];
+                let all = json!({"count": listed.len(), "min": all["min"], "max": all["max"]});
+                assert_eq!(measures["all"], all, "seed {seed}, {index}: {variables}");
             }
         }
     }

@@ -12,7 +12,12 @@ const FIELDS: &str = r#"{name: "text", type: STRING, index: SORTED} {name: "note
 const RULES: &str =
     "read: ANYONE, insert: ANYONE, update: MEMBER, remove: OWNER, visible: {draft: {ne: true}}";
 const ITEM: &str = "{ _id _owner text about { text _owner } replies { totalCount nodes { text } } }";
-const OPERATIONS: [&str; 14] = [
+const SEARCHED: &str = r#"changeFields: {name: "text", searchWeight: 1}"#;
+const OPERATIONS: [&str; 18] = [
+    r#"{ things_list(search: "red WORD blue", searchMode: ANY, first: 4) { edges { cursor node { text } } } }"#,
+    r#"{ things_list(search: "red blue", searchMode: ANY) { totalCount nodes { text } } }"#,
+    r#"{ things_list(first: 5, orderBy: {text: ASC}) { nodes { replies(search: "WORD") { totalCount nodes { text } } } } }"#,
+    r#"{ things_list(filter: {_not: {replies: {text: {contains: "WORD"}}}}) { totalCount } }"#,
     "{ things_get(id: ID) ITEM }",
     "{ things_list(orderBy: {text: DESC}, first: 9) { totalCount edges { node ITEM } } }",
     r#"{ things_list(search: "WORD") { totalCount nodes ITEM } }"#,
@@ -39,14 +44,16 @@ struct Twins {
 
 impl Twins {
     async fn new(with_secrets: Site, without: Site, mark: String) -> Self {
-        let item = |id: u32| json!({"_id": id, "text": mark, "about": (id + 3) % 8, "_owner": "ann"});
+        // Red is rarer than blue, unless the hidden items count.
+        let text = |id: u32| format!("{mark} {}", if id < 2 { "red" } else { "blue" });
+        let item = |id: u32| json!({"_id": id, "text": text(id), "about": (id + 3) % 8, "_owner": "ann"});
         let shown = Vec::from_iter((0..5).map(item));
         save(&without.admin(), "things", shown).await;
         let secret = |id: u32| {
             let mut item = item(id);
-            item["note"] = "secret".into();
+            item["note"] = "secret ".repeat(20 * id as usize + 1).into();
             if id >= 5 {
-                (item["text"], item["draft"]) = ("secret".into(), true.into());
+                (item["text"], item["draft"]) = ("secret red".into(), true.into());
             }
             item
         };
@@ -59,12 +66,12 @@ fn caller(site: &Site, who: &str) -> Caller {
     if who == "visitor" { site.visitor() } else { site.member(who) }
 }
 
-/// Without the ids that the server makes up.
+/// Without the ids that the server makes up, and the cursors, which differ by site.
 fn comparable(body: &Value) -> Value {
     match body {
         Value::Object(members) => members
             .iter()
-            .filter(|(key, _)| *key != "_id")
+            .filter(|(key, _)| *key != "_id" && *key != "cursor")
             .map(|(key, value)| (key, comparable(value)))
             .collect(),
         Value::Array(elements) => elements.iter().map(comparable).collect(),
@@ -78,6 +85,9 @@ async fn no_answer_holds_a_trace_of_another_site_or_of_a_secret() {
     let mut all = Vec::new();
     for at in 0..2 {
         let (one, other) = (app.site_with(&definition).await, app.site_with(&definition).await);
+        for site in [&one, &other].into_iter().filter(|_| at == 1) {
+            super::alter(&site.admin(), SEARCHED).await.data();
+        }
         all.push(Twins::new(one.sandbox(), other.sandbox(), format!("mark-{at}-sandbox")).await);
         all.push(Twins::new(one, other, format!("mark-{at}-live")).await);
     }

@@ -23,10 +23,14 @@ const DEFINITIONS: &str = r#"mutation {
     defineMetric(input: {name: "plays", segments: ["by", "on"], combinations: [["by", "on"]], usersBy: ["by"]}) { name }
 }"#;
 
-/// It leaves a cleared day, and an item that live alone has changed since both databases had it.
+/// It leaves a cleared day, an item that live alone has changed since both databases had it, and texts with their copies.
 const SINCE_FORMAT_2: &str = r#"mutation { clearMetric(name: "plays", from: "2024-03-09", to: "2024-03-09")
     copyItems(from: LIVE, to: SANDBOX, collections: "pages") { copied }
     pages_update(id: "home", set: {n: 2}) { n }
+    createCollection(input: {name: "towns", language: "sv", keys: {fields: ["page", "name"], unique: true}, fields: [
+        {name: "name", type: STRING, index: SORTED, searchWeight: 2, collation: CASELESS, pattern: ".+", immutable: true},
+        {name: "page", type: REFERENCE, references: "pages", onRemove: RESTRICT, default: "home"}
+    ]}) { name }
 }"#;
 
 /// An item's values, in the form in which they are both sent and returned.
@@ -77,6 +81,9 @@ pub async fn store(app: &TestApp) {
         record(&site.sandbox(), json!(plays[..1]), None).await;
         record(&site, json!([play("2024-03-09T12:00:00Z", "bot", "junk", "9")]), Some("junk")).await;
         site.admin().query(SINCE_FORMAT_2).await.data();
+        for name in ["Örebro slottet", "ystad"] {
+            site.admin().insert("towns", json!({"name": name})).await;
+        }
     }
     let relocate = r#"mutation { relocateSite(id: "dedicated", to: {storage: DEDICATED}) { id } }"#;
     let moved = app.operator().query(relocate).await.data()["relocateSite"].take();
@@ -127,6 +134,49 @@ pub async fn check(site: &Site, format: i32) {
     check_items(site).await;
     check_metrics(site).await;
     check_publishing(site, format).await;
+    if format == 1 { check_old_texts(site).await } else { check_texts(site).await }
+}
+
+/// They keep their order by code point, until they are given another while the site serves.
+async fn check_old_texts(site: &Site) {
+    let admin = site.admin();
+    admin.insert("albums", json!({"title": "apple"})).await;
+    let titles = async |arguments: &str| {
+        let list = format!(
+            "{{ albums_list({arguments}, filter: {{title: {{in: [\"apple\", \"Court\"]}}}}) {{ nodes {{ title }} }} }}"
+        );
+        admin.query(&list).await.data()["albums_list"]["nodes"].take()
+    };
+    assert_eq!(titles("orderBy: {title: ASC}").await, json!([{"title": "Court"}, {"title": "apple"}]));
+    let change = r#"mutation { updateCollection(name: "albums", changes: {
+        language: "en", changeFields: {name: "title", collation: ALPHABETIC, searchWeight: 1}
+    }) { name } }"#;
+
+    let (changed, meanwhile) = tokio::join!(admin.query(change), titles(r#"search: "cour""#));
+
+    changed.data();
+    assert_eq!(
+        [meanwhile, titles(r#"search: "courts""#).await],
+        [(); 2].map(|()| json!([{"title": "Court"}]))
+    );
+    assert_eq!(titles("orderBy: {title: ASC}").await, json!([{"title": "apple"}, {"title": "Court"}]));
+}
+
+/// This fails if a new version of ICU or of the stemmers makes other copies.
+async fn check_texts(site: &Site) {
+    let admin = site.admin();
+    let query = r#"{ all: towns_list(orderBy: {name: ASC}) { nodes { name } } found: towns_list(search: "slottets") { totalCount }
+        same: towns_list(filter: {name: {gte: "Örebro slottet", lte: "Örebro slottet"}}) { totalCount } }"#;
+    let all = json!({"nodes": [{"name": "ystad"}, {"name": "Örebro slottet"}]});
+    assert_eq!(
+        admin.query(query).await.data(),
+        json!({"all": all, "found": {"totalCount": 1}, "same": {"totalCount": 1}})
+    );
+    assert_eq!(
+        admin.query(r#"mutation { towns_insert(item: {name: "YSTAD"}) { _id } }"#).await.code(),
+        "ALREADY_EXISTS"
+    );
+    assert_eq!(admin.query(r#"mutation { pages_remove(id: "home") { _id } }"#).await.code(), "CONFLICT");
 }
 
 async fn check_publishing(site: &Site, format: i32) {

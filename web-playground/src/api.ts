@@ -23,6 +23,9 @@ export interface Field {
   readOnly: boolean;
   min: string | null;
   max: string | null;
+  format: string | null;
+  oneOf: unknown[] | null;
+  pattern: string | null;
   references: string | null;
 }
 
@@ -55,7 +58,7 @@ const OVERVIEW = `query Overview {
   site { id database role }
   collections {
     name
-    fields { name type list required private readOnly min max references }
+    fields { name type list required private readOnly min max format oneOf pattern references }
     permissions { read insert }
   }
   metrics { name segments record }

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::Definitions;
 use super::collection::{Collection, Permissions};
-use super::field::{Field, FieldKey, IndexKind, IndexSlot, JsonText, ValueRules};
+use super::field::{Collation, Field, FieldKey, FieldType, JsonText, ValueRules};
+use super::format::Format;
 use super::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges};
 use super::rules::DefinitionLimits;
-use crate::{Result, refuse};
+use crate::{Result, refuse, text::Language};
 
 impl Definitions {
     pub fn create_collection(
@@ -30,6 +31,8 @@ impl Definitions {
         let blank = Collection { name: name.clone(), key, label: input.label.clone(), ..Default::default() };
         let changes = CollectionChanges {
             add_fields: input.fields.clone(),
+            language: Some(input.language.clone()),
+            keys: Some(input.keys.clone()),
             permissions: input.permissions.clone(),
             ..CollectionChanges::default()
         };
@@ -67,28 +70,44 @@ impl Definitions {
             let key = current.field(name)?.key;
             next.fields.retain(|field| field.key != key);
         }
-        next.indexes = current.indexes.iter().filter(|index| next.has_keys_of(index)).cloned().collect();
+        next.indexes = current.indexes.iter().filter(|index| next.has_fields_of(index)).cloned().collect();
         let mut changed = HashSet::default();
         for change in &changes.change_fields {
             let key = current.field(&change.name)?.key;
             match next.fields.iter_mut().find(|field| field.key == key) {
-                Some(field) if changed.insert(key) => field.apply(change),
+                Some(field) if changed.insert(key) => {
+                    field.apply(change);
+                    change.collation.map(|given| field.collate(given, &current.name, allowed)).transpose()?;
+                }
                 _ => refuse!(BadInput, "{}.{} is named twice in the changes.", current.name, change.name),
             }
         }
         for input in &changes.add_fields {
             next.last_field.0 += 1;
-            next.fields.push(Field::new(input, next.last_field));
+            let mut field = Field::new(input, next.last_field);
+            field.collate(input.collation, &current.name, allowed)?;
+            next.fields.push(field);
+        }
+        if let Some(tag) = &changes.language {
+            next.language = Language::parse(tag.as_deref())?;
+        }
+        if let Some(keys) = &changes.keys {
+            next.set_keys(keys).map_err(|error| error.at("keys"))?;
+        }
+        if next.language != current.language || !next.searched().eq(current.searched()) {
+            next.search_revision = Some(next.revision).filter(|_| next.searched().next().is_some());
         }
         if let (Some(visible), None) = (&current.permissions.visible, &changes.permissions.visible) {
             next.permissions.visible = Some(renamed(&visible.0, current, &next)?.into());
         }
         for field in &mut next.fields {
+            let is_binary = field.collation == Collation::Binary;
+            field.language = if is_binary { Language::default() } else { next.language.clone() };
             let normalised = field.normalise_choices(allowed.limits);
             normalised.map_err(|error| error.at(format_args!("{}.{}: oneOf", current.name, field.name)))?;
         }
         next.permissions.apply(&changes.permissions);
-        next.assign_slots(current);
+        next.assign_slots(current, allowed);
         self.check(&next, allowed)?;
         next.check_index_count_beside(current).and(Ok(next))
     }
@@ -163,7 +182,30 @@ impl Field {
             slot: None,
             references: input.references,
             reverse: input.reverse,
+            on_remove: input.on_remove,
+            collation: Collation::Binary,
+            language: Language::default(),
+            search_weight: input.search_weight,
         }
+    }
+
+    /// Sets the given collation, or else the default one.
+    fn collate(
+        &mut self,
+        given: Option<Collation>,
+        collection: &str,
+        allowed: DefinitionLimits<'_>,
+    ) -> Result<()> {
+        self.collation = match given {
+            Some(_) if self.kind != FieldType::String => {
+                refuse!(BadInput, "{collection}.{}: Only a STRING can have a collation.", self.name)
+            }
+            Some(given) => given,
+            None if self.kind != FieldType::String || !allowed.is_upgraded => Collation::Binary,
+            None if self.rules.format == Some(Format::Email) => Collation::Caseless,
+            None => Collation::Alphabetic,
+        };
+        Ok(())
     }
 
     fn apply(&mut self, change: &FieldChange) {
@@ -186,60 +228,12 @@ impl Field {
         rules.format = change.format.unwrap_or(rules.format);
         rules.one_of = change.one_of.map_or(rules.one_of.take(), |choices| choices.map(list));
         rules.pattern = change.pattern.unwrap_or(rules.pattern.take());
-        if let Some(index) = change.index.filter(|index| *index != self.index) {
-            (self.index, self.slot) = (index, None);
-        }
+        self.index = change.index.unwrap_or(self.index);
+        self.on_remove = change.on_remove.unwrap_or(self.on_remove);
+        self.search_weight = change.search_weight.unwrap_or(self.search_weight);
     }
 }
 
 fn list(values: Vec<Value>) -> JsonText {
     Value::from(values).into()
-}
-
-impl Collection {
-    /// Gives each newly indexed field a slot that `current` does not use, since queries use `current` until the change
-    /// ends.
-    fn assign_slots(&mut self, current: &Self) {
-        let mut taken: HashSet<_> = current.fields.iter().filter_map(|field| field.slot).collect();
-        for field in self.fields.iter_mut().filter(|field| field.slot.is_none() && !field.list) {
-            field.slot = match field.index {
-                // A reference is in the index of pairs in any case, and is never sorted by.
-                IndexKind::Sorted if !field.is_paired() => {
-                    (0..u16::MAX).map(IndexSlot::Sorted).find(|slot| taken.insert(*slot))
-                }
-                IndexKind::Unique => (0..u16::MAX).map(IndexSlot::Unique).find(|slot| taken.insert(*slot)),
-                _ => None,
-            };
-        }
-    }
-
-    /// Whether an item that fits `old` may need checking or rewriting to fit this.
-    pub fn asks_more_of_items_than(&self, old: &Self) -> bool {
-        self.fields.iter().any(|new| match old.field_by_key(new.key) {
-            None => new.required || new.default.is_some() || new.slot.is_some(),
-            Some(old) => {
-                let has_higher_min = new.min > old.min;
-                let has_lower_max = new.max.is_some() && (old.max.is_none() || new.max < old.max);
-                let has_new_copies =
-                    new.slot.is_some() && new.slot != old.slot || new.is_paired() && !old.is_paired();
-                let is_stricter = has_higher_min || has_lower_max || new.rules.ask_more_than(&old.rules);
-                new.required && !old.required || is_stricter || has_new_copies
-            }
-        })
-    }
-
-    /// Whether it has a unique slot that `old` does not use.
-    pub fn takes_unique_slot_beside(&self, old: &Self) -> bool {
-        let mut unique = self.fields.iter().filter(|field| matches!(field.slot, Some(IndexSlot::Unique(_))));
-        unique.any(|new| old.fields.iter().all(|old| old.slot != new.slot))
-    }
-
-    /// Whether items written under this definition may hold values or copies that `new` has no use for.
-    pub fn stores_more_than(&self, new: &Self) -> bool {
-        self.enforced_fields().any(|old| {
-            new.field_by_key(old.key).is_none_or(|new| {
-                old.slot.is_some() && old.slot != new.slot || old.is_paired() && !new.is_paired()
-            })
-        })
-    }
 }

@@ -1,10 +1,12 @@
 //! A collection's definition.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::field::{Field, FieldKey, JsonText};
-use super::index::CustomIndex;
+use super::field::{Collation, Field, FieldKey, JsonText, OnRemove, is_default};
+use super::index::CompoundIndex;
 use crate::caller::{Access, Role};
+use crate::text::Language;
 use crate::{Error, Result, error, quoted, refuse};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -18,7 +20,12 @@ pub struct Collection {
     pub fields: Vec<Field>,
     pub permissions: Permissions,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub indexes: Vec<CustomIndex>,
+    pub indexes: Vec<CompoundIndex>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub language: Language,
+    /// If it has a search index, the revision that last changed what is in it. The index's entries begin with this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search_revision: Option<i32>,
     pub revision: i32,
     /// The key of the field that was added last.
     pub last_field: FieldKey,
@@ -70,7 +77,27 @@ impl Collection {
 
     /// Whether it has a setting that a server of format 1 would drop.
     pub fn needs_format_2(&self) -> bool {
-        self.enforced_fields().any(|field| field.immutable || !field.rules.is_empty())
+        let has_rule = |field: &Field| {
+            let is_plain = field.collation == Collation::Binary && field.on_remove == OnRemove::Keep;
+            field.immutable || !field.rules.is_empty() || !is_plain
+        };
+        let has_setting = |it: &Self| {
+            !it.language.is_none()
+                || it.search_revision.is_some()
+                || it.indexes.iter().any(|index| index.is_key)
+        };
+        self.enforced_fields().any(has_rule) || self.enforced().any(has_setting)
+    }
+
+    /// The fields in the search index, each with its weight and whether it is HTML.
+    pub(crate) fn searched(&self) -> impl Iterator<Item = (FieldKey, i32, bool)> {
+        self.fields.iter().filter_map(|field| Some((field.key, field.search_weight?, field.is_html())))
+    }
+
+    /// The references that must name items which exist, each with the collection that it refers to.
+    pub fn tied_fields(&self) -> impl Iterator<Item = (&Field, &str)> {
+        let tied = self.enforced_fields().filter(|field| field.on_remove != OnRemove::Keep);
+        tied.unique_by(|field| field.key).filter_map(|field| Some((field, field.references.as_deref()?)))
     }
 
     pub fn is_readable_by(&self, role: Role) -> bool {
@@ -98,6 +125,11 @@ impl Collection {
 
     /// The fields that a write must satisfy. While the definition changes, a field may come twice.
     pub fn enforced_fields(&self) -> impl Iterator<Item = &Field> {
-        self.fields.iter().chain(self.next.iter().flat_map(|next| &next.fields))
+        self.enforced().flat_map(|definition| &definition.fields)
+    }
+
+    /// This definition, and the next if it is being changed.
+    pub fn enforced(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.next.as_deref())
     }
 }

@@ -6,7 +6,8 @@ use derive_more::{Display, From};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{format::Format, pattern::Pattern};
+use super::{format::Format, pattern::Pattern, slots::IndexSlot};
+use crate::text::{Form, Language};
 use crate::{caller::Role, decimal::Decimal, json::Json};
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -45,6 +46,41 @@ pub struct Field {
     pub references: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reverse: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_remove: OnRemove,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub collation: Collation,
+    /// The collection's, if the collation uses it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub language: Language,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search_weight: Option<i32>,
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(setting: &T) -> bool {
+    *setting == T::default()
+}
+
+/// How text is ordered and compared.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Collation {
+    Alphabetic,
+    Caseless,
+    /// What format 1 has, and every field that is no string.
+    #[default]
+    Binary,
+}
+
+/// What removing an item does to those that refer to it.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnRemove {
+    #[default]
+    Keep,
+    Restrict,
+    Clear,
+    Cascade,
 }
 
 /// What each of a field's values must be like, beside its bounds.
@@ -89,9 +125,25 @@ impl Field {
         !self.list && !matches!(self.kind, FieldType::Json | FieldType::Reference)
     }
 
-    /// Whether its values are copied into the item's index of (key, value) pairs.
+    pub fn is_html(&self) -> bool {
+        self.rules.format == Some(Format::Html)
+    }
+
+    /// The form in which its values are tested for equality.
+    pub(crate) fn equality(&self) -> Form {
+        if self.collation == Collation::Caseless { Form::Caseless } else { Form::Value }
+    }
+
+    /// The form in which its values are ordered.
+    pub(crate) fn order(&self) -> Form {
+        if self.collation == Collation::Binary { Form::Value } else { Form::Order(self.language.clone()) }
+    }
+
+    /// Whether its values are copied into the item's index of (key, value) pairs. A caseless field's sorted slot cannot
+    /// find equal values, since they need not lie together there.
     pub(crate) fn is_paired(&self) -> bool {
-        self.kind == FieldType::Reference || self.list && self.index != IndexKind::None
+        let has_no_slot_for_equality = self.list || self.collation == Collation::Caseless;
+        self.kind == FieldType::Reference || self.index == IndexKind::Sorted && has_no_slot_for_equality
     }
 }
 
@@ -139,28 +191,6 @@ impl FieldKey {
 
     pub fn parse(stored: &str) -> Option<Self> {
         stored.strip_prefix('k')?.parse().ok().map(Self)
-    }
-}
-
-/// A top-level member of a stored item, such as `s0` or `u1`, that has an index which all sites of a pool share. An
-/// indexed field's value is copied into one.
-#[derive(Clone, Copy, Debug, Deserialize, Display, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum IndexSlot {
-    #[display("s{_0}")]
-    Sorted(u16),
-    #[display("u{_0}")]
-    Unique(u16),
-}
-
-impl IndexSlot {
-    /// How many slots a pool has. It is one more of each kind than a collection may use, so that a new index can be
-    /// built while the one that it replaces is still in use.
-    pub const SORTED_IN_POOL: u16 = 5;
-    pub const UNIQUE_IN_POOL: u16 = 3;
-
-    pub(crate) fn is_in_pools(self) -> bool {
-        matches!(self, Self::Sorted(..Self::SORTED_IN_POOL) | Self::Unique(..Self::UNIQUE_IN_POOL))
     }
 }
 

@@ -1,54 +1,71 @@
-//! A compound index that an operator has given a collection on dedicated storage.
+//! An index over several fields: one of a collection's keys, or an operator's custom index.
+//!
+//! Both are defined, planned and kept unique alike, and differ in where they lie. A key's values are copied into a slot,
+//! so it works in a pool. A custom index is one of MongoDB's own, so it may have more fields, and directions.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::collection::Collection;
-use super::field::{Field, FieldType};
-use super::rules::MAX_DEDICATED_INDEXES;
-use crate::{Result, filter::Direction, item::Column, refuse};
+use super::field::{Field, FieldKey, FieldType, is_default};
+use super::{input::NewKey, slots::IndexSlot};
+use crate::{Result, filter::Direction, item::Column, refuse, text::Form};
 
-const MAX_KEYS: usize = 16;
-/// MongoDB allows a collection 64 indexes, and every collection has three.
-const MAX_INDEXES_DURING_CHANGE: usize = 61;
+const MAX_FIELDS: usize = 16;
+const MAX_FIELDS_OF_KEY: usize = 3;
 /// Each is stored under its own name.
-const SYSTEM_FIELDS: [&str; 3] = ["_createdDate", "_updatedDate", "_owner"];
+const SYSTEM_FIELDS: [(&str, Column); 3] =
+    [("_createdDate", Column::CREATED), ("_updatedDate", Column::UPDATED), ("_owner", Column::OWNER)];
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct CustomIndex {
-    /// Partly random, so that no later index has the same name.
+#[serde(rename_all = "camelCase")]
+pub struct CompoundIndex {
+    /// A custom index's is partly random, so that no later one has the same. A key's is empty.
     pub name: String,
     /// Paths in a stored item, which a rename leaves alone.
     pub keys: Vec<(String, Direction)>,
     pub unique: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_key: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<IndexSlot>,
 }
 
-impl CustomIndex {
-    /// How many of MongoDB's indexes it needs: one for queries, and a second if it is unique.
-    fn size(&self) -> usize {
-        1 + usize::from(self.unique)
-    }
+/// One field of an index, in the form that the index has it in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct IndexPart {
+    pub column: Column,
+    pub form: Form,
+    pub direction: Direction,
 }
 
 impl Collection {
-    pub fn new_index(&self, given: &[(String, Direction)], unique: bool) -> Result<CustomIndex> {
-        if !(1..=MAX_KEYS).contains(&given.len()) {
-            refuse!(BadInput, "An index has 1 to {MAX_KEYS} keys, not {}.", given.len());
+    pub fn keys(&self) -> impl Iterator<Item = &CompoundIndex> {
+        self.indexes.iter().filter(|index| index.is_key)
+    }
+
+    pub fn custom_indexes(&self) -> impl Iterator<Item = &CompoundIndex> {
+        self.indexes.iter().filter(|index| !index.is_key)
+    }
+
+    pub fn new_index(&self, given: &[(String, Direction)], unique: bool) -> Result<CompoundIndex> {
+        if !(1..=MAX_FIELDS).contains(&given.len()) {
+            refuse!(BadInput, "An index has 1 to {MAX_FIELDS} keys, not {}.", given.len());
         }
         let key = |(name, direction): &(String, Direction)| Ok((self.indexable_path(name)?, *direction));
         let keys = given.iter().map(key).collect::<Result<_>>()?;
         if let Some(name) = given.iter().map(|(name, _)| name).duplicates().next() {
-            refuse!(BadInput, "{name} is named twice in the keys.");
+            refuse!(BadInput, "{name} is named twice.");
         }
         let name = format!("by_{}_{:08x}", given[0].0.trim_start_matches('_'), rand::random::<u32>());
-        Ok(CustomIndex { name, keys, unique })
+        Ok(CompoundIndex { name, keys, unique, is_key: false, slot: None })
     }
 
-    pub fn with_index(&self, index: &CustomIndex) -> Result<Self> {
-        if let Some(twin) = self.indexes.iter().find(|other| other.keys == index.keys) {
+    pub fn with_index(&self, index: &CompoundIndex) -> Result<Self> {
+        if let Some(twin) = self.custom_indexes().find(|other| other.keys == index.keys) {
             refuse!(AlreadyExists, "{} has the index {} on these keys already.", self.name, twin.name);
         }
-        if !self.has_keys_of(index) {
+        if !self.has_fields_of(index) {
             refuse!(Conflict, "A field of the index was removed from {} meanwhile.", self.name);
         }
         let mut next = self.clone();
@@ -56,44 +73,59 @@ impl Collection {
         next.check_dedicated_indexes().and(Ok(next))
     }
 
-    /// An index's keys, under the names that the fields have now.
-    pub fn keys_of<'a>(&'a self, index: &'a CustomIndex) -> impl Iterator<Item = (&'a str, Direction)> {
-        let name = |path: &'a str| self.field_at(path).map_or(path, |field| &field.name);
-        index.keys.iter().map(move |(path, direction)| (name(path), *direction))
-    }
-
-    pub(super) fn has_keys_of(&self, index: &CustomIndex) -> bool {
-        index.keys.iter().all(|(path, _)| SYSTEM_FIELDS.contains(&&**path) || self.field_at(path).is_some())
-    }
-
-    pub(super) fn check_dedicated_indexes(&self) -> Result<()> {
-        let slots = self.fields.iter().filter(|field| field.slot.is_some()).count();
-        if slots + self.indexes.iter().map(CustomIndex::size).sum::<usize>() > MAX_DEDICATED_INDEXES {
-            refuse!(
-                LimitExceeded,
-                "MongoDB leaves room for {MAX_DEDICATED_INDEXES} indexed fields and custom indexes in {}.",
-                self.name
-            );
+    pub(super) fn set_keys(&mut self, keys: &[NewKey]) -> Result<()> {
+        self.indexes.retain(|index| !index.is_key);
+        for NewKey { fields, unique } in keys {
+            if !(2..=MAX_FIELDS_OF_KEY).contains(&fields.len()) {
+                refuse!(
+                    BadInput,
+                    "A key has two or three fields, not {}. For one, use its `index`.",
+                    fields.len()
+                );
+            }
+            let ascending = fields.iter().map(|name| (name.clone(), Direction::Asc)).collect_vec();
+            let key =
+                CompoundIndex { name: String::new(), is_key: true, ..self.new_index(&ascending, *unique)? };
+            if self.keys().any(|other| (&other.keys, other.unique) == (&key.keys, key.unique)) {
+                refuse!(BadInput, "The key on {} is given twice.", fields.join(", "));
+            }
+            self.indexes.push(key);
+            self.check_dedicated_indexes()?;
         }
         Ok(())
     }
 
-    /// Refuses a change for which MongoDB could not hold the new indexes beside those that serve meanwhile.
-    pub(super) fn check_index_count_beside(&self, current: &Self) -> Result<()> {
-        let slots = self.fields.iter().chain(&current.fields).filter_map(|field| field.slot).unique().count();
-        if slots + current.indexes.iter().map(CustomIndex::size).sum::<usize>() > MAX_INDEXES_DURING_CHANGE {
-            refuse!(
-                LimitExceeded,
-                "MongoDB has no room to build these indexes of {} beside those that they replace. Change fewer \
-                 fields at a time, or drop the old indexes first.",
-                self.name
-            );
-        }
-        Ok(())
+    /// The names that an index's fields have now.
+    pub fn names_in<'a>(&'a self, index: &'a CompoundIndex) -> Vec<&'a str> {
+        index
+            .keys
+            .iter()
+            .map(|(path, _)| self.field_at(path).map_or(path, |field| &field.name).as_str())
+            .collect()
+    }
+
+    pub fn fields_in(&self, index: &CompoundIndex) -> impl Iterator<Item = &Field> {
+        index.keys.iter().filter_map(|(path, _)| self.field_at(path))
+    }
+
+    /// Sort keys serve order, and equality too unless that ignores case. They cannot keep values unique.
+    pub fn parts(&self, index: &CompoundIndex) -> Vec<IndexPart> {
+        let part = |(at, (path, direction)): (usize, &(String, Direction))| {
+            let column = self.column_at(path)?;
+            let is_for_equality = index.is_key && index.unique
+                || column.equality == Form::Caseless && at + 1 < index.keys.len();
+            let form = if is_for_equality { &column.equality } else { &column.order }.clone();
+            Some(IndexPart { column, form, direction: *direction })
+        };
+        index.keys.iter().enumerate().filter_map(part).collect()
+    }
+
+    pub(super) fn has_fields_of(&self, index: &CompoundIndex) -> bool {
+        index.keys.iter().all(|(path, _)| self.column_at(path).is_some())
     }
 
     fn indexable_path(&self, name: &str) -> Result<String> {
-        if SYSTEM_FIELDS.contains(&name) {
+        if SYSTEM_FIELDS.iter().any(|(system, _)| *system == name) {
             return Ok(name.to_owned());
         }
         let field = self.field(name)?;
@@ -103,7 +135,12 @@ impl Collection {
         Ok(Column::of(field).path().into_owned())
     }
 
-    pub fn field_at(&self, path: &str) -> Option<&Field> {
-        self.fields.iter().find(|field| Column::of(field).path() == path)
+    fn column_at(&self, path: &str) -> Option<Column> {
+        let system = SYSTEM_FIELDS.into_iter().find_map(|(name, column)| (name == path).then_some(column));
+        system.or_else(|| self.field_at(path).map(Column::of))
+    }
+
+    fn field_at(&self, path: &str) -> Option<&Field> {
+        self.field_by_key(FieldKey::parse(path.strip_prefix("f.")?)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::field::{FieldType, IndexKind};
+use super::field::{Collation, FieldType, IndexKind, OnRemove};
 use super::{format::Format, pattern::Pattern};
 use crate::{caller::Access, decimal::Decimal};
 
@@ -13,8 +13,16 @@ pub type Setting<T> = Option<Option<T>>;
 pub struct NewCollection {
     pub name: String,
     pub label: Option<String>,
+    pub language: Option<String>,
     pub fields: Vec<NewField>,
+    pub keys: Vec<NewKey>,
     pub permissions: PermissionChanges,
+}
+
+#[derive(Clone, Debug)]
+pub struct NewKey {
+    pub fields: Vec<String>,
+    pub unique: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,6 +44,9 @@ pub struct NewField {
     pub index: IndexKind,
     pub references: Option<String>,
     pub reverse: Option<String>,
+    pub on_remove: OnRemove,
+    pub collation: Option<Collation>,
+    pub search_weight: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,6 +55,9 @@ pub struct CollectionChanges {
     pub add_fields: Vec<NewField>,
     pub change_fields: Vec<FieldChange>,
     pub remove_fields: Vec<String>,
+    pub language: Setting<String>,
+    /// The whole new list, under the fields' new names.
+    pub keys: Option<Vec<NewKey>>,
     pub permissions: PermissionChanges,
 }
 
@@ -63,6 +77,9 @@ pub struct FieldChange {
     pub pattern: Setting<Pattern>,
     pub immutable: Option<bool>,
     pub index: Option<IndexKind>,
+    pub on_remove: Option<OnRemove>,
+    pub collation: Setting<Collation>,
+    pub search_weight: Setting<i32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,9 +94,13 @@ pub struct PermissionChanges {
 impl CollectionChanges {
     /// Whether the changes leave live data as it is. Only then may a sandbox token make them.
     pub fn leaves_live_data_alone(&self) -> bool {
-        let is_inert =
-            |field: &NewField| !field.required && field.default.is_none() && field.index == IndexKind::None;
+        let is_inert = |field: &NewField| {
+            let is_indexed = field.index != IndexKind::None || field.search_weight.is_some();
+            !field.required && field.default.is_none() && !is_indexed && field.on_remove == OnRemove::Keep
+        };
         self.label.is_none()
+            && self.language.is_none()
+            && self.keys.is_none()
             && self.change_fields.is_empty()
             && self.remove_fields.is_empty()
             && self.permissions == PermissionChanges::default()

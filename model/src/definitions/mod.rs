@@ -2,6 +2,7 @@
 
 mod change;
 mod collection;
+mod copies;
 mod field;
 mod format;
 mod index;
@@ -9,19 +10,23 @@ mod input;
 mod metric;
 mod pattern;
 mod rules;
+mod slots;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 pub use self::collection::{Collection, ImportKey, Permissions};
-pub use self::field::{Field, FieldKey, FieldType, IndexKind, IndexSlot, JsonText};
+pub use self::field::{Collation, Field, FieldKey, FieldType, IndexKind, JsonText, OnRemove};
 pub use self::format::Format;
-pub use self::index::CustomIndex;
-pub use self::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges, Setting};
+pub use self::index::{CompoundIndex, IndexPart};
+pub use self::input::{
+    CollectionChanges, FieldChange, NewCollection, NewField, NewKey, PermissionChanges, Setting,
+};
 pub use self::metric::{MetricChange, MetricDefinition, MetricDefinitions, SegmentSet, SetKey};
 pub use self::pattern::Pattern;
 pub use self::rules::{DefinitionLimits, is_legal_name};
+pub use self::slots::IndexSlot;
 use crate::{Error, Result, error, quoted};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

@@ -4,22 +4,22 @@ use foldhash::HashSet;
 
 use super::Definitions;
 use super::collection::Collection;
-use super::field::{Field, FieldType, IndexKind, IndexSlot};
+use super::field::{Field, FieldType, IndexKind, OnRemove};
 use crate::caller::{Access, Role};
 use crate::limits::Limits;
 use crate::{Result, quoted, refuse};
 
 const MAX_NAME_LENGTH: usize = 64;
 const MAX_PATTERNS: usize = 16;
-/// MongoDB allows a collection 64 indexes. The rest are for those that every collection has, and for
-/// slots that are being replaced.
-pub(super) const MAX_DEDICATED_INDEXES: usize = 48;
+const MAX_SEARCH_WEIGHT: i32 = 10;
 
 /// The limits on a site's definitions. Shared storage allows fewer indexes.
 #[derive(Clone, Copy)]
 pub struct DefinitionLimits<'a> {
     pub limits: &'a Limits,
     pub is_shared: bool,
+    /// False while a server of format 1 runs. Then a new field's defaults are those that it knows.
+    pub is_upgraded: bool,
 }
 
 /// Whether a collection or a field may have this name.
@@ -92,8 +92,18 @@ impl Definitions {
             (FieldType::Reference, _) => {
                 field.reverse.iter().try_for_each(|reverse| check_field_name(reverse))?
             }
-            (_, None) if field.reverse.is_none() => {}
-            _ => refuse!(BadInput, "Only a REFERENCE can have `references` or `reverse`."),
+            (_, None) if field.reverse.is_none() && field.on_remove == OnRemove::Keep => {}
+            _ => refuse!(BadInput, "Only a REFERENCE can have `references`, `reverse` or `onRemove`."),
+        }
+        if field.required && field.on_remove == OnRemove::Clear {
+            refuse!(BadInput, "It is required, so its onRemove cannot be CLEAR.");
+        }
+        match field.search_weight {
+            Some(_) if field.kind != FieldType::String || field.private => {
+                refuse!(BadInput, "Only a STRING that is not private can have a searchWeight.")
+            }
+            None | Some(1..=MAX_SEARCH_WEIGHT) => {}
+            Some(weight) => refuse!(BadInput, "A searchWeight is 1 to {MAX_SEARCH_WEIGHT}, not {weight}."),
         }
         match field.index {
             IndexKind::Sorted | IndexKind::Unique if field.kind == FieldType::Json => {
@@ -159,59 +169,4 @@ fn names_taken<'a>(
     field: &'a Field,
 ) -> impl Iterator<Item = (&'a String, &'a String)> {
     [(&collection.name, &field.name)].into_iter().chain(field.references.as_ref().zip(field.reverse.as_ref()))
-}
-
-impl Collection {
-    /// Refuses more indexed fields than the storage can hold.
-    pub(crate) fn check_indexes(&self, allowed: DefinitionLimits<'_>) -> Result<()> {
-        let slots = Vec::from_iter(self.fields.iter().filter_map(|field| field.slot));
-        let sorted = slots.iter().filter(|slot| matches!(slot, IndexSlot::Sorted(_))).count();
-        let max_sorted = allowed.limits.max_sorted_fields.min(usize::from(IndexSlot::SORTED_IN_POOL) - 1);
-        let max_unique = allowed.limits.max_unique_fields.min(usize::from(IndexSlot::UNIQUE_IN_POOL) - 1);
-        let name = &self.name;
-        if !allowed.is_shared {
-            self.check_dedicated_indexes()?;
-        } else if sorted > max_sorted || slots.len() - sorted > max_unique {
-            refuse!(
-                LimitExceeded,
-                "On shared storage, {name} may have {max_sorted} SORTED and {max_unique} UNIQUE fields. Index fewer, \
-                 or move the site to dedicated storage."
-            );
-        } else if !slots.iter().all(|slot| slot.is_in_pools()) {
-            refuse!(
-                LimitExceeded,
-                "{name} has no room to build these indexes beside its others. Drop the old ones first."
-            );
-        }
-        Ok(())
-    }
-}
-
-impl Definitions {
-    /// Refuses indexes that a pool does not have.
-    pub fn require_fit_for_pool(&self, limits: &Limits) -> Result<()> {
-        for collection in &self.collections {
-            if let Some(index) = collection.indexes.first() {
-                let (collection, index) = (&collection.name, &index.name);
-                refuse!(
-                    LimitExceeded,
-                    "{collection} has the custom index {index}, which shared storage cannot hold."
-                );
-            }
-            let mut fields = collection.enforced_fields();
-            if let Some(field) = fields.find(|field| field.slot.is_some_and(|slot| !slot.is_in_pools())) {
-                refuse!(
-                    LimitExceeded,
-                    "{}.{} was indexed beside more fields than shared storage holds. Drop its index, and add it \
-                     again once the collection has few enough.",
-                    collection.name,
-                    field.name
-                );
-            }
-            let allowed = DefinitionLimits { limits, is_shared: true };
-            collection.check_indexes(allowed)?;
-            collection.next.iter().try_for_each(|next| next.check_indexes(allowed))?;
-        }
-        Ok(())
-    }
 }

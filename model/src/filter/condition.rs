@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bson::{Bson, RawBsonRef};
-use regex::{Regex, RegexBuilder};
 
 use super::operands::Operands;
 use crate::item::{Cell, Column, Row, value};
+use crate::text::{Form, Needle};
 
 /// `R` is a test on another collection's items. By default there can be none, and only then can it be run.
 #[derive(Clone, Debug)]
@@ -25,8 +25,12 @@ pub enum Condition<R = Infallible> {
 pub enum Test {
     IsNull,
     In(Operands),
+    /// A value that is none of these. It is not the opposite of `In` for a null, or for a list.
+    Outside(Operands),
     Compare(Comparison, Bson),
-    Text(Arc<Pattern>),
+    Text(Arc<Needle>),
+    /// Tests another form of a text. The operands are in that form too.
+    Of(Form, Box<Test>),
     /// Tests what lies under these escaped keys of a JSON value.
     Json(Vec<String>, Box<Test>),
     /// One value, or one element of a list, passes all of these.
@@ -39,13 +43,6 @@ pub enum Comparison {
     Gte,
     Lt,
     Lte,
-}
-
-/// Literal text to find in any letter case, spelled so that MongoDB and the regex crate read it alike.
-#[derive(Debug)]
-pub struct Pattern {
-    pub source: String,
-    compiled: OnceLock<Option<Regex>>,
 }
 
 impl<R> Default for Condition<R> {
@@ -112,7 +109,7 @@ impl Condition {
 }
 
 impl<R> Condition<R> {
-    /// Roughly the bytes that its text patterns take once they have been used in memory.
+    /// Roughly the bytes that the texts which it looks for take.
     pub fn pattern_bytes(&self) -> usize {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::pattern_bytes).sum(),
@@ -126,9 +123,29 @@ impl<R> Condition<R> {
 impl Test {
     fn pattern_bytes(&self) -> usize {
         match self {
-            Self::Text(pattern) => (16 << 10) + 256 * pattern.source.len(),
+            Self::Text(needle) => 2 * needle.regex.len(),
             Self::Together(tests) => tests.iter().map(Self::pattern_bytes).sum(),
             _ => 0,
+        }
+    }
+
+    /// This test, made of another form of the value.
+    pub fn of(self, form: &Form) -> Self {
+        if *form == Form::Value { self } else { Self::Of(form.clone(), self.into()) }
+    }
+
+    /// The reverse of [`Self::of`].
+    pub fn form_and_test(&self) -> (&Form, &Self) {
+        if let Self::Of(form, test) = self { (form, test) } else { (&Form::Value, self) }
+    }
+
+    /// An `In` or a `Compare` that the value passes in a form if it passes this test, by which an index of that form can
+    /// be read.
+    pub fn bound_in(&self, form: &Form) -> Option<Self> {
+        match self.form_and_test() {
+            (own, test @ (Self::In(_) | Self::Compare(..))) if own == form => Some(test.clone()),
+            (Form::Value, Self::In(values)) => Some(Self::In(values.iter().map(|it| form.of(it)).into())),
+            _ => None,
         }
     }
 
@@ -140,7 +157,12 @@ impl Test {
             Self::Compare(comparison, operand) => {
                 against(operand).is_some_and(|order| comparison.admits(order))
             }
-            Self::Text(pattern) => value.and_then(RawBsonRef::as_str).is_some_and(|text| pattern.finds(text)),
+            Self::Outside(operands) => value.is_some_and(|value| !operands.holds(value)),
+            Self::Text(needle) => value.and_then(RawBsonRef::as_str).is_some_and(|text| needle.is_in(text)),
+            Self::Of(form, test) => {
+                let text = value.and_then(RawBsonRef::as_str).map(|text| form.of_text(text));
+                test.passes(text.as_deref().map(RawBsonRef::String))
+            }
             Self::Together(tests) => tests.iter().all(|test| test.passes(value)),
             Self::Json(path, test) => {
                 test.passes(path.iter().fold(value, |value, key| value?.as_document()?.get(key).ok()?))
@@ -166,22 +188,5 @@ impl Comparison {
             Self::Lt => "$lt",
             Self::Lte => "$lte",
         }
-    }
-}
-
-impl Pattern {
-    pub fn new(anchor_before: &str, text: &str, anchor_after: &str) -> Arc<Self> {
-        let literal = text.chars().map(|c| match c.is_ascii() && !c.is_ascii_alphanumeric() {
-            true => format!("\\x{:02x}", c as u8),
-            false => c.to_string(),
-        });
-        let source = format!("{anchor_before}{}{anchor_after}", String::from_iter(literal));
-        Arc::new(Self { source, compiled: OnceLock::new() })
-    }
-
-    fn finds(&self, text: &str) -> bool {
-        let compiled =
-            self.compiled.get_or_init(|| RegexBuilder::new(&self.source).case_insensitive(true).build().ok());
-        compiled.as_ref().is_some_and(|regex| regex.is_match(text))
     }
 }

@@ -10,7 +10,7 @@ mod parse;
 mod reference;
 mod unresolved;
 
-pub use self::condition::{Condition, Test};
+pub use self::condition::{Comparison, Condition, Test};
 pub use self::order::{Direction, Order, Position};
-pub use self::parse::{Parser, Purpose};
-pub use self::unresolved::{Filter, Reference};
+pub use self::parse::{Parser, Purpose, Search};
+pub use self::unresolved::{Filter, Matched, Reference};

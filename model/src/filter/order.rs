@@ -36,6 +36,19 @@ pub struct Order {
 pub struct Position(pub Vec<Bson>);
 
 impl Order {
+    /// Best match first. Its one key stands for an item's rank, which only [`Self::cursor_at`] knows.
+    pub fn by_rank(prefix: Prefix<'_>) -> Self {
+        Self::of(prefix, vec![(Column::REVISION, Direction::Asc)])
+    }
+
+    pub fn is_by_rank(&self) -> bool {
+        self.keys[0].0 == Column::REVISION
+    }
+
+    pub fn cursor_at(&self, rank: i32) -> String {
+        self.encode([RawBsonRef::Int32(rank)])
+    }
+
     /// With no keys, newest first.
     pub fn new(prefix: Prefix<'_>, given: Vec<(Column, Direction)>) -> Self {
         let mut keys: Vec<(Column, Direction)> = Vec::new();
@@ -46,6 +59,10 @@ impl Order {
                 keys.push(key);
             }
         }
+        Self::of(prefix, keys)
+    }
+
+    fn of(prefix: Prefix<'_>, keys: Vec<(Column, Direction)>) -> Self {
         let mut hasher = Sha256::new();
         for part in [prefix.site, prefix.database.as_str(), prefix.collection] {
             hasher.update(part);
@@ -67,11 +84,13 @@ impl Order {
 
     /// A cursor holds only what its caller can read of the item.
     pub fn cursor(&self, row: &Row<'_>) -> String {
-        let mut values = RawArrayBuf::new();
-        for (column, _) in &self.keys {
-            values.push(row.cell(column).map_or(RawBsonRef::Null, |cell| cell.stored));
-        }
-        URL_SAFE_NO_PAD.encode([&self.fingerprint, values.as_bytes()].concat())
+        self.encode(
+            self.keys.iter().map(|(column, _)| row.cell(column).map_or(RawBsonRef::Null, |it| it.stored)),
+        )
+    }
+
+    fn encode<'a>(&self, values: impl IntoIterator<Item = RawBsonRef<'a>>) -> String {
+        URL_SAFE_NO_PAD.encode([&self.fingerprint, RawArrayBuf::from_iter(values).as_bytes()].concat())
     }
 
     pub fn position(&self, cursor: &str) -> Result<Position> {

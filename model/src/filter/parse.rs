@@ -4,14 +4,15 @@ use bson::{Bson, RawBsonRef};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::condition::{Comparison, Condition, Pattern, Test};
+use super::condition::{Comparison, Condition, Test};
 use super::reference::ReferenceField;
-use super::unresolved::Filter;
+use super::unresolved::{Filter, Reference};
 use crate::caller::Role;
-use crate::compiled::Model;
+use crate::compiled::{Model, ReverseField};
 use crate::definitions::{Collection, FieldType};
 use crate::item::{Column, Place, value};
 use crate::limits::Limits;
+use crate::text::{Form, Needle, Query, SearchMode, fold};
 use crate::viewer::Viewer;
 use crate::{Result, error, quoted, refuse};
 
@@ -29,6 +30,14 @@ pub enum Purpose {
     Write,
     /// A collection's `visible`. Empty conditions are refused, and of a reference only `_id` can be tested.
     Visibility,
+}
+
+/// What `search` asks for.
+#[derive(Clone, Debug)]
+pub enum Search {
+    /// The collection has no search index, so each item is tested.
+    Scan(Condition),
+    Indexed(Query),
 }
 
 impl Collection {
@@ -67,29 +76,36 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Matches the items that have every word of the text, each in any string field.
-    pub fn search(&mut self, collection: &Collection, text: &str) -> Result<Filter> {
-        let strings = self
-            .viewer
-            .model
-            .fields(collection, self.viewer.role)
-            .filter(|field| field.kind == FieldType::String);
-        let columns = Vec::from_iter(strings.map(Column::of));
+    /// Text with no words in it matches every item if it is blank, and otherwise none.
+    pub fn search(&mut self, collection: &Collection, text: &str, mode: SearchMode) -> Result<Search> {
+        if text.trim().is_empty() {
+            return Ok(Search::Scan(Condition::default()));
+        }
+        if collection.search_revision.is_some() {
+            self.check_length(text)?;
+        }
+        Ok(match collection.query(text, mode)? {
+            Some(query) if query.words.is_empty() => Search::Scan(Condition::NOTHING),
+            Some(query) => Search::Indexed(query),
+            None => Search::Scan(self.scan(collection, text, mode)?),
+        })
+    }
+
+    /// Looks for each word anywhere in the string fields.
+    fn scan(&mut self, collection: &Collection, text: &str, mode: SearchMode) -> Result<Condition> {
+        let fields = self.viewer.model.fields(collection, self.viewer.role);
+        let strings = Vec::from_iter(fields.filter(|field| field.kind == FieldType::String));
         let mut words = Vec::new();
         for word in text.split_whitespace().unique() {
-            let test = Test::Text(Pattern::new("", self.text(word)?, ""));
-            self.spend(1, word.len() * columns.len())?;
-            let anywhere = columns.iter().map(|column| Filter::Test(column.clone(), test.clone()));
-            words.push(Filter::Any(anywhere.collect()));
+            let test = self.text(word, false, false, strings.len())?;
+            self.spend(1, 0)?;
+            let anywhere = strings.iter().map(|field| {
+                let form = if field.is_html() { Form::Text } else { Form::Value };
+                Condition::Test(Column::of(field), test.clone().of(&form))
+            });
+            words.push(Condition::Any(anywhere.collect()));
         }
-        if words.len() * columns.len() > 10 * self.limits.max_filter_conditions {
-            refuse!(
-                LimitExceeded,
-                "search has too many words for a collection with {} string fields.",
-                columns.len()
-            );
-        }
-        Ok(Filter::All(words))
+        Ok(if mode == SearchMode::All { Condition::All(words) } else { Condition::Any(words) })
     }
 
     /// Reads `_and`, `_or` and `_not`, and leaves every other member to `leaf`.
@@ -131,6 +147,10 @@ impl<'a> Parser<'a> {
     }
 
     fn field(&mut self, collection: &Collection, name: &str, json: &Value) -> Result<Option<Filter>> {
+        let Viewer { model, role, .. } = self.viewer;
+        if let Some(reverse) = model.reverse_fields(collection, role).find(|reverse| reverse.name == name) {
+            return self.reverse_field(&reverse, json);
+        }
         let column = self.viewer.column(collection, name)?;
         let field = collection.fields.iter().find(|field| field.name == name);
         let Some(target) = field.and_then(|field| field.references.as_ref()) else {
@@ -150,10 +170,24 @@ impl<'a> Parser<'a> {
         Ok(inner.map(|inner| ReferenceField { column, target, hides_ids }.follow(inner)))
     }
 
+    fn reverse_field(&mut self, reverse: &ReverseField<'_>, json: &Value) -> Result<Option<Filter>> {
+        if matches!(self.purpose, Purpose::Subscription | Purpose::Visibility) {
+            refuse!(BadInput, "Here a reverse reference cannot be filtered by.");
+        }
+        let (target, far) = (reverse.from.name.clone(), Column::of(reverse.reference));
+        let refers = |filter: Filter| {
+            Filter::Refers(Reference { near: Column::ID, target, far, filter: filter.into() })
+        };
+        Ok(self.filter(reverse.from, json)?.map(refers))
+    }
+
     /// In a write, an operand that is empty by mistake must not make the filter match everything.
     fn check_empty(&self, operator: &str, operand: &Value) -> Result<()> {
         let matches_all = match operator {
-            "contains" | "startsWith" | "endsWith" | "gte" => operand == "",
+            "contains" | "startsWith" | "endsWith" => {
+                operand.as_str().is_some_and(|text| fold(text).is_empty())
+            }
+            "gte" => operand == "",
             "gt" => !self.is_negated && operand == "",
             "lt" | "lte" => self.is_negated && operand == "",
             "notIn" => list(operand).is_empty(),
@@ -207,22 +241,24 @@ impl<'a> Parser<'a> {
     }
 
     fn test(&mut self, column: &Column, operator: &str, json: &Value) -> Result<Test> {
+        let mut compare = |comparison| {
+            self.operand(column, json, &column.order)
+                .map(|it| Test::Compare(comparison, it).of(&column.order))
+        };
         Ok(match (operator, json) {
-            ("eq", _) => Test::In([self.operand(column, json)?].into()),
-            ("in", _) => {
-                let operands = list(json).iter().map(|json| self.operand(column, json));
-                Test::In(operands.collect::<Result<Vec<_>>>()?.into())
+            ("gt", _) => compare(Comparison::Gt)?,
+            ("gte", _) => compare(Comparison::Gte)?,
+            ("lt", _) => compare(Comparison::Lt)?,
+            ("lte", _) => compare(Comparison::Lte)?,
+            ("eq" | "in", _) => {
+                let given = if operator == "in" { list(json) } else { std::slice::from_ref(json) };
+                let operands = given.iter().map(|json| self.operand(column, json, &column.equality));
+                Test::In(operands.collect::<Result<Vec<_>>>()?.into()).of(&column.equality)
             }
-            ("gt", _) => Test::Compare(Comparison::Gt, self.operand(column, json)?),
-            ("gte", _) => Test::Compare(Comparison::Gte, self.operand(column, json)?),
-            ("lt", _) => Test::Compare(Comparison::Lt, self.operand(column, json)?),
-            ("lte", _) => Test::Compare(Comparison::Lte, self.operand(column, json)?),
             ("contains" | "startsWith" | "endsWith", Value::String(text))
                 if column.kind == FieldType::String =>
             {
-                let before = if operator == "startsWith" { r"\A" } else { "" };
-                let after = if operator == "endsWith" { r"\z" } else { "" };
-                Test::Text(Pattern::new(before, self.text(text)?, after))
+                self.text(text, operator == "startsWith", operator == "endsWith", 1)?
             }
             _ => refuse!(BadInput, "{} is no operator for this field and operand.", quoted(operator)),
         })
@@ -239,19 +275,26 @@ impl<'a> Parser<'a> {
         keys.collect()
     }
 
-    fn operand(&mut self, column: &Column, json: &Value) -> Result<Bson> {
+    fn operand(&mut self, column: &Column, json: &Value, form: &Form) -> Result<Bson> {
         if json.is_array() || json.is_object() {
             refuse!(BadInput, "An operand is a string, a number or a boolean.");
         }
         self.spend(0, 16 + json.as_str().map_or(0, str::len))?;
-        value::parse(column.kind, json, self.limits)
+        Ok(form.of(&value::parse(column.kind, json, self.limits)?))
     }
 
-    fn text<'t>(&mut self, text: &'t str) -> Result<&'t str> {
+    /// `uses` is how often it will be in the command.
+    fn text(&mut self, text: &str, at_start: bool, at_end: bool, uses: usize) -> Result<Test> {
+        self.check_length(text)?;
+        let needle = Needle::new(text, at_start, at_end)?;
+        self.spend(0, uses * needle.regex.len()).map(|()| Test::Text(needle.into()))
+    }
+
+    fn check_length(&self, text: &str) -> Result<()> {
         if text.len() > self.limits.max_name_bytes {
             refuse!(LimitExceeded, "Text to look for may have {} bytes.", self.limits.max_name_bytes);
         }
-        self.spend(0, text.len()).map(|()| text)
+        Ok(())
     }
 
     fn spend(&mut self, conditions: usize, operand_bytes: usize) -> Result<()> {

@@ -45,8 +45,9 @@ impl ReferenceField<'_> {
 
     fn refers(&self, condition: Filter) -> Filter {
         Filter::Refers(Reference {
-            column: self.column.clone(),
+            near: self.column.clone(),
             target: self.target.to_owned(),
+            far: Column::ID,
             filter: condition.into(),
         })
     }

@@ -5,6 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use bson::{Bson, Document, doc};
 
 use crate::definitions::{Field, FieldKey, FieldType, IndexSlot};
+use crate::text::Form;
 
 /// A field that a caller may read. [`crate::Viewer::column`] gives it.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +16,9 @@ pub struct Column {
     pub slot: Option<IndexSlot>,
     /// Its values are in the index of (key, value) pairs.
     pub paired: bool,
+    /// The forms in which its values are tested for equality, and ordered.
+    pub equality: Form,
+    pub order: Form,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,16 +38,32 @@ impl Column {
     pub const CREATED: Self = Self::system(Place::Created, FieldType::DateTime);
     pub(crate) const UPDATED: Self = Self::system(Place::Updated, FieldType::DateTime);
     pub(crate) const REVISION: Self = Self::system(Place::Revision, FieldType::Int);
-    pub const OWNER: Self =
-        Self { place: Place::Owner, kind: FieldType::Reference, list: false, slot: None, paired: true };
+    pub const OWNER: Self = Self::system(Place::Owner, FieldType::Reference);
 
     pub const fn system(place: Place, kind: FieldType) -> Self {
-        Self { place, kind, list: false, slot: None, paired: false }
+        let paired = matches!(place, Place::Owner);
+        Self { place, kind, list: false, slot: None, paired, equality: Form::Value, order: Form::Value }
     }
 
     pub fn of(field: &Field) -> Self {
-        let place = Place::Field(field.key);
-        Self { place, kind: field.kind, list: field.list, slot: field.slot, paired: field.is_paired() }
+        Self {
+            place: Place::Field(field.key),
+            kind: field.kind,
+            list: field.list,
+            slot: field.slot,
+            paired: field.is_paired(),
+            equality: field.equality(),
+            order: field.order(),
+        }
+    }
+
+    pub fn form_in_slot(&self) -> &Form {
+        if self.slot.is_some_and(IndexSlot::is_unique) { &self.equality } else { &self.order }
+    }
+
+    /// Where a stored item has the column in one of its forms.
+    pub fn path_of(&self, form: &Form) -> String {
+        form.name(self.pair_key()).map_or_else(|| self.path().into_owned(), |name| format!("{FORMS}.{name}"))
     }
 
     /// The column's path in a stored item.
@@ -67,7 +87,11 @@ impl Column {
     }
 }
 
-/// The array in a stored item that has a (key, value) pair for its owner, its references and its indexed lists.
+/// The document in a stored item that has its texts' other forms.
+pub(super) const FORMS: &str = "c";
+
+/// The array in a stored item that has a (key, value) pair for its owner, its references and its indexed lists; and,
+/// as strings, its entries in the search index.
 pub const PAIRS: &str = "r";
 
 /// One element of [`PAIRS`].

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use bson::{Bson, DateTime, Document, RawDocumentBuf, doc};
-use itertools::Itertools;
 
-use super::column::{PAIRS, Place, pair};
+use super::column::Place;
+use super::copies::NewerCopies;
 use super::prefix::Prefix;
 use super::stored::Item;
-use super::value::{elements, identity};
+use super::value::identity;
 use crate::caller::Role;
-use crate::definitions::{Collection, FieldKey, IndexSlot};
+use crate::definitions::{Collection, FieldKey};
 use crate::limits::{Limits, MAX_STORED_ITEM_BYTES};
 use crate::{Result, refuse};
 
@@ -23,8 +23,7 @@ pub struct Draft {
     pub revision: i32,
     /// A null is absent.
     pub values: BTreeMap<FieldKey, Bson>,
-    /// The pairs of fields that were added after this server last heard of the collection.
-    pub newer_pairs: Vec<Bson>,
+    pub newer: NewerCopies,
 }
 
 impl Draft {
@@ -39,17 +38,13 @@ impl Draft {
                 row.at(&Place::Field(key)).map(Bson::try_from).transpose()?.map(|value| (key, value)),
             );
         }
-        let pairs = item.stored().get_array(PAIRS).into_iter().flatten().flatten();
-        let is_newer = |pair: &bson::RawBsonRef<'_>| {
-            pair.as_document().and_then(|pair| pair.get_i32("k").ok()) > Some(collection.last_field.0)
-        };
         Ok(Self {
             id: item.id().to_owned(),
             created: date(&Place::Created),
             updated: date(&Place::Updated),
             owner: row.at(&Place::Owner).and_then(|owner| owner.as_str()).map(str::to_owned),
             revision: row.at(&Place::Revision).and_then(|revision| revision.as_i32()).unwrap_or(1),
-            newer_pairs: pairs.filter(is_newer).map(Bson::try_from).try_collect()?,
+            newer: NewerCopies::of(item, collection)?,
             values,
         })
     }
@@ -144,27 +139,5 @@ impl Draft {
             Document::from_iter(self.values.into_iter().map(|(key, value)| (key.to_string(), value))),
         );
         stored
-    }
-
-    /// The values that indexes hold: one in each slot, and the pairs.
-    fn copies(&self, collection: &Collection) -> Document {
-        let mut slots = BTreeMap::new();
-        let mut pairs = BTreeMap::new();
-        for field in collection.enforced_fields() {
-            let value = self.values.get(&field.key);
-            match (field.slot, value) {
-                (Some(slot), Some(value)) => _ = slots.insert(slot, value.clone()),
-                (Some(slot @ IndexSlot::Sorted(_)), None) => _ = slots.insert(slot, Bson::Null),
-                _ => {}
-            }
-            pairs.extend(value.filter(|_| field.is_paired()).map(|value| (field.key, elements(value))));
-        }
-        let owner = self.owner.iter().map(|owner| pair(FieldKey::OWNER, owner).into());
-        let of_fields = pairs.into_iter().flat_map(|(key, values)| {
-            values.iter().unique_by(|value| identity(value)).map(move |value| pair(key, value).into())
-        });
-        let pairs: Vec<Bson> = owner.chain(of_fields).chain(self.newer_pairs.iter().cloned()).collect();
-        let pairs = (!pairs.is_empty()).then(|| (PAIRS.to_owned(), pairs.into()));
-        slots.into_iter().map(|(slot, value)| (slot.to_string(), value)).chain(pairs).collect()
     }
 }

@@ -104,6 +104,7 @@ impl Field {
     }
 }
 
-fn in_message(value: &Value) -> String {
+/// A value as an error shows it.
+pub fn in_message(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), quoted)
 }

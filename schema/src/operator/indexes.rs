@@ -1,6 +1,6 @@
 //! Custom indexes.
 
-use allot_model::{Collection, CustomIndex};
+use allot_model::{Collection, CompoundIndex};
 use allot_store::{Result, operations};
 use async_graphql::{Context, Enum, ID, InputObject, Object, SimpleObject};
 
@@ -83,7 +83,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn of(collection: &Collection, index: &CustomIndex) -> Self {
+    pub fn of(collection: &Collection, index: &CompoundIndex) -> Self {
         let key = |(field, direction): (&str, allot_model::Direction)| IndexKey {
             field: field.to_owned(),
             direction: direction.into(),
@@ -91,7 +91,12 @@ impl Index {
         Self {
             name: index.name.clone(),
             collection: collection.name.clone(),
-            keys: collection.keys_of(index).map(key).collect(),
+            keys: collection
+                .names_in(index)
+                .into_iter()
+                .zip(index.keys.iter().map(|key| key.1))
+                .map(key)
+                .collect(),
             unique: index.unique,
         }
     }

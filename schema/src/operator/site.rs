@@ -62,7 +62,7 @@ impl Site {
     /// Its custom indexes.
     async fn indexes(&self) -> Vec<Index> {
         let collections = self.0.definitions.collections.iter();
-        collections.flat_map(|of| of.indexes.iter().map(|index| Index::of(of, index))).collect()
+        collections.flat_map(|of| of.custom_indexes().map(|index| Index::of(of, index))).collect()
     }
 
     /// Its latest 50 jobs that are failing or were given up.

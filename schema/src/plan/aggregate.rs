@@ -1,6 +1,6 @@
 //! `_aggregate`: groups, and the figures that are selected of each.
 
-use allot_model::Purpose;
+use allot_model::{Condition, Purpose};
 use allot_store::Result;
 use allot_store::items::{Aggregation, Figure, Items, Measure};
 use serde_json::Value;
@@ -15,7 +15,7 @@ enum Member {
 
 pub async fn run(items: Items, root: &Selected) -> Result<Answer> {
     let arguments = &root.arguments;
-    let filter = items.filter(arguments.get("filter"), None, Purpose::Read)?;
+    let filter = items.filter(arguments.get("filter"), Purpose::Read)?;
     let group_by = Vec::from_iter(arguments.list("groupBy").iter().filter_map(Value::as_str));
     let mut aggregation =
         Aggregation::new(&items, &group_by, arguments.number("first"), arguments.number("offset"))?;
@@ -34,7 +34,7 @@ pub async fn run(items: Items, root: &Selected) -> Result<Answer> {
         Measure::Key => Ok(Member::Key),
         measure => aggregation.figure(&items, measure, member.arguments.text("field")).map(Member::Figure),
     })?;
-    let groups = items.matching(&filter).await?.aggregate(&aggregation).await?;
+    let groups = items.matching(&filter, &Condition::default()).await?.aggregate(&aggregation).await?;
     Ok(Box::new(move |output| {
         output.list(&groups, |output, group| {
             output.count_item()?;

@@ -1,6 +1,6 @@
 //! What is selected of a list: at the root, or under each of many parents.
 
-use allot_model::{Column, Direction, Filter, Item, Purpose, refuse};
+use allot_model::{Column, Condition, Direction, Filter, Purpose, Search, SearchMode, Test, refuse};
 use allot_store::Result;
 use allot_store::items::{Aggregation, Figure, Group, Items, Page, Paging, Window};
 use futures::future::{try_join, try_join_all};
@@ -16,6 +16,7 @@ use crate::output::{Answer, Output};
 pub struct ListPlan {
     items: Items,
     filter: Filter,
+    search: Option<Search>,
     window: Window,
     shape: Shape<Member>,
     aggregation: Aggregation,
@@ -48,9 +49,13 @@ impl ListPlan {
             offset: arguments.number("offset"),
         };
         let mut aggregation = Aggregation::default();
+        let mode =
+            if arguments.text("searchMode") == Some("ANY") { SearchMode::Any } else { SearchMode::All };
+        let search = arguments.text("search").map(|text| items.search(text, mode)).transpose()?;
         Ok(Self {
-            filter: items.filter(arguments.get("filter"), arguments.text("search"), Purpose::Read)?,
-            window: Window::new(items.order(&keys)?, &paging, items.limits())?,
+            filter: items.filter(arguments.get("filter"), Purpose::Read)?,
+            window: Window::new(items.order(&keys, search.as_ref())?, &paging, items.limits())?,
+            search,
             shape: Shape::new(selected, |member| Member::new(&items, member, &mut aggregation))?,
             aggregation,
             pages: Vec::new(),
@@ -69,7 +74,12 @@ impl ListPlan {
         let wants_pages = self.shape.members().any(|member| !matches!(member, Member::Figure(_)));
         let mut plans = item_plans(&mut self.shape);
         let wanted = Vec::from_iter(plans.iter().flat_map(|plan| plan.columns()).cloned());
-        let (matching, window) = (self.items.matching(&self.filter).await?, &self.window);
+        let scope = under.map_or_else(Condition::default, |(reference, parents)| {
+            Condition::Test(reference.clone(), Test::In(parents.iter().map(|id| (*id).into()).into()))
+        });
+        let matching =
+            self.items.matching(&self.filter, &scope).await?.searching(self.search.as_ref()).await?;
+        let window = &self.window;
         let pages = async {
             let pages = match under {
                 _ if !wants_pages => return Ok(Vec::new()),
@@ -102,18 +112,19 @@ impl ListPlan {
 
     pub fn write(&self, output: &mut Output<'_>, parent: usize) -> Result<()> {
         let page = || &self.pages[parent];
-        let cursor = |item: &Item| self.window.order.cursor(&item.row());
+        let cursor = |at: usize| self.window.cursor(page(), at);
         self.shape.write(output, |output, member| match member {
             Member::Nodes(plan) => output.list(&page().items, |output, item| plan.write(output, item)),
-            Member::Edges(edge) => output.list(&page().items, |output, item| {
+            Member::Edges(edge) => output.list(page().items.iter().enumerate(), |output, (at, item)| {
                 edge.write(output, |output, member| match member {
                     Edge::Node(plan) => plan.write(output, item),
-                    Edge::Cursor => output.value(&cursor(item)),
+                    Edge::Cursor => output.value(&cursor(at)),
                 })
             }),
             Member::PageInfo(projection) => {
-                let Page { items, has_next, has_previous } = page();
-                let [start, end] = [items.first(), items.last()].map(|item| item.map(cursor));
+                let Page { items, has_next, has_previous, .. } = page();
+                let last = items.len().checked_sub(1);
+                let [start, end] = [last.and(Some(0)), last].map(|at| at.map(cursor));
                 let info = json!({
                     "hasNextPage": has_next, "hasPreviousPage": has_previous, "startCursor": start, "endCursor": end,
                 });

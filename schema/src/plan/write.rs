@@ -25,7 +25,7 @@ pub async fn put(
 
 pub async fn update(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
-    let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;
+    let condition = items.filter(arguments.whole("if")?, Purpose::Write)?;
     let item = items.update(id(arguments), patch(&items, arguments)?, &condition).await?;
     returning(&items, plan, item, fetched).await
 }
@@ -41,7 +41,7 @@ pub async fn upsert(items: Items, root: &Selected, fetched: &Fetched) -> Result<
 
 pub async fn remove(items: Items, root: &Selected, fetched: &Fetched) -> Result<Answer> {
     let (plan, arguments) = (ItemPlan::new(&items, root)?, &root.arguments);
-    let condition = items.filter(arguments.whole("if")?, None, Purpose::Write)?;
+    let condition = items.filter(arguments.whole("if")?, Purpose::Write)?;
     let item = items.remove(id(arguments), &condition).await?;
     returning(&items, plan, item, fetched).await
 }
@@ -107,5 +107,5 @@ fn scope(items: &Items, arguments: &Arguments) -> Result<Filter> {
     if filter.is_none() && !arguments.is_true("all") {
         refuse!(BadInput, "Give a filter, or all: true to touch every item of {}.", items.collection().name);
     }
-    items.filter(filter, None, Purpose::Write)
+    items.filter(filter, Purpose::Write)
 }

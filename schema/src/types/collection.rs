@@ -41,6 +41,7 @@ impl Generator<'_> {
         let is_admin = role == Role::Admin;
         if offers(Verb::List) || offers(Verb::Update) || offers(Verb::Remove) {
             self.input("T_Filter", true, shown(), filter_type);
+            self.add_reverse_filters();
         }
         if offers(Verb::List) {
             self.input("T_Order", true, shown().filter(|field| field.is_sortable()), |_| named("Direction"));
@@ -62,6 +63,23 @@ impl Generator<'_> {
         }
     }
 
+    fn add_reverse_filters(&mut self) {
+        let filter = self.schema.types.get_mut(&type_name("T_Filter", &self.collection.name));
+        let Some(ExtendedType::InputObject(filter)) = filter else { return };
+        for ReverseField { name: reverse, from, reference } in
+            self.model.reverse_fields(self.collection, self.role)
+        {
+            let description =
+                format!("Some item of `{}` whose `{}` refers to this one.", from.name, reference.name);
+            let field = input_field(
+                reverse,
+                Type::Named(type_name("T_Filter", &from.name)),
+                Node::new_str(&description),
+            );
+            filter.make_mut().fields.insert(field.name.clone(), field.into());
+        }
+    }
+
     /// Adds an input type, unless it would be empty.
     fn input<'f>(
         &mut self,
@@ -74,13 +92,7 @@ impl Generator<'_> {
         let pattern = PATTERN.get_input_object(pattern).expect("the pattern has this input");
         let system = pattern.fields.values().filter(|_| with_system_fields);
         let own = fields.map(|field| {
-            Node::new(InputValueDefinition {
-                description: Some(describe(field, self.model.shows(field, self.role))),
-                name: name(&field.name),
-                ty: type_of(field).into(),
-                default_value: None,
-                directives: Default::default(),
-            })
+            input_field(&field.name, type_of(field), describe(field, self.model.shows(field, self.role)))
         });
         let fields = system.map(|field| input_value(field, collection)).chain(own);
         let input = InputObjectType {
@@ -186,6 +198,17 @@ fn output_field(pattern: &FieldDefinition, collection: &str) -> FieldDefinition 
         ty: instance(&pattern.ty, collection),
         ..pattern.clone()
     }
+}
+
+fn input_field(field: &str, ty: Type, description: Node<str>) -> Node<InputValueDefinition> {
+    let (description, directives) = (Some(description), Default::default());
+    Node::new(InputValueDefinition {
+        description,
+        name: name(field),
+        ty: ty.into(),
+        default_value: None,
+        directives,
+    })
 }
 
 fn input_value(pattern: &Node<InputValueDefinition>, collection: &str) -> Node<InputValueDefinition> {

@@ -76,6 +76,11 @@ impl Catalog {
         Ok(self.format().await? >= FORMAT_VERSION)
     }
 
+    /// As [`Self::is_upgraded`], but it may be a few seconds late.
+    pub(crate) fn is_known_upgraded(&self) -> bool {
+        self.format.load(Relaxed) >= FORMAT_VERSION
+    }
+
     /// Refuses a `feature` that an older server would mishandle, while one runs.
     pub(crate) async fn require_upgraded(&self, feature: &str) -> Result<()> {
         if !self.is_upgraded().await? {

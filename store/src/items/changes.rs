@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use allot_model::{Caller, Cell, Condition, Filter, Item, Place, Reference, refuse};
+use allot_model::{Caller, Cell, Condition, Filter, Item, Matched, Place, Reference, refuse};
 use bson::Bson;
 
 use super::handle::Items;
@@ -106,8 +106,9 @@ impl Items {
             return Ok(None);
         }
         let mut matched = Vec::new();
-        for Reference { column, target, filter: on_id } in filter.references() {
-            matched.push(self.related(target)?.referred(row.cell(column), &on_id.resolve([])?).await?);
+        for Reference { near, target, filter: on_id, .. } in filter.references() {
+            let ids = self.related(target)?.referred(row.cell(near), &on_id.resolve([])?).await?;
+            matched.push(Matched { ids, among: None });
         }
         Ok(filter.resolve(matched)?.matches(&row).then_some(item))
     }

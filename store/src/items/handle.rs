@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use allot_model::{
-    Collection, Column, Condition, Direction, Filter, Item, Limits, Order, Parser, Prefix, Purpose, Viewer,
-    quoted, refuse,
+    Collection, Column, Condition, Direction, Filter, Item, Limits, Order, Parser, Prefix, Purpose, Search,
+    SearchMode, Viewer, quoted, refuse,
 };
+use futures::FutureExt;
 use serde_json::Value;
 
 use super::partition::Partition;
@@ -65,21 +66,29 @@ impl Items {
         Ok(self.viewer().column(&self.collection, name)?)
     }
 
-    pub fn filter(&self, filter: Option<&Value>, search: Option<&str>, purpose: Purpose) -> Result<Filter> {
-        let is_run_in_memory = !matches!(purpose, Purpose::Read);
+    pub fn filter(&self, filter: Option<&Value>, purpose: Purpose) -> Result<Filter> {
         let mut parser = Parser::new(self.viewer(), self.limits(), purpose);
-        let filter = filter.map(|json| parser.filter(&self.collection, json)).transpose()?.flatten();
-        let search = search.map(|text| parser.search(&self.collection, text)).transpose()?;
-        let filter = Filter::all(filter.into_iter().chain(search));
-        if is_run_in_memory {
-            let on_ids = filter.references().into_iter().map(|reference| reference.filter.pattern_bytes());
-            self.handle.account().hold(filter.pattern_bytes() + on_ids.sum::<usize>())?;
-        }
+        let filter =
+            Filter::all(filter.map(|json| parser.filter(&self.collection, json)).transpose()?.flatten());
+        let further = filter.references().into_iter().map(|reference| reference.filter.pattern_bytes());
+        self.handle.account().hold(filter.pattern_bytes() + further.sum::<usize>())?;
         Ok(filter)
     }
 
-    /// With no keys, newest first.
-    pub fn order(&self, keys: &[(&str, Direction)]) -> Result<Order> {
+    pub fn search(&self, text: &str, mode: SearchMode) -> Result<Search> {
+        let search =
+            Parser::new(self.viewer(), self.limits(), Purpose::Read).search(&self.collection, text, mode)?;
+        if let Search::Scan(condition) = &search {
+            self.handle.account().hold(condition.pattern_bytes())?;
+        }
+        Ok(search)
+    }
+
+    /// With no keys, the best match first if there is a search by the index, and otherwise the newest.
+    pub fn order(&self, keys: &[(&str, Direction)], search: Option<&Search>) -> Result<Order> {
+        if keys.is_empty() && matches!(search, Some(Search::Indexed(_))) {
+            return Ok(Order::by_rank(self.prefix()));
+        }
         if keys.len() > MAX_ORDER_KEYS {
             refuse!(LimitExceeded, "orderBy may hold {MAX_ORDER_KEYS} keys.");
         }
@@ -145,6 +154,23 @@ impl Items {
         written: impl FnOnce(&T) -> usize,
     ) -> Result<T> {
         if self.transaction.is_some() { outcome } else { self.handle.refund_unwritten(outcome, written) }
+    }
+
+    /// As [`Self::write`], after this server's other writers of the item that `name` stands for.
+    pub(crate) async fn write_in_turn<T, F>(
+        &self,
+        name: &str,
+        work: impl FnOnce(Partition) -> F + Send + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let locked = match self.transaction {
+            None => Some(self.handle.lock_items(&[(&self.collection.name, name)]).await),
+            Some(_) => None,
+        };
+        self.write(|partition| work(partition).inspect(|_| drop(locked))).await
     }
 
     /// Runs a write with a permit, or in the transaction, which has one already.

@@ -5,16 +5,18 @@ mod changes;
 mod handle;
 mod partition;
 mod query;
+mod ties;
 pub(crate) mod unique;
 mod write;
 
 pub(crate) use self::bulk::{
     Action, Edit, Head, Phase, Plan, Preflight, STEP_BYTES, Staging, Step, Stepper, UniqueValues,
-    purge_staged, write_staged, write_unstaged,
+    purge_staged, targets_first, write_staged, write_unstaged,
 };
 pub use self::changes::{Change, ChangeKind, Feed};
 pub use self::handle::Items;
 pub(crate) use self::partition::{BATCH_ITEMS, Partition};
 pub use self::query::{Aggregation, Figure, Group, Measure, Page, Paging, Window};
+pub(crate) use self::ties::{Awaited, Link};
 pub(crate) use self::write::{ImportedRow, WriteAction};
 pub use self::write::{OnConflict, Patch, PatchInput};

@@ -21,7 +21,7 @@ pub(crate) const BATCH_ITEMS: usize = 1000;
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
 
 /// Is called with each item that a query finds, until it returns false.
-type Each<'a> = &'a mut (dyn FnMut(Item) -> Result<bool> + Send);
+pub(super) type Each<'a> = &'a mut (dyn FnMut(Item) -> Result<bool> + Send);
 
 /// Where one collection's items lie. It applies no permissions: [`super::Items`] does that.
 #[derive(Clone)]
@@ -173,7 +173,7 @@ impl Partition {
         ids: impl IntoIterator<Item = &'a str>,
         each: Each<'_>,
     ) -> Result<()> {
-        self.find_among(ids, Document::new(), each).await
+        self.find_among(ids, Document::new(), None, each).await
     }
 
     /// Those of the items that match a filter in MongoDB's language.
@@ -187,20 +187,22 @@ impl Partition {
             items.push(item);
             Ok(true)
         };
-        self.find_among(ids, filter.try_into()?, &mut keep).await.and(Ok(items))
+        self.find_among(ids, filter.try_into()?, None, &mut keep).await.and(Ok(items))
     }
 
-    async fn find_among<'a>(
+    pub(super) async fn find_among<'a>(
         &self,
         ids: impl IntoIterator<Item = &'a str>,
         filter: Document,
+        projection: Option<Document>,
         each: Each<'_>,
     ) -> Result<()> {
         let keys = Vec::from_iter(ids.into_iter().map(|id| Bson::from(self.prefix().key(id))));
         // An id may take 2,000 bytes, and a command 16 MB.
         for keys in keys.chunks(if filter.is_empty() { 5000 } else { BATCH_ITEMS }) {
             let filter = all([doc! {"_id": {"$in": keys}}, filter.clone()]);
-            self.find_in(None, filter, indexes::BY_KEY.into(), FindOptions::default(), each).await?;
+            let options = FindOptions::builder().projection(projection.clone()).build();
+            self.find_in(None, filter, indexes::BY_KEY.into(), options, each).await?;
         }
         Ok(())
     }

@@ -149,7 +149,9 @@ impl FileNotes {
 
     /// Refuses a note whose `version` is not the stored one.
     pub async fn write(self, file: &str, note: FileNote) -> Result<()> {
-        let Some(id) = self.id(file)? else { refuse!(NotFound, "There is no metric {}.", quoted(&self.metric)) };
+        let Some(id) = self.id(file)? else {
+            refuse!(NotFound, "There is no metric {}.", quoted(&self.metric))
+        };
         let version = note.version;
         let Ok(stored) =
             bson::serialize_to_raw_document_buf(&FileNote { version: version.saturating_add(1), ..note })

@@ -27,7 +27,9 @@ use allot_model::MetricDefinition;
 use self::cache::MonthCache;
 pub(crate) use self::clear::clear_days;
 pub use self::define::{define_metric, remove_metric};
-pub use self::files::{ClearedRows, EventSample, FileLookup, FileNote, FileNotes, FileRun, FirstRows, SampleQuery};
+pub use self::files::{
+    ClearedRows, EventSample, FileLookup, FileNote, FileNotes, FileRun, FirstRows, SampleQuery,
+};
 use self::fold::Folder;
 pub use self::input::read_segments;
 pub use self::layout::{MetricPrefix, MonthPart, Splits};

@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use allot_model::{Collection, CustomIndex, IndexSlot, PAIRS};
+use allot_model::{Collection, CompoundIndex, Form, IndexPart, IndexSlot, PAIRS};
 use bson::{Document, doc};
 use itertools::Itertools;
 use mongodb::{IndexModel, options::IndexOptions};
+use sha2::{Digest, Sha256};
 
 /// MongoDB's own index on the compound key.
 pub(crate) const BY_KEY: &str = "_id_";
 /// For the default order, newest first. Every item has a `w`. The index is partial only so that MongoDB never picks it
 /// for a query that cannot have a hint, as in a `$lookup`.
 pub(crate) const BY_AGE: &str = "w";
-/// Owners, references and indexed lists, each in the default order.
+/// Owners, references and indexed lists, each in the default order; and the entries for search.
 pub(crate) const BY_PAIR: &str = PAIRS;
 const UNIQUE_SUFFIX: &str = "!";
 
@@ -23,36 +24,55 @@ pub(crate) fn of_pool() -> Vec<IndexModel> {
 
 /// On dedicated storage, a collection has only the slots that it uses.
 pub(crate) fn of_collection(collection: &Collection) -> Vec<IndexModel> {
-    let mut indexes = with_slots(collection.enforced_fields().filter_map(|field| field.slot).unique());
-    indexes.extend(collection.indexes.iter().flat_map(of_custom));
+    let mut indexes = with_slots(collection.enforced().flat_map(Collection::slots).unique());
+    let custom =
+        collection.enforced().flat_map(|it| it.custom_indexes().flat_map(|index| of_custom(it, index)));
+    indexes.extend(custom.unique_by(name_of));
     indexes
 }
 
 /// One index of all the items, to read by; and if it is unique, one of those that have every key.
-pub(crate) fn of_custom(custom: &CustomIndex) -> Vec<IndexModel> {
-    let keys = custom.keys.iter().map(|(path, direction)| (path.clone(), direction.sign().into()));
-    let tie_breaker = keys.clone().next_back().map(|(_, sign)| ("_id._id".to_owned(), sign));
-    let mut indexes = vec![partial(&custom.name, keys.clone().chain(tie_breaker).collect(), [BY_AGE], false)];
+pub(crate) fn of_custom(collection: &Collection, custom: &CompoundIndex) -> Vec<IndexModel> {
+    let keys = |parts: &[IndexPart]| {
+        Document::from_iter(parts.iter().map(|it| (it.column.path_of(&it.form), it.direction.sign().into())))
+    };
+    let parts = collection.parts(custom);
+    let mut in_order = keys(&parts);
+    in_order.extend(parts.last().map(|last| ("_id._id".to_owned(), last.direction.sign().into())));
+    let mut indexes = vec![partial(&physical_name(custom, &parts), in_order, [BY_AGE], false)];
     if custom.unique {
-        let paths = custom.keys.iter().map(|(path, _)| path.as_str());
-        indexes.push(partial(&format!("{}{UNIQUE_SUFFIX}", custom.name), keys.collect(), paths, true));
+        let (Unique { name, paths }, parts) = (Unique::of(collection, custom), for_equality(parts));
+        indexes.push(partial(&name, keys(&parts), paths.iter().map(String::as_str), true));
     }
     indexes
 }
 
-/// The name of the custom index that one of MongoDB's belongs to, if any.
-pub(crate) fn custom_name(physical: &str) -> Option<&str> {
-    physical.starts_with("by_").then(|| physical.trim_end_matches(UNIQUE_SUFFIX))
+fn for_equality(mut parts: Vec<IndexPart>) -> Vec<IndexPart> {
+    parts.iter_mut().for_each(|part| part.form = part.column.equality.clone());
+    parts
+}
+
+/// A custom index is built again under another name when a collation or the language changes what it is on.
+pub(crate) fn physical_name(index: &CompoundIndex, parts: &[IndexPart]) -> String {
+    if let Some(slot) = index.slot {
+        return slot.to_string();
+    }
+    if parts.iter().all(|part| part.form == Form::Value) {
+        return index.name.clone();
+    }
+    let digest = Sha256::digest(parts.iter().map(|part| part.column.path_of(&part.form)).join(" "));
+    format!("{}~{:02x}", index.name, digest[..6].iter().format(""))
+}
+
+fn name_of(index: &IndexModel) -> Option<String> {
+    index.options.as_ref()?.name.clone()
 }
 
 /// Whether one of MongoDB's indexes is that of a slot or a custom index which the collection does not have.
 pub(crate) fn is_unused(physical: &str, collection: &Collection) -> bool {
     let is_slot = physical.strip_prefix(['s', 'u']).is_some_and(|number| number.parse::<u16>().is_ok());
-    let mut slots = collection.enforced_fields().filter_map(|field| field.slot);
-    match custom_name(physical) {
-        Some(custom) => collection.indexes.iter().all(|index| index.name != custom),
-        None => is_slot && slots.all(|slot| slot.to_string() != physical),
-    }
+    (is_slot || physical.starts_with("by_"))
+        && of_collection(collection).iter().filter_map(name_of).all(|name| name != physical)
 }
 
 /// An index that keeps items from agreeing in some of their values.
@@ -62,19 +82,20 @@ pub(crate) struct Unique {
     pub paths: Vec<String>,
 }
 
+impl Unique {
+    fn of(collection: &Collection, custom: &CompoundIndex) -> Self {
+        let parts = for_equality(collection.parts(custom));
+        let paths = parts.iter().map(|part| part.column.path_of(&part.form)).collect();
+        Self { name: physical_name(custom, &parts) + UNIQUE_SUFFIX, paths }
+    }
+}
+
 /// The collection's unique indexes, leaving out those that are still being built.
 pub(crate) fn unique_ones(collection: &Collection) -> Vec<Unique> {
-    let slots = collection
-        .fields
-        .iter()
-        .filter_map(|field| field.slot)
-        .filter(|slot| matches!(slot, IndexSlot::Unique(_)));
+    let slots = collection.slots().filter(|slot| slot.is_unique());
     let slots = slots.map(|slot| Unique { name: slot.to_string(), paths: vec![slot.to_string()] });
-    let custom = collection.indexes.iter().filter(|custom| custom.unique).map(|custom| Unique {
-        name: format!("{}{UNIQUE_SUFFIX}", custom.name),
-        paths: custom.keys.iter().map(|(path, _)| path.clone()).collect(),
-    });
-    slots.chain(custom).collect()
+    let custom = collection.custom_indexes().filter(|custom| custom.unique);
+    slots.chain(custom.map(|custom| Unique::of(collection, custom))).collect()
 }
 
 fn with_slots(slots: impl Iterator<Item = IndexSlot>) -> Vec<IndexModel> {
@@ -113,19 +134,18 @@ fn partial<'a>(
     IndexModel::builder().keys(keys).options(options.build()).build()
 }
 
-/// The names of the fields in one of MongoDB's indexes, a slot's or a custom one, and whether each is private.
-pub(crate) fn fields_of<'a>(
-    collection: &'a Collection,
-    physical: &'a str,
-) -> impl Iterator<Item = (&'a str, bool)> {
-    let in_slot = collection
-        .enforced_fields()
-        .find(|field| field.slot.is_some_and(|slot| slot.to_string() == physical));
-    let custom = collection.indexes.iter().find(|custom| custom_name(physical) == Some(&custom.name));
-    let keys = custom.into_iter().flat_map(|custom| &custom.keys).map(|(path, _)| {
-        collection.field_at(path).map_or((path.as_str(), false), |field| (&field.name, field.private))
+/// The names of the fields in one of MongoDB's indexes, a slot's or a custom one, and whether any is private.
+pub(crate) fn fields_of<'a>(collection: &'a Collection, physical: &str) -> (Vec<&'a str>, bool) {
+    let is_it = |slot: Option<IndexSlot>| slot.is_some_and(|slot| slot.to_string() == physical);
+    if let Some(field) = collection.enforced_fields().find(|field| is_it(field.slot)) {
+        return (vec![&field.name], field.private);
+    }
+    let name = physical.split(['~', '!']).next();
+    let in_compound = collection.enforced().find_map(|it| {
+        let index = it.indexes.iter().find(|index| is_it(index.slot) || Some(&*index.name) == name)?;
+        Some((it.names_in(index), it.fields_in(index).any(|field| field.private)))
     });
-    in_slot.map(|field| (field.name.as_str(), field.private)).into_iter().chain(keys)
+    in_compound.unwrap_or_default()
 }
 
 /// For how long a folded event's id or `batchId` is known as a duplicate.

@@ -8,15 +8,17 @@ use super::batcher::Batch;
 use super::errors::{refused_inserts, refused_write};
 use super::mongo_code;
 use super::physical::PhysicalCollection;
-use crate::Result;
+use crate::{Error, Result};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Outcome {
     Done,
     /// The stored item was not the one that had been read.
     Stale,
     /// Another item holds its value in the index of this name.
     Duplicate(String),
+    /// It would have left a reference without its item.
+    Refused(Error),
 }
 
 impl Outcome {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use allot_model::{Collection, Database, Draft, Item, Role, quoted};
+use allot_model::{Collection, Database, DefinitionLimits, Draft, Item, OnRemove, Role, quoted};
 
 use super::custom_indexes::prune_indexes;
 use crate::catalog::{SiteRecord, Task, WaitFor};
@@ -15,6 +15,23 @@ use crate::{Error, Result};
 
 /// Takes a collection to its next definition, or back to its present one if an item cannot follow.
 pub(crate) async fn alter(lock: &JobLock, key: &str) -> Result<Arc<Collection>> {
+    let changed = take_to_next(lock, key).await?;
+    let is_shared = lock.record().await?.placement.pool.is_some();
+    let allowed = DefinitionLimits { limits: &lock.store.limits, is_shared, is_upgraded: true };
+    if changed.with_slots_filled(allowed).is_none() {
+        return Ok(changed);
+    }
+    // Some indexes had no room beside those that they replace, which no server reads any more.
+    let begin = |record: &mut SiteRecord| {
+        let current = record.collection_by_key(key)?;
+        let next = current.with_slots_filled(allowed).map(Box::new);
+        Ok(record.definitions.put(Collection { next, ..(*current).clone() }))
+    };
+    lock.amend(begin).await?;
+    take_to_next(lock, key).await
+}
+
+async fn take_to_next(lock: &JobLock, key: &str) -> Result<Arc<Collection>> {
     let published = lock.publish(WaitFor::Everything).await?;
     let site = lock.current_site().await?;
     if site.storage.is_dedicated() {
@@ -77,7 +94,27 @@ async fn fit_items(lock: &JobLock, key: &str, refit: Refit) -> Result<()> {
             for (id, result) in ids.iter().zip(results).filter(|_| refit == Refit::Strict) {
                 result.map_err(|error| misfit(error, id, database))?;
             }
+            if refit == Refit::Strict {
+                require_targets(&partition, &batch).await?;
+            }
         }
+    }
+    Ok(())
+}
+
+/// Refuses an item whose reference is getting an `onRemove`, and names no item.
+async fn require_targets(partition: &Partition, items: &[Item]) -> Result<()> {
+    let was_kept =
+        |key| partition.collection.field_by_key(key).is_some_and(|it| it.on_remove == OnRemove::Keep);
+    let links =
+        |item: &Item| partition.new_links(None, item).into_iter().filter(move |link| was_kept(link.field));
+    let broken = partition.broken(&items.iter().flat_map(links).collect()).await?;
+    let is_orphan = |item: &Item| links(item).find(|link| broken.contains(link));
+    // An item may have been changed, and its target then removed, since it was read.
+    let suspects = items.iter().filter(|item| is_orphan(item).is_some()).map(Item::id).collect();
+    for (id, item) in partition.by_id(suspects, None).await? {
+        is_orphan(&item)
+            .map_or(Ok(()), |link| Err(misfit(partition.no_target(&link), &id, partition.database)))?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use allot_model::{Collection, CustomIndex, Database, Direction, refuse};
+use allot_model::{Collection, CompoundIndex, Database, Direction, refuse};
 
 use super::runner::lock_changes;
 use crate::catalog::{SiteRecord, Task, WaitFor};
@@ -20,7 +20,7 @@ pub async fn create_index(
     collection: &str,
     keys: &[(String, Direction)],
     unique: bool,
-) -> Result<(Arc<Collection>, CustomIndex)> {
+) -> Result<(Arc<Collection>, CompoundIndex)> {
     let site = store.catalog.existing_site(id).await?;
     let collection = site.definitions.collection(collection)?;
     let (key, index) = (collection.key.clone(), collection.new_index(keys, unique)?);
@@ -47,7 +47,8 @@ pub async fn remove_index(store: &Arc<Store>, id: &str, collection: &str, name: 
         let lock = lock_changes(&store, &site.id).await?;
         let remove = |record: &mut SiteRecord| {
             let mut collection = Arc::unwrap_or_clone(record.collection_by_key(&key)?);
-            let removed = collection.indexes.extract_if(.., |index| index.name == name).count();
+            let removed =
+                collection.indexes.extract_if(.., |index| !index.is_key && index.name == name).count();
             record.definitions.put(collection);
             Ok((record.enqueue(Task::PruneIndexes { collection: key.clone() }), removed > 0))
         };
@@ -57,14 +58,19 @@ pub async fn remove_index(store: &Arc<Store>, id: &str, collection: &str, name: 
     store.run_to_end(remove).await
 }
 
-fn with_index(site: &SiteRecord, key: &str, index: &CustomIndex) -> Result<Collection> {
+fn with_index(site: &SiteRecord, key: &str, index: &CompoundIndex) -> Result<Collection> {
     if site.placement.pool.is_some() {
         refuse!(BadInput, "{} is on shared storage. Move it to dedicated storage first.", site.id);
     }
     Ok(site.collection_by_key(key)?.with_index(index)?)
 }
 
-async fn build(lock: &JobLock, site: &SiteRecord, key: &str, index: &CustomIndex) -> Result<Arc<Collection>> {
+async fn build(
+    lock: &JobLock,
+    site: &SiteRecord,
+    key: &str,
+    index: &CompoundIndex,
+) -> Result<Arc<Collection>> {
     let (storage, collection) =
         (lock.store.clusters.storage(&site.placement, &site.key)?, site.collection_by_key(key)?);
     storage.cluster.reach().await?;
@@ -78,7 +84,11 @@ async fn build(lock: &JobLock, site: &SiteRecord, key: &str, index: &CustomIndex
             ),
             _ => Error::from(error),
         };
-        storage.items(database, key).build_indexes(indexes::of_custom(index)).await.map_err(refused)?;
+        storage
+            .items(database, key)
+            .build_indexes(indexes::of_custom(&collection, index))
+            .await
+            .map_err(refused)?;
     }
     let define = |record: &mut SiteRecord| {
         let collection = with_index(record, key, index)?;

@@ -115,12 +115,13 @@ pub async fn update_collection(
 
 async fn upgrade_for(handle: &SiteHandle, collection: &Collection) -> Result<()> {
     if collection.needs_format_2() {
-        handle.upgrade("A field's format, oneOf, pattern or immutable").await
+        handle.upgrade("A language, a key, or a setting of a field that is new in this release").await
     } else {
         Ok(())
     }
 }
 
 pub(super) fn definition_limits<'a>(handle: &'a SiteHandle, record: &SiteRecord) -> DefinitionLimits<'a> {
-    DefinitionLimits { limits: handle.limits(), is_shared: record.placement.pool.is_some() }
+    let is_shared = record.placement.pool.is_some();
+    DefinitionLimits { limits: handle.limits(), is_shared, is_upgraded: handle.is_upgraded() }
 }

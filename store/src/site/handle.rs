@@ -28,6 +28,7 @@ struct HandleState {
     caller: Arc<Caller>,
     account: Account,
     epoch: Epoch,
+    is_upgraded: bool,
     presence: Mutex<Option<TaskTrackerToken>>,
     bytes_read: AtomicUsize,
 }
@@ -73,6 +74,7 @@ impl Store {
             caller,
             account: account.clone(),
             epoch,
+            is_upgraded: self.catalog.is_known_upgraded(),
             presence,
             bytes_read,
         })))
@@ -118,6 +120,11 @@ impl SiteHandle {
     /// Whether some long work has released the handle, which must then be renewed.
     pub fn is_released(&self) -> bool {
         self.0.presence.lock().is_none()
+    }
+
+    /// Whether no older server was left when the handle was taken.
+    pub(crate) fn is_upgraded(&self) -> bool {
+        self.0.is_upgraded
     }
 
     /// Brings the site to the newest stored format, which a `feature` needs.

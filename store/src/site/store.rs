@@ -41,7 +41,7 @@ pub struct Store {
     pub(crate) gets: Arc<Batcher<Gets>>,
     pub(crate) inserts: Arc<Batcher<Inserts>>,
     pub(crate) change_streams: Streams,
-    pub(super) item_locks: Arc<ItemLocks>,
+    pub(crate) item_locks: Arc<ItemLocks>,
     /// Writes that a stopping server lets finish.
     pub(crate) tasks: TaskTracker,
     /// Tells background work to wind down.

@@ -161,7 +161,7 @@ impl Default for Backoff {
 impl Backoff {
     /// For a writer that holds its items' locks. It has one rival on each other server, who would win every time if
     /// the pauses grew.
-    fn short() -> Self {
+    pub fn short() -> Self {
         Self { longest: Duration::from_millis(8), ..Self::default() }
     }
 

@@ -5,17 +5,26 @@ const SHOWN_FIELDS = 8;
 const LONGEST_SAMPLE = 1000;
 const PAGE_INFO = "pageInfo { hasNextPage endCursor }";
 const NUMBERS = ["INT", "BIGINT", "FLOAT", "DECIMAL"];
+const SAMPLE_TEXTS: Record<string, string> = {
+  EMAIL: "ann@example.com",
+  URL: "https://example.com",
+  SLUG: "hello",
+};
 
 const visibleFields = ({ fields }: Collection, role: Role) =>
   fields.filter((field) => role === "ADMIN" || !field.private);
 
-/** A value that the field's type and bounds accept, if an example can have one. */
-function sample({ type, min, max, references }: Field, { targets }: Overview): string | undefined {
+/** A value that the field's type and rules accept, if an example can have one. */
+function sample(field: Field, { targets }: Overview): string | undefined {
+  const { type, min, max, format, oneOf, pattern, references } = field;
+  if (oneOf) return JSON.stringify(oneOf[0]);
   const number = min !== null && +min > 1 ? min : max !== null && +max < 1 ? max : "1";
   switch (type) {
-    case "STRING":
-      if (Number(min) > LONGEST_SAMPLE) return undefined;
-      return quoted("Hello".padEnd(Number(min), "o").slice(0, Number(max ?? Infinity)));
+    case "STRING": {
+      if (pattern !== null || Number(min) > LONGEST_SAMPLE) return undefined;
+      const text = SAMPLE_TEXTS[format ?? ""] ?? "Hello";
+      return quoted(text.padEnd(Number(min), "o").slice(0, Number(max ?? Infinity)));
+    }
     case "REFERENCE": {
       const id = targets[references ?? ""];
       return id && quoted(id);
@@ -38,9 +47,10 @@ function sample({ type, min, max, references }: Field, { targets }: Overview): s
 
 /** A field with no sample is left to the reader, since a made-up id would be stored as it is. */
 function inputLine(field: Field, overview: Overview): string {
-  const { name, list, references, min } = field;
+  const { name, list, references, pattern, min } = field;
   const value = sample(field, overview);
   if (value) return `${name}: ${list ? `[${value}]` : value}`;
+  if (pattern !== null) return `# ${name}: a text that matches ${JSON.stringify(pattern)}`;
   return references
     ? `# ${name}: the id of an item of ${references}`
     : `# ${name}: a text of ${min} characters or more`;

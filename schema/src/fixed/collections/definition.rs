@@ -42,6 +42,23 @@ impl Collection {
         Ok(fields().map(Field::from).collect())
     }
 
+    /// The BCP 47 tag by which its texts are ordered and stemmed.
+    async fn language(&self) -> Option<&str> {
+        self.0.language.tag()
+    }
+
+    /// Its indexes over several fields, but for those with a field that the caller may not see.
+    async fn keys(&self, context: &Context<'_>) -> Result<Vec<Key>> {
+        let (handle, collection) = (handle(context), &self.0);
+        let shows = |field| handle.site().model.shows(field, handle.caller().role);
+        let shown = collection.keys().filter(|key| collection.fields_in(key).all(shows));
+        let keys = Vec::from_iter(shown.map(|key| Key {
+            fields: collection.names_in(key).into_iter().map(String::from).collect(),
+            unique: key.unique,
+        }));
+        charge(context, keys.len(), 0).and(Ok(keys))
+    }
+
     /// Who may do what with its items.
     async fn permissions(&self, context: &Context<'_>) -> Permissions {
         let allot_model::Permissions { read, insert, update, remove, ref visible } = self.0.permissions;
@@ -58,6 +75,15 @@ impl Collection {
     async fn revision(&self) -> i32 {
         self.0.revision
     }
+}
+
+/// An index over several fields.
+#[derive(SimpleObject)]
+struct Key {
+    /// Their names, in order.
+    fields: Vec<String>,
+    /// Whether no two items that have them all may agree in them.
+    unique: bool,
 }
 
 /// Who may do what with a collection's items.
@@ -113,6 +139,12 @@ struct Field {
     references: Option<String>,
     /// The field of that collection which lists the items that refer to it.
     reverse: Option<String>,
+    /// For a reference: what removing the item referred to does.
+    on_remove: Option<OnRemove>,
+    /// For a string: how it is ordered and compared.
+    collation: Option<Collation>,
+    /// Its weight in the collection's search index, if it is in that.
+    search_weight: Option<i32>,
 }
 
 impl From<&allot_model::Field> for Field {
@@ -135,6 +167,9 @@ impl From<&allot_model::Field> for Field {
             index: field.index.into(),
             references: field.references.clone(),
             reverse: field.reverse.clone(),
+            on_remove: field.references.as_ref().map(|_| field.on_remove.into()),
+            collation: (field.kind == allot_model::FieldType::String).then(|| field.collation.into()),
+            search_weight: field.search_weight,
         }
     }
 }
@@ -169,6 +204,32 @@ pub enum FieldType {
     Reference,
 }
 
+/// How text is ordered and compared: in `orderBy`, `gt`, `lt`, `min`, `max` and the order of groups.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "allot_model::Collation")]
+pub enum Collation {
+    /// As a dictionary of the collection's language does. Equality is exact.
+    Alphabetic,
+    /// The same order, but `eq`, `in` and UNIQUE ignore letter case.
+    Caseless,
+    /// By code point.
+    Binary,
+}
+
+/// What removing an item does to those that refer to it. Under any but KEEP, a reference must name an item that exists.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "allot_model::OnRemove")]
+pub enum OnRemove {
+    /// They stay as they are.
+    Keep,
+    /// The removal is refused with CONFLICT.
+    Restrict,
+    /// They lose the reference.
+    Clear,
+    /// They are removed too.
+    Cascade,
+}
+
 /// A kind of text.
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
 #[graphql(remote = "allot_model::Format")]
@@ -179,7 +240,7 @@ pub enum Format {
     Url,
     /// Words of a to z and 0 to 9, joined by hyphens.
     Slug,
-    /// Markup. It is stored as it is given, and is not made safe to show.
+    /// Markup. It is stored as it is given, and is not made safe to show. `search` sees only its text.
     Html,
 }
 

@@ -1,9 +1,9 @@
 //! A new collection, or changes to one, as an admin gives them.
 
-use allot_model::{NewCollection, NewField, PermissionChanges, Setting};
+use allot_model::{NewCollection, NewField, NewKey, PermissionChanges, Setting};
 use async_graphql::{InputObject, MaybeUndefined};
 
-use super::definition::{FieldType, Format, IndexKind};
+use super::definition::{Collation, FieldType, Format, IndexKind, OnRemove};
 use crate::fixed::Access;
 use crate::fixed::scalars::{Decimal, Json};
 
@@ -16,14 +16,34 @@ pub struct CollectionInput {
     label: Option<String>,
     /// Its fields, beside the system's.
     fields: Vec<FieldInput>,
+    /// A BCP 47 tag, for order and for stemming. Without one, Unicode's common order and no stemming.
+    language: Option<String>,
+    /// Indexes over several fields.
+    keys: Option<Vec<KeyInput>>,
     /// An action that is left out is for admins alone.
     permissions: Option<PermissionsInput>,
 }
 
 impl From<CollectionInput> for NewCollection {
-    fn from(CollectionInput { name, label, fields, permissions }: CollectionInput) -> Self {
+    fn from(CollectionInput { name, label, fields, language, keys, permissions }: CollectionInput) -> Self {
         let permissions = permissions.map(Into::into).unwrap_or_default();
-        Self { name, label, fields: each(Some(fields)), permissions }
+        Self { name, label, fields: each(Some(fields)), language, keys: each(keys), permissions }
+    }
+}
+
+/// An index that serves equality on its first fields, and order or a range on the last.
+#[derive(InputObject)]
+struct KeyInput {
+    /// Two or three that are neither lists nor JSON. `_owner`, `_createdDate` and `_updatedDate` may be among them.
+    fields: Vec<String>,
+    /// No two items that have them all may agree in them.
+    #[graphql(default)]
+    unique: bool,
+}
+
+impl From<KeyInput> for NewKey {
+    fn from(KeyInput { fields, unique }: KeyInput) -> Self {
+        Self { fields, unique }
     }
 }
 
@@ -38,6 +58,10 @@ pub struct CollectionChanges {
     change_fields: Option<Vec<FieldChange>>,
     /// The names of fields to drop, with their values.
     remove_fields: Option<Vec<String>>,
+    /// A BCP 47 tag, for order and for stemming. Null clears it.
+    language: MaybeUndefined<String>,
+    /// The whole new list, under the fields' new names.
+    keys: MaybeUndefined<Vec<KeyInput>>,
     /// An action that is left out stays as it is.
     permissions: Option<PermissionsInput>,
 }
@@ -49,6 +73,8 @@ impl From<CollectionChanges> for allot_model::CollectionChanges {
             add_fields: each(changes.add_fields),
             change_fields: each(changes.change_fields),
             remove_fields: each(changes.remove_fields),
+            language: changes.language.into(),
+            keys: Setting::<Vec<KeyInput>>::from(changes.keys).map(each),
             permissions: changes.permissions.map(Into::into).unwrap_or_default(),
         }
     }
@@ -98,6 +124,12 @@ struct FieldInput {
     references: Option<String>,
     /// For REFERENCE: a field added to that collection, listing the items that refer to it.
     reverse: Option<String>,
+    /// For REFERENCE: what removing the item referred to does. The default is KEEP.
+    on_remove: Option<OnRemove>,
+    /// For STRING: how it is ordered and compared. The default is CASELESS for an EMAIL, and otherwise ALPHABETIC.
+    collation: Option<Collation>,
+    /// For STRING: 1 to 10 puts it in the collection's search index, with this weight. Not for a private field.
+    search_weight: Option<i32>,
 }
 
 impl From<FieldInput> for NewField {
@@ -120,6 +152,9 @@ impl From<FieldInput> for NewField {
             index: field.index.into(),
             references: field.references,
             reverse: field.reverse,
+            on_remove: field.on_remove.map(Into::into).unwrap_or_default(),
+            collation: field.collation.map(Into::into),
+            search_weight: field.search_weight,
         }
     }
 }
@@ -155,6 +190,12 @@ struct FieldChange {
     immutable: MaybeUndefined<bool>,
     /// A new index is filled from the stored items before this returns.
     index: MaybeUndefined<IndexKind>,
+    /// What removing the item referred to does.
+    on_remove: MaybeUndefined<OnRemove>,
+    /// How it is ordered and compared. Null gives it the default for a new field.
+    collation: MaybeUndefined<Collation>,
+    /// Its weight in the collection's search index.
+    search_weight: MaybeUndefined<i32>,
 }
 
 impl From<FieldChange> for allot_model::FieldChange {
@@ -176,6 +217,10 @@ impl From<FieldChange> for allot_model::FieldChange {
             immutable: flag(change.immutable),
             index: Setting::<IndexKind>::from(change.index)
                 .map(|index| index.unwrap_or(IndexKind::None).into()),
+            on_remove: Setting::<OnRemove>::from(change.on_remove)
+                .map(|it| it.unwrap_or(OnRemove::Keep).into()),
+            collation: change.collation.map_value(Into::into).into(),
+            search_weight: change.search_weight.into(),
         }
     }
 }

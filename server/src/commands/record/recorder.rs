@@ -76,7 +76,9 @@ impl Recorder<'_> {
                 return self.end(&file, &run, None).await.and(Ok(rejected_before));
             }
             ensure!(
-                self.end(&file, &run, Some(rejected)).await?.is_none_or(|ended| ended.cleared == note.cleared),
+                self.end(&file, &run, Some(rejected))
+                    .await?
+                    .is_none_or(|ended| ended.cleared == note.cleared),
                 "some days were cleared while the file was recorded. Clear them again before you record it again"
             );
             if run.up_to == file.all && note.cleared.is_empty() {
@@ -95,7 +97,8 @@ impl Recorder<'_> {
         sample: Option<EventSample>,
     ) -> Result<bool> {
         if sample.is_some() {
-            let sampled = FileNote { sample, ids_since: file.has_ids.then_some(run.began), ..Default::default() };
+            let sampled =
+                FileNote { sample, ids_since: file.has_ids.then_some(run.began), ..Default::default() };
             self.write(&format!("{}{}", file.id, run.began.as_millisecond()), &sampled).await?;
         }
         self.write(&file.id, &FileNote { run: Some(run.clone()), ..note.clone() }).await
@@ -138,7 +141,8 @@ impl Recorder<'_> {
 
     /// False if someone else has written the note since it was read.
     async fn write(&self, id: &str, note: &FileNote) -> Result<bool> {
-        match persevere(async || Ok(self.client.send(self.request(Method::PUT, &[id])?.json(note)).await?)).await
+        match persevere(async || Ok(self.client.send(self.request(Method::PUT, &[id])?.json(note)).await?))
+            .await
         {
             Err(error) if Failure::code_of(&error) == Some("CONFLICT") => Ok(false),
             written => written.and(Ok(true)),

@@ -106,7 +106,9 @@ fn ids_tell_rows_apart_for_seven_days() {
     let (with_ids, without) = (log(Some("n".into())), log(None));
 
     assert_eq!(refusal_after(&with_ids, &with_ids, 6), None);
-    assert!(refusal_after(&with_ids, &with_ids, 7).is_some() && refusal_after(&without, &without, 0).is_some());
+    assert!(
+        refusal_after(&with_ids, &with_ids, 7).is_some() && refusal_after(&without, &without, 0).is_some()
+    );
 }
 
 #[test]

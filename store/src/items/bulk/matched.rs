@@ -90,8 +90,8 @@ impl Items {
     /// Tries the change on every matching item without storing it. None if more than `enough` match.
     async fn preflight(&self, request: &Request<'_>, enough: usize) -> Result<Option<(Head, Plan)>> {
         let Request { patch, filter, access, most } = request;
-        let condition =
-            Condition::all([self.matching(filter).await?.condition, self.viewer().granted(*access)]);
+        let granted = self.viewer().granted(*access);
+        let condition = Condition::all([self.matching(filter, &granted).await?.condition, granted]);
         let (partition, role) = (self.partition(), self.handle.caller().role);
         let filter = RawDocumentBuf::try_from(compile(&condition))?;
         let index_plan = IndexPlan::choose(&partition, condition, None);
@@ -121,7 +121,7 @@ impl Items {
         if items > enough {
             return Ok(None);
         }
-        let plan = preflight.finish().await?;
+        let plan = Preflight::finish_together(vec![preflight]).await?.0.swap_remove(0);
         partition.site.check_quota_for(growth, role).await?;
         self.admit(items)?;
         let action = match patch.clone() {

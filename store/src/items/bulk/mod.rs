@@ -7,6 +7,7 @@ mod matched;
 mod preflight;
 mod staged;
 mod step;
+mod ties;
 mod unique;
 
 use allot_model::Item;
@@ -14,9 +15,11 @@ use allot_model::Item;
 pub(crate) use self::preflight::{Phase, Plan, Preflight, STEP_BYTES};
 pub(crate) use self::staged::{Action, Head, Staging, Step, purge_staged, write_staged, write_unstaged};
 pub(crate) use self::step::Stepper;
+pub(crate) use self::ties::targets_first;
 pub(crate) use self::unique::UniqueValues;
 
 /// What becomes of one id: an insert, a replacement or a removal.
+#[derive(Clone)]
 pub(crate) struct Edit {
     pub old: Option<Item>,
     pub new: Option<Item>,
@@ -24,7 +27,7 @@ pub(crate) struct Edit {
 
 impl Edit {
     /// The item as it will be, or else as it was.
-    fn item(&self) -> &Item {
+    pub fn item(&self) -> &Item {
         self.new.as_ref().or(self.old.as_ref()).expect("an edit has an old or a new item")
     }
 

@@ -1,13 +1,15 @@
-//! Tries a write on all of its items in memory, and cuts it into steps that can be applied in any order.
+//! Tries a write on all of its items in memory, and cuts it into steps.
 
 use std::collections::BTreeMap;
 
 use allot_model::{quoted, refuse};
 use foldhash::HashMap;
 
+use super::ties::{Dependents, check_ties, in_order};
 use super::{Edit, unique::UniqueValues};
 use crate::Result;
 use crate::items::partition::{BATCH_ITEMS, Partition};
+use crate::items::ties::{Awaited, Link};
 use crate::mongo::Growth;
 
 /// The most bytes of items in one step, each item counted before and after the write.
@@ -18,9 +20,13 @@ const MAX_ID_BYTES: usize = 256 << 20;
 /// Checks each edit as it is added, and keeps little more than the ids.
 pub(crate) struct Preflight {
     pub growth: Growth,
-    partition: Partition,
+    pub(super) partition: Partition,
+    pub(super) plan: Plan,
+    /// The references that the edits add, each with the first entry that does.
+    pub(super) links: HashMap<Link, u32>,
+    /// The ids that removed items refer to in their own collection, each with the entry that does.
+    pub(super) given_up: Vec<(String, u32)>,
     unique: UniqueValues,
-    plan: Plan,
 }
 
 #[derive(Default)]
@@ -28,6 +34,8 @@ pub(crate) struct Plan {
     /// The ids of all entries, joined with nothing between them.
     ids: String,
     entries: Vec<Entry>,
+    /// The entries' positions, in the order in which they are applied.
+    order: Vec<u32>,
     /// Groups of entries in which one item takes a unique value that another gives up.
     trades: Vec<Vec<u32>>,
 }
@@ -37,6 +45,8 @@ struct Entry {
     end: u32,
     bytes: u32,
     phase: Phase,
+    /// False if only its baseline is written.
+    is_edit: bool,
 }
 
 /// The order in which steps are applied.
@@ -51,7 +61,14 @@ pub(crate) enum Phase {
 impl Preflight {
     pub fn new(partition: Partition) -> Self {
         let unique = UniqueValues::of(&partition.collection);
-        Self { growth: Growth::default(), partition, unique, plan: Plan::default() }
+        Self {
+            growth: Growth::default(),
+            partition,
+            unique,
+            plan: Plan::default(),
+            links: HashMap::default(),
+            given_up: Vec::new(),
+        }
     }
 
     pub fn items(&self) -> usize {
@@ -66,18 +83,37 @@ impl Preflight {
             return Err(self.partition.duplicate(&repeat.index, item).at(both));
         }
         self.growth.count(old, new);
+        let (at, own) = (self.items() as u32, &self.partition.collection.key);
+        if new.is_none() {
+            let links = self.partition.new_links(None, item).into_iter().filter(|link| link.target == *own);
+            self.given_up.extend(links.map(|link| (link.id, at)));
+        }
+        for link in edit.new.iter().flat_map(|new| self.partition.new_links(edit.old.as_ref(), new)) {
+            self.links.entry(link).or_insert(at);
+        }
         let phase = if new.is_some() { Phase::Put } else { Phase::Remove };
-        self.plan.push(item.id(), old.unwrap_or(0) + new.unwrap_or(0), phase)
+        self.plan.push(item.id(), old.unwrap_or(0) + new.unwrap_or(0), phase, true)
     }
 
     /// Adds an id whose item stays as it is, but whose baseline a step must write.
     pub fn add_unchanged(&mut self, id: &str, bytes: usize) -> Result<()> {
-        self.plan.push(id, bytes, Phase::Put)
+        self.plan.push(id, bytes, Phase::Put, false)
+    }
+
+    /// Ends the preflights of one write, which has one for each of its collections.
+    pub async fn finish_together(preflights: Vec<Self>) -> Result<(Vec<Plan>, Awaited)> {
+        let ((dependents, awaited), mut plans) = (check_ties(&preflights).await?, Vec::new());
+        for (preflight, dependents) in preflights.into_iter().zip(dependents) {
+            plans.push(preflight.finish(dependents).await?);
+        }
+        Ok((plans, awaited))
     }
 
     /// Refuses a value that would still be another item's after all of the edits.
-    pub async fn finish(self) -> Result<Plan> {
+    async fn finish(self, dependents: Dependents) -> Result<Plan> {
         let Self { partition, mut unique, mut plan, .. } = self;
+        dependents.bytes.into_iter().for_each(|(at, bytes)| plan.entries[at as usize].bytes += bytes as u32);
+        plan.order = in_order(plan.entries.len(), dependents.removed_first);
         let mut groups = Groups::default();
         for clash in unique.clashes(&partition).await? {
             let Some(holder) = clash.given_up_by else {
@@ -108,9 +144,11 @@ impl Plan {
     /// The ids of each step of a phase.
     pub fn steps(&self, phase: Phase) -> impl Iterator<Item = Vec<String>> + Send {
         let trades = self.trades.iter().filter(move |_| phase == Phase::Trade).cloned();
-        let others =
-            (0..).zip(&self.entries).filter(move |(_, entry)| entry.phase == phase && phase != Phase::Trade);
-        let mut groups = trades.chain(others.map(|(at, _)| vec![at])).peekable();
+        let others = self
+            .order
+            .iter()
+            .filter(move |at| self.entries[**at as usize].phase == phase && phase != Phase::Trade);
+        let mut groups = trades.chain(others.map(|at| vec![*at])).peekable();
         std::iter::from_fn(move || {
             let mut step = groups.next()?;
             let mut bytes = self.bytes(&step);
@@ -124,7 +162,15 @@ impl Plan {
         })
     }
 
-    fn push(&mut self, id: &str, bytes: usize, phase: Phase) -> Result<()> {
+    /// The id, the position and the phase of each entry that changes its item.
+    pub(super) fn edits(&self) -> impl Iterator<Item = (&str, (u32, Phase))> {
+        (0..)
+            .zip(&self.entries)
+            .filter(|(_, entry)| entry.is_edit)
+            .map(|(at, entry)| (self.id(at), (at, entry.phase)))
+    }
+
+    fn push(&mut self, id: &str, bytes: usize, phase: Phase, is_edit: bool) -> Result<()> {
         if self.ids.len() + id.len() > MAX_ID_BYTES {
             refuse!(
                 LimitExceeded,
@@ -133,11 +179,11 @@ impl Plan {
             );
         }
         self.ids.push_str(id);
-        self.entries.push(Entry { end: self.ids.len() as u32, bytes: bytes as u32, phase });
+        self.entries.push(Entry { end: self.ids.len() as u32, bytes: bytes as u32, phase, is_edit });
         Ok(())
     }
 
-    fn id(&self, at: u32) -> &str {
+    pub(super) fn id(&self, at: u32) -> &str {
         let start = at.checked_sub(1).map_or(0, |before| self.entries[before as usize].end);
         &self.ids[start as usize..self.entries[at as usize].end as usize]
     }

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Edit, step::Stepper};
 use crate::catalog::{Queue, SiteRecord, Task, WaitFor};
-use crate::items::partition::Partition;
 use crate::items::write::{ImportedRow, Patch};
+use crate::items::{partition::Partition, ties::Awaited};
 use crate::mongo::{DataKind, Section};
 use crate::site::{JobLock, SiteHandle, Store, Transaction};
 use crate::{Error, Result};
@@ -74,6 +74,7 @@ impl Head {
     async fn apply(&self, partition: &Partition, entries: &[RawBsonRef<'_>], trade: bool) -> Result<u64> {
         let at = |id: &str, error: Error| error.at(format_args!("Item {}", quoted(id)));
         let ids = || entries.iter().filter_map(|id| id.as_str());
+        let mut awaited = Awaited::default();
         let edits: Vec<_> = match &self.action {
             Action::Update { filter, patch, role } => {
                 let edit = |old: Item| match patch.apply(&old, partition, *role) {
@@ -89,6 +90,7 @@ impl Head {
             Action::Save { last_field } => {
                 let unpack = |entry: &RawBsonRef<'_>| ImportedRow::unpack(*entry, *last_field, partition);
                 let rows: Vec<_> = entries.iter().map(unpack).try_collect()?;
+                rows.iter().flat_map(|row| &row.awaits).for_each(|id| awaited.add(&self.collection, id));
                 let mut stored =
                     partition.by_id(rows.iter().filter_map(ImportedRow::given_id).collect(), None).await?;
                 let edit = |row: &ImportedRow| {
@@ -100,7 +102,7 @@ impl Head {
                 rows.iter().map(edit).flatten_ok().try_collect()?
             }
         };
-        partition.write_edits(&edits, trade).await.map(|()| edits.len() as u64)
+        partition.write_edits(&edits, trade, &awaited).await.map(|()| edits.len() as u64)
     }
 }
 
@@ -222,7 +224,10 @@ pub(crate) async fn write_staged(
         }
         None
     };
-    let errors = join_all((0..STEPS_AT_ONCE).map(|_| worker())).await;
+    // With ties, a step may need the one before it, and would collide with it at their targets.
+    let partition = |it| Partition::new(lock.store.clone(), site.clone(), head.database, it);
+    let is_tied = site.collection_by_key(&head.collection).is_ok_and(|it| partition(it).is_tied());
+    let errors = join_all((0..if is_tied { 1 } else { STEPS_AT_ONCE }).map(|_| worker())).await;
     match errors.into_iter().flatten().next() {
         None => applied(lock, section).await,
         Some(error) => {

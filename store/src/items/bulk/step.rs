@@ -7,12 +7,12 @@ use allot_model::{Code, Collection, Draft, Item, quoted};
 use itertools::Itertools;
 
 use super::Edit;
-use crate::Result;
 use crate::catalog::WriteGate;
 use crate::items::partition::{BATCH_ITEMS, Partition};
-use crate::items::write::Ids;
+use crate::items::{ties::Awaited, write::Ids};
 use crate::mongo::Outcome;
 use crate::site::{Backoff, Store, Transaction};
+use crate::{Error, Result};
 
 /// Long enough for the transactions of a server that has died to be ended by another.
 const TIMEOUT: Duration = Duration::from_secs(90);
@@ -69,28 +69,33 @@ impl Stepper {
 impl Partition {
     /// Writes the edits in the partition's transaction, in which their old items were read. If they are a `trade`,
     /// all of the items give up their unique values before any takes its new ones.
-    pub(crate) async fn write_edits(&self, edits: &[Edit], trade: bool) -> Result<()> {
+    pub(crate) async fn write_edits(&self, edits: &[Edit], trade: bool, awaited: &Awaited) -> Result<()> {
         let stored = edits.iter().filter_map(|edit| Some((edit.old.as_ref()?, edit.new.as_ref())));
         let mut stored = stored.sorted_by_key(|(_, new)| new.is_some()).collect_vec();
         let mut inserts = edits.iter().filter(|edit| edit.old.is_none()).map(Edit::item).collect_vec();
-        if trade && self.collection.indexes.iter().any(|index| index.unique) {
+        if trade && self.collection.custom_indexes().any(|index| index.unique) {
             // A custom index is on the values themselves, so an item leaves it only by leaving the collection.
             inserts.extend(stored.iter_mut().filter_map(|(_, new)| new.take()));
         } else if trade {
             let mut unindexed = Collection::clone(&self.collection);
             unindexed.fields.iter_mut().for_each(|field| field.slot = None);
+            unindexed.indexes.clear();
             let bare =
                 |old: &Item| Draft::of(old, &unindexed)?.stamped(self.prefix(), &unindexed, old.stamp());
             let bare: Vec<_> = stored.iter().map(|(old, _)| bare(old)).try_collect()?;
-            self.compare_and_swap(
+            self.send_swaps(
                 &stored.iter().zip(&bare).map(|((old, _), bare)| (*old, Some(bare))).collect_vec(),
             )
             .await?;
         }
         let items = stored.iter().map(|(old, new)| new.unwrap_or(old));
-        self.require_done(items, self.compare_and_swap(&stored).await?)?;
-        let outcomes = self.insert(inserts.iter().copied().cloned().collect(), Ids::Given).await?;
-        self.require_done(inserts.into_iter(), outcomes)
+        self.require_done(items, self.send_swaps(&stored).await?)?;
+        let outcomes = self.send_inserts(inserts.iter().copied().cloned().collect(), Ids::Given).await?;
+        self.require_done(inserts.into_iter(), outcomes)?;
+        let refusals = if self.is_tied() { self.keep_ties(edits, awaited).await? } else { Vec::new() };
+        let named =
+            |(at, error): (usize, Error)| error.at(format_args!("Item {}", quoted(edits[at].item().id())));
+        refusals.into_iter().next().map(named).map_or(Ok(()), Err)
     }
 
     fn require_done<'a>(&self, items: impl Iterator<Item = &'a Item>, outcomes: Vec<Outcome>) -> Result<()> {

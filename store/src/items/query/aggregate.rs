@@ -1,8 +1,8 @@
 //! Groups of items, and measures of each group.
 
 use allot_model::{
-    Cell, Column, Condition, Decimal, Direction, FieldKey, FieldType, Filter, Interval, Item, Parser, Place,
-    Purpose, Test, natural, page_size, quoted, refuse, value,
+    Cell, Column, Condition, Decimal, Direction, FieldKey, FieldType, Form, Interval, Item, Parser, Place,
+    Purpose, Reference, Test, natural, page_size, quoted, refuse, value,
 };
 use bson::{Bson, Document, RawBsonRef, RawDocumentBuf, bson, doc};
 use foldhash::HashMap;
@@ -82,8 +82,7 @@ impl Key {
     fn value(&self, stored: Option<RawBsonRef<'_>>) -> Result<Value> {
         match (&self.period, stored) {
             (Some(period), Some(RawBsonRef::DateTime(start))) => period.label(start).map(Value::from),
-            _ => serde_json::to_value(stored.map(|stored| Cell { kind: self.column.kind, stored }))
-                .map_err(Error::internal),
+            _ => shown(&self.column, stored),
         }
     }
 }
@@ -183,8 +182,7 @@ impl Aggregation {
             }
             Measure::Sum => stored.and_then(value::number).map(String::from).into(),
             Measure::Avg => stored.and_then(value::number).map(|average| average.to_f64()).into(),
-            _ => serde_json::to_value(stored.map(|stored| Cell { kind: column.kind, stored }))
-                .map_err(Error::internal)?,
+            _ => shown(column, stored)?,
         })
     }
 
@@ -218,8 +216,8 @@ impl Aggregation {
                 // As a decimal, a float would keep only 15 of its digits.
                 Measure::Avg if column.kind == FieldType::Float => doc! {"$avg": path},
                 Measure::Avg => doc! {"$avg": {"$toDecimal": path}},
-                Measure::Min => doc! {"$min": path},
-                Measure::Max => doc! {"$max": path},
+                Measure::Min => doc! {"$min": sortable(column)},
+                Measure::Max => doc! {"$max": sortable(column)},
             };
             group.insert(name, accumulator);
         }
@@ -227,8 +225,9 @@ impl Aggregation {
     }
 
     fn selection(&self, limit: usize) -> [Document; 4] {
-        let having =
-            compile_with(&Condition::all(self.having.clone()), &|figure| format!("m{}", figure.pair_key().0));
+        let having = compile_with(&Condition::all(self.having.clone()), &|figure, _| {
+            format!("m{}", figure.pair_key().0)
+        });
         let mut sort = Document::new();
         for (figure, direction) in &self.order {
             sort.entry(format!("m{}", figure.0)).or_insert(direction.sign().into());
@@ -251,6 +250,28 @@ impl Aggregation {
         let is_wanted = self.skip == 0 && self.having.iter().all(|condition| condition.matches(&row));
         is_wanted.then(Group::default)
     }
+}
+
+/// An expression for a column that sorts as the column does. A text with a sort key becomes `{key, text}`.
+fn sortable(column: &Column) -> Bson {
+    let (stored, key) = (format!("${}", column.path()), format!("${}", column.path_of(&column.order)));
+    match column.order {
+        Form::Value => stored.into(),
+        _ if column.list => {
+            let keyed = doc! {"key": {"$first": "$$this"}, "text": {"$last": "$$this"}};
+            bson!({"$map": {"input": {"$zip": {"inputs": [key, stored]}}, "in": keyed}})
+        }
+        _ => bson!({"$cond": [&stored, {"key": key, "text": &stored}, null]}),
+    }
+}
+
+/// The value of something that [`sortable`] gave.
+fn shown(column: &Column, stored: Option<RawBsonRef<'_>>) -> Result<Value> {
+    let stored = match stored {
+        Some(RawBsonRef::Document(keyed)) => keyed.get("text")?,
+        plain => plain,
+    };
+    serde_json::to_value(stored.map(|stored| Cell { kind: column.kind, stored })).map_err(Error::internal)
 }
 
 /// Whether MongoDB rounded a sum. `zero` adds up each value times a zero of [`SHIFT`] places, so it has `SHIFT` more
@@ -286,7 +307,7 @@ fn test_floats(test: &mut Test) {
 impl Matching {
     pub async fn aggregate(&self, aggregation: &Aggregation) -> Result<Vec<Group>> {
         let partition = self.items.partition();
-        let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
+        let plan = self.plan(&partition, None);
         let mut pipeline = vec![doc! {"$match": plan.filter()}];
         for (at, key) in aggregation.keys.iter().enumerate() {
             pipeline.push(doc! {"$set": {format!("g{at}"): self.key_as_seen(key).await?}});
@@ -320,7 +341,7 @@ impl Matching {
     /// The figures of all the items together.
     pub async fn measure(&self, aggregation: &Aggregation) -> Result<Group> {
         let partition = self.items.partition();
-        let plan = IndexPlan::choose(&partition, self.condition.clone(), None);
+        let plan = self.plan(&partition, None);
         let pipeline = [doc! {"$match": plan.filter()}].into_iter().chain(aggregation.grouping(Bson::Null));
         Ok(self.groups(pipeline.collect(), &plan, 1).await?.pop().unwrap_or_default())
     }
@@ -332,7 +353,7 @@ impl Matching {
         parents: &[&str],
         aggregation: &Aggregation,
     ) -> Result<Vec<Group>> {
-        let plan = IndexPlan::by_pair(self.items.prefix(), self.condition.clone());
+        let plan = self.plan_by_pair();
         let of_parents = doc! {indexes::BY_PAIR: {"$in": pairs(reference, parents)?}};
         let mut pipeline = vec![
             doc! {"$match": {"$and": [plan.filter(), &of_parents]}},
@@ -371,15 +392,18 @@ impl Matching {
         }
         let target = self.items.collection.fields.iter().find(|field| field.name == *name);
         let target = target.and_then(|field| field.references.as_ref()).map(|name| self.items.related(name));
+        let stored = sortable(column);
         let shown = match (&column.place, target.transpose()?) {
             (Place::OwnerSeenBy(caller), _) => Some(Vec::from_iter(caller.as_deref().map(Bson::from))),
             (_, Some(target)) if !target.readable()?.is_everything() => {
-                Some(target.ids_matching(&Filter::default(), &mut 0).await?)
+                let (near, target) = (column.clone(), target.collection.name.clone());
+                let readable = Reference { near, target, far: Column::ID, filter: Box::default() };
+                Some(self.items.look_up(&readable, self.condition.clone(), &mut 0).await?.ids)
             }
             _ => None,
         };
         Ok(match (shown, column.list) {
-            (None, false) => stored.into(),
+            (None, false) => stored,
             (None, true) => bson!({"$setUnion": [stored]}),
             (Some(shown), false) => bson!({"$cond": [{"$in": [&stored, {"$literal": shown}]}, stored, null]}),
             (Some(shown), true) => bson!({"$setIntersection": [stored, {"$literal": shown}]}),

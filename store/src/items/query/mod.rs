@@ -6,11 +6,15 @@ mod compile;
 mod fit;
 mod get;
 mod index_plan;
+mod key_ranges;
 mod matching;
 mod page;
 mod period;
+mod ranking;
+mod search;
+mod window;
 
 pub use self::aggregate::{Aggregation, Figure, Group, Measure};
 pub(crate) use self::compile::{all, compile};
 pub(crate) use self::index_plan::IndexPlan;
-pub use self::page::{Page, Paging, Window};
+pub use self::window::{Page, Paging, Window};

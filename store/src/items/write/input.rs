@@ -66,7 +66,7 @@ impl Items {
             owner: self.handle.caller().owner().map(str::to_owned),
             revision: 1,
             values: Default::default(),
-            newer_pairs: Vec::new(),
+            newer: Default::default(),
         };
         let mut input = Input::of(draft);
         let mut known = 0;

@@ -1,6 +1,6 @@
 //! Writes of one item.
 
-use allot_model::{Access, Condition, Filter, Item, quoted, refuse};
+use allot_model::{Access, Column, Condition, Filter, Item, quoted, refuse};
 
 use super::{patch::Patch, rewrite::WriteAction};
 use crate::{Error, Result, error, items::handle::Items, items::partition::Partition};
@@ -32,7 +32,7 @@ impl Guard {
 impl Items {
     /// The changed item, unless the change hides it from the caller.
     pub async fn update(&self, id: &str, patch: Patch, condition: &Filter) -> Result<Option<Item>> {
-        let guard = self.guard(self.collection.permissions.update, "update", condition).await?;
+        let guard = self.guard(self.collection.permissions.update, "update", id, condition).await?;
         let (patch, role) = (self.with_references_checked(patch).await?, self.handle.caller().role);
         let (readable, missing) = (guard.readable.clone(), self.missing(id));
         let decide = move |partition: &Partition, item: Option<&Item>| match item {
@@ -46,7 +46,7 @@ impl Items {
 
     /// The removed item, or None if there was none for the caller.
     pub async fn remove(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
-        let guard = self.guard(self.collection.permissions.remove, "remove", condition).await?;
+        let guard = self.guard(self.collection.permissions.remove, "remove", id, condition).await?;
         let decide = move |_: &Partition, item: Option<&Item>| match item {
             Some(item) if guard.admits(item, "remove")? => Ok(WriteAction::Remove),
             _ => Ok(WriteAction::Leave),
@@ -54,13 +54,13 @@ impl Items {
         self.rewrite_one(id, decide).await
     }
 
-    async fn guard(&self, access: Access, action: &str, condition: &Filter) -> Result<Guard> {
+    async fn guard(&self, access: Access, action: &str, id: &str, condition: &Filter) -> Result<Guard> {
         self.viewer().require(access, action, &self.collection)?;
         self.require_exclusions_readable(condition).await?;
         Ok(Guard {
             readable: self.readable()?,
             granted: self.viewer().granted(access),
-            condition: self.resolved(condition, &mut 0).await?,
+            condition: self.resolved(condition, &Condition::equals(Column::ID, id), &mut 0).await?,
         })
     }
 
@@ -77,16 +77,10 @@ impl Items {
             return decide(&self.partition(), None).map(|_| None);
         }
         self.admit(1)?;
-        let locked = match self.transaction {
-            None => Some(self.handle.lock_items(&[(&self.collection.name, id)]).await),
-            Some(_) => None,
-        };
-        let id = id.to_owned();
+        let owned = id.to_owned();
         let rewrite = |partition: Partition| async move {
-            let rewritten = partition.rewrite(&[&id], |_, item| decide(&partition, item)).await;
-            drop(locked);
-            rewritten?.swap_remove(0)
+            partition.rewrite(&[&owned], |_, item| decide(&partition, item)).await?.swap_remove(0)
         };
-        self.refund_unwritten(self.write(rewrite).await, |item| item.iter().count())
+        self.refund_unwritten(self.write_in_turn(id, rewrite).await, |item| item.iter().count())
     }
 }

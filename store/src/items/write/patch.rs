@@ -76,10 +76,8 @@ impl Patch {
         }
         for step in &self.steps {
             let old = draft.values.remove(&step.key);
-            let is_fixed = partition
-                .collection
-                .field_by_key(step.key)
-                .is_some_and(|it| it.immutable && role != Role::Admin);
+            let field = partition.collection.field_by_key(step.key);
+            let is_fixed = field.is_some_and(|field| !field.is_changeable_by(role));
             let kept = is_fixed.then(|| identity(old.as_ref().unwrap_or(&Bson::Null)));
             let value = step.apply(old, &partition.store.limits).and_then(|new| match kept {
                 Some(kept) if kept != identity(&new) => {

@@ -114,8 +114,10 @@ impl Items {
         partition.check_quota(results.iter().flatten().map(|item| (None, item)).collect()).await?;
         let outcomes = partition.insert(results.iter().flatten().cloned().collect(), ids).await?;
         for (result, outcome) in results.iter_mut().filter(|result| result.is_ok()).zip(outcomes) {
-            if let (Ok(item), Outcome::Duplicate(index)) = (&result, outcome) {
-                *result = Err(partition.duplicate(&index, item));
+            match (&result, outcome) {
+                (Ok(item), Outcome::Duplicate(index)) => *result = Err(partition.duplicate(&index, item)),
+                (_, Outcome::Refused(error)) => *result = Err(error),
+                _ => {}
             }
         }
         Ok(results)

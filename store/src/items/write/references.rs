@@ -79,6 +79,6 @@ pub(super) fn ids(value: &Bson) -> impl Iterator<Item = &str> {
 }
 
 /// The same error is given for a hidden item as for one that does not exist.
-pub(super) fn no_such_target(id: &str) -> Error {
+pub(crate) fn no_such_target(id: &str) -> Error {
     error!(NotFound, "There is no item {} to refer to.", quoted(id))
 }

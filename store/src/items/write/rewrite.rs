@@ -68,7 +68,8 @@ impl Partition {
                 Outcome::Duplicate(index) if index != indexes::BY_KEY || self.transaction.is_some() => {
                     results[at] = Err(self.duplicate(&index, item));
                 }
-                _ => pending.push(at),
+                Outcome::Refused(error) => results[at] = Err(error),
+                Outcome::Duplicate(_) | Outcome::Stale => pending.push(at),
             };
             if !is_doomed(&results) {
                 let pairs = Vec::from_iter(swaps.iter().map(|(_, old, new)| (*old, new.as_ref())));

@@ -16,13 +16,15 @@ pub(crate) struct ImportedRow {
     only: Option<Vec<FieldKey>>,
     /// Whether its item was stored when the row was checked.
     pub had_item: bool,
+    /// The ids that it refers to, and that later rows bring.
+    pub awaits: Vec<String>,
 }
 
 impl Items {
     pub(crate) fn imported_row(&self, json: &Value, replaces: bool) -> Result<ImportedRow> {
         let given = self.collection.fields.iter().filter(|field| json.get(&field.name).is_some());
         let only = (!replaces).then(|| given.map(|field| field.key).collect());
-        Ok(ImportedRow { input: self.input(json)?, only, had_item: false })
+        Ok(ImportedRow { input: self.input(json)?, only, had_item: false, awaits: Vec::new() })
     }
 }
 
@@ -44,7 +46,7 @@ impl ImportedRow {
         if let Some(only) = &self.only {
             let mut given = std::mem::replace(&mut new.values, old.values.clone());
             only.iter().for_each(|key| new.set(*key, given.remove(key).unwrap_or(Bson::Null)));
-            new.newer_pairs.clone_from(&old.newer_pairs);
+            new.newer.clone_from(&old.newer);
         }
         let is_unchanged = new.is_like(&old) && (!self.input.gives_updated || new.updated == old.updated);
         Ok((!is_unchanged).then_some(new))
@@ -61,6 +63,7 @@ impl ImportedRow {
             "givesCreated": gives_created,
             "givesUpdated": gives_updated,
             "hadItem": self.had_item,
+            "awaits": self.awaits,
             "only": self.only.map(|keys| keys.iter().map(|key| key.0).collect_vec()),
         });
         Ok(packed.try_into()?)
@@ -81,6 +84,13 @@ impl ImportedRow {
             let keys = keys.into_iter().flatten().filter_map(RawBsonRef::as_i32).map(FieldKey);
             keys.filter(|key| partition.collection.field_by_key(*key).is_some()).collect()
         });
-        Ok(Self { input, only, had_item: packed.get_bool("hadItem")? })
+        let awaits =
+            packed.get_array("awaits").into_iter().flatten().flatten().filter_map(RawBsonRef::as_str);
+        Ok(Self {
+            input,
+            only,
+            had_item: packed.get_bool("hadItem")?,
+            awaits: awaits.map(String::from).collect(),
+        })
     }
 }

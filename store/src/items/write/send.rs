@@ -1,11 +1,12 @@
 //! Sends item writes to MongoDB, and learns what became of each.
 
-use allot_model::{Code, IndexSlot, Item, PAIRS, quoted};
+use allot_model::{Code, Collection, IndexSlot, Item, PAIRS, quoted};
 use bson::{Document, doc};
 use mongodb::error::{ErrorKind, PartialBulkWriteResult};
 use mongodb::options::{DeleteOneModel, ReplaceOneModel, WriteModel};
 
 use crate::admission::QueryPermit;
+use crate::items::Edit;
 use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::mongo::{Growth, Outcome, indexes, insert_items, mongo_code};
 use crate::site::{Transaction, undone};
@@ -42,6 +43,33 @@ impl Partition {
     }
 
     pub async fn insert(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
+        if items.iter().any(|new| self.involves_others(None, Some(new))) {
+            let edits = items.into_iter().map(|new| Edit { old: None, new: Some(new) });
+            return Box::pin(self.write_tied(edits.collect())).await;
+        }
+        self.send_inserts(items, ids).await
+    }
+
+    /// Replaces each old item by a new one, or removes it, if it is still as it was read.
+    pub async fn compare_and_swap(&self, swaps: &[(&Item, Option<&Item>)]) -> Result<Vec<Outcome>> {
+        if swaps.iter().any(|(old, new)| self.involves_others(Some(old), *new)) {
+            let edits = swaps.iter().map(|(old, new)| Edit { old: Some((*old).clone()), new: new.cloned() });
+            return Box::pin(self.write_tied(edits.collect())).await;
+        }
+        self.send_swaps(swaps).await
+    }
+
+    /// The edits are either all inserts, or none. This and the other `send` functions leave ties to their caller.
+    pub(crate) async fn send_edits(&self, edits: &[Edit]) -> Result<Vec<Outcome>> {
+        match Vec::from_iter(edits.iter().filter_map(|edit| Some((edit.old.as_ref()?, edit.new.as_ref())))) {
+            swaps if swaps.is_empty() => {
+                self.send_inserts(edits.iter().map(Edit::item).cloned().collect(), Ids::Given).await
+            }
+            swaps => self.send_swaps(&swaps).await,
+        }
+    }
+
+    pub(crate) async fn send_inserts(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
         let permit = self.permit_if_costly(items.iter()).await?;
         match &self.transaction {
             _ if items.is_empty() => Ok(Vec::new()),
@@ -49,9 +77,8 @@ impl Partition {
             Some(transaction) => Box::pin(self.insert_within(transaction, &items)).await,
             None => {
                 // An insert that collides with an open transaction waits for its end, and so does all of its command.
-                let mut fields = self.collection.enforced_fields();
-                let may_collide =
-                    ids == Ids::Given || fields.any(|field| matches!(field.slot, Some(IndexSlot::Unique(_))));
+                let may_collide = ids == Ids::Given
+                    || self.collection.enforced().flat_map(Collection::slots).any(IndexSlot::is_unique);
                 let key = (self.physical.clone(), may_collide.then(|| self.site.key.clone()));
                 self.store.inserts.submit(&key, items).await?
             }
@@ -82,8 +109,7 @@ impl Partition {
         }
     }
 
-    /// Replaces each old item by a new one, or removes it, if it is still as it was read.
-    pub async fn compare_and_swap(&self, swaps: &[(&Item, Option<&Item>)]) -> Result<Vec<Outcome>> {
+    pub(crate) async fn send_swaps(&self, swaps: &[(&Item, Option<&Item>)]) -> Result<Vec<Outcome>> {
         if swaps.is_empty() {
             return Ok(Vec::new());
         }
@@ -153,14 +179,14 @@ impl Partition {
     /// Names the id or the field that collided, but not the item that it collided with.
     pub fn duplicate(&self, index: &str, item: &Item) -> Error {
         let name = &self.collection.name;
-        let (keys, private): (Vec<_>, Vec<_>) = indexes::fields_of(&self.collection, index).unzip();
+        let (keys, is_private) = indexes::fields_of(&self.collection, index);
         Error::new(
             Code::AlreadyExists,
             match &keys[..] {
                 _ if index == indexes::BY_KEY => {
                     format!("{name} has an item with the _id {}.", quoted(item.id()))
                 }
-                _ if keys.is_empty() || private.contains(&true) => {
+                _ if keys.is_empty() || is_private => {
                     format!("Another item of {name} has a value of this one's that must be unique.")
                 }
                 [field] => format!("{name}.{field}: Another item has this value, which must be unique."),

@@ -2,7 +2,7 @@
 //!
 //! It needs no transaction. The index lets only one of several inserts through, and the others look again.
 
-use allot_model::{Condition, Item, Role, refuse};
+use allot_model::{Condition, Item, Place, Role, identity, refuse};
 use bson::Bson;
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -42,12 +42,7 @@ impl Items {
             let upsert = self.plan_upsert(by, item, increment).await?;
             // On one server, callers with the same values take turns instead of losing to each other.
             let name = format!("{} {:?}", upsert.index.name, unique::key(0, &upsert.values));
-            let locked = match self.transaction {
-                None => Some(self.handle.lock_items(&[(&self.collection.name, &name)]).await),
-                Some(_) => None,
-            };
-            self.write(|partition| async move { upsert.run(&partition).await.inspect(|_| drop(locked)) })
-                .await
+            self.write_in_turn(&name, |partition| async move { upsert.run(&partition).await }).await
         };
         let (item, is_new) = self.refund_unwritten(written.await, |_| 1)?;
         Ok((is_new || self.readable()?.matches(&item.row())).then_some(item))
@@ -61,7 +56,8 @@ impl Items {
     ) -> Result<Upsert> {
         let (index, mut input) = (self.unique_index(by)?, [self.input(item)]);
         let keyed = input[0].clone()?.draft.stamped(self.prefix(), &self.collection, 0)?;
-        let is_given = |name: &&str| *name == "_owner" || !item[name].is_null();
+        let has_owner = keyed.row().at(&Place::Owner).is_some();
+        let is_given = |name: &&str| if *name == "_owner" { has_owner } else { !item[name].is_null() };
         let Some(values) = unique::values(&index, &keyed).filter(|_| by.iter().all(is_given)) else {
             refuse!(
                 BadInput,
@@ -95,7 +91,8 @@ impl Items {
         by.iter().try_for_each(|name| self.column(name).map(drop))?;
         let is_on_them = |index: &Unique| {
             indexes::fields_of(&self.collection, &index.name)
-                .map(|(name, _)| name)
+                .0
+                .into_iter()
                 .sorted()
                 .eq(by.iter().copied().sorted())
         };
@@ -103,7 +100,7 @@ impl Items {
             Some(index) => Ok(index),
             None => refuse!(
                 BadInput,
-                "by must name one UNIQUE field of {}, or the fields of a unique index.",
+                "by must name one UNIQUE field of {}, or the fields of a unique key.",
                 self.collection.name
             ),
         }
@@ -135,6 +132,7 @@ impl Upsert {
                 Outcome::Duplicate(index) => {
                     other_clash = (index != self.index.name).then(|| partition.duplicate(&index, &new))
                 }
+                Outcome::Refused(error) => return Err(error),
                 _ => return Ok((new, true)),
             }
         }
@@ -145,7 +143,7 @@ impl Upsert {
     fn change(&self, old: Option<&Item>, partition: &Partition) -> Result<WriteAction> {
         let has_values = |old: &&Item| {
             unique::values(&self.index, old)
-                .is_some_and(|its| unique::key(0, &its) == unique::key(0, &self.values))
+                .is_some_and(|its| its.iter().map(identity).eq(self.values.iter().map(identity)))
         };
         match old.filter(has_values) {
             None => Ok(WriteAction::Leave),

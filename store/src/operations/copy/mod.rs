@@ -6,12 +6,13 @@ mod baseline;
 mod compare;
 
 use allot_model::{Database, quoted, refuse};
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use self::compare::{CopyOutcome, Databases, Decision, Scan, Versions};
 use super::runner::as_job;
 use crate::catalog::{ConflictPolicy, CopyMode, CopyTask, Task};
-use crate::items::{Partition, Phase, Plan, Preflight, Stepper};
+use crate::items::{Awaited, Partition, Phase, Plan, Preflight, Stepper, targets_first};
 use crate::mongo::Growth;
 use crate::site::{JobLock, SiteHandle, Transaction};
 use crate::{Error, Result, error};
@@ -55,8 +56,8 @@ pub async fn copy_items(handle: &SiteHandle, request: CopyRequest) -> Result<Cop
     if from == to {
         refuse!(BadInput, "from and to are both {from}. Name the two different databases.");
     }
-    let keys = collections.iter().map(|name| Ok(handle.site().definitions.collection(name)?.key.clone()));
-    let collections = keys.collect::<Result<indexmap::IndexSet<_>>>()?.into_iter().collect();
+    let named = collections.iter().unique().map(|name| Ok(&**handle.site().definitions.collection(name)?));
+    let collections = targets_first(named.collect::<Result<_>>()?).iter().map(|it| it.key.clone()).collect();
     let catalog = &handle.store().catalog;
     if dry_run {
         catalog.require_upgraded("A dry run").await?;
@@ -81,7 +82,7 @@ async fn check_and_copy(copy: &CopyTask, lock: &JobLock, dry_run: bool) -> Resul
     }
     let mut growth = Growth::default();
     preflights.iter().for_each(|preflight| growth += preflight.growth);
-    let plans = finish(preflights).await?;
+    let plans = Preflight::finish_together(preflights).await?;
     lock.current_site().await?.check_quota_for(growth, allot_model::Role::Admin).await?;
     if dry_run {
         return Ok(unchanged.plus(expected));
@@ -116,7 +117,7 @@ async fn go_on(copy: &CopyTask, lock: &JobLock, totals: &Mutex<Copied>) -> Resul
     let Comparison { preflights, unchanged, .. } = compare_databases(copy, lock).await?;
     let Copied { removed, applied, .. } = *totals.lock();
     *totals.lock() = Copied { removed, applied, ..unchanged };
-    let plans = finish(preflights).await.map_err(|error| error.midway(applied))?;
+    let plans = Preflight::finish_together(preflights).await.map_err(|error| error.midway(applied))?;
     apply(copy, lock, plans, totals).await
 }
 
@@ -158,20 +159,31 @@ fn decide(copy: &CopyTask, databases: &Databases, id: &str, versions: Versions) 
 }
 
 /// Copies everything before it removes anything, except items whose unique values another item needs.
-async fn apply(copy: &CopyTask, lock: &JobLock, plans: Vec<Plan>, totals: &Mutex<Copied>) -> Result<()> {
+async fn apply(
+    copy: &CopyTask,
+    lock: &JobLock,
+    (plans, mut awaited): (Vec<Plan>, Awaited),
+    totals: &Mutex<Copied>,
+) -> Result<()> {
     let mut stepper = Stepper::new(&lock.store, &lock.current_site().await?.key);
     for phase in [Phase::Trade, Phase::Put, Phase::Remove] {
-        for (key, plan) in copy.collections.iter().zip(&plans) {
+        let mut planned = copy.collections.iter().zip(&plans).collect_vec();
+        if phase == Phase::Remove {
+            // Items go before those that they refer to.
+            planned.reverse();
+        }
+        for (key, plan) in planned {
             for step in plan.steps(phase) {
                 let mut ids = step.as_slice();
                 while !ids.is_empty() {
                     lock.check()?;
                     let work = |transaction, most: usize| {
                         let some = if phase == Phase::Trade { ids } else { &ids[..most.min(ids.len())] };
-                        copy_some(copy, lock, transaction, key, some, phase)
+                        copy_some(copy, lock, transaction, key, some, phase, &awaited)
                     };
                     let committed = stepper.commit(work).await;
                     let (taken, done) = committed.map_err(|error| error.midway(totals.lock().applied))?;
+                    awaited.written(key, &ids[..taken]);
                     let mut totals = totals.lock();
                     (*totals, ids) = (std::mem::take(&mut *totals).plus(done), &ids[taken..]);
                 }
@@ -189,6 +201,7 @@ async fn copy_some(
     key: &str,
     ids: &[String],
     phase: Phase,
+    awaited: &Awaited,
 ) -> Result<(usize, Copied)> {
     let partition = |database| Partition::within(&lock.store, transaction.clone(), database, key);
     let databases = Databases { source: partition(copy.from)?, target: partition(copy.to)? };
@@ -199,17 +212,9 @@ async fn copy_some(
         edits.extend(decision.edit);
         baselines.extend(decision.baseline.map(|baseline| (id, baseline)));
     }
-    databases.target.write_edits(&edits, phase == Phase::Trade).await?;
+    databases.target.write_edits(&edits, phase == Phase::Trade, awaited).await?;
     databases.write_baselines(baselines, &transaction).await?;
     Ok((ids.len(), done))
-}
-
-async fn finish(preflights: Vec<Preflight>) -> Result<Vec<Plan>> {
-    let mut plans = Vec::new();
-    for preflight in preflights {
-        plans.push(preflight.finish().await?);
-    }
-    Ok(plans)
 }
 
 impl Copied {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use allot_model::{Collection, Database, Definitions, quoted, refuse};
+use allot_model::{Collection, Column, Database, Definitions, quoted, refuse};
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::options::ReadConcern;
@@ -41,6 +41,7 @@ pub(super) async fn load_template(
     definitions.require_fit_for_pool(&store.limits).map_err(|error| error.at("template"))?;
     let filled = with_items.iter().unique().map(|name| definitions.collection(name).cloned());
     let filled: Vec<_> = filled.try_collect().map_err(|error| error.at("templateItems"))?;
+    require_targets_copied(&site, &filled).await?;
     let (most, mut items) = (store.limits.max_template_items, 0);
     for part in filled.iter().map(|collection| live_items(collection)).collect_vec() {
         let physical = part.physical(&site.storage);
@@ -54,6 +55,27 @@ pub(super) async fn load_template(
     }
     *items_left -= items * sites as u64;
     Ok(Template { site, definitions, filled })
+}
+
+/// A reference with an `onRemove` must name an item in the new site too.
+async fn require_targets_copied(site: &Site, filled: &[Arc<Collection>]) -> Result<()> {
+    for collection in filled {
+        let left_out =
+            collection.tied_fields().filter(|(_, target)| filled.iter().all(|it| it.name != *target));
+        for (field, target) in left_out.collect_vec() {
+            let (part, path) = (live_items(collection), Column::of(field).path());
+            let mut referring = part.range(&site.key);
+            referring.insert(path, doc! {"$type": "string"});
+            if part.physical(&site.storage).count_documents(referring).limit(1).await? > 0 {
+                let (collection, field) = (&collection.name, &field.name);
+                refuse!(
+                    BadInput,
+                    "templateItems: {collection}.{field} must name items of {target}. Add {target}."
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Copies the template's items to the new sites, and then lets callers see those sites.

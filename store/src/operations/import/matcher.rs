@@ -1,6 +1,6 @@
 //! Finds a row's item by the values of some fields.
 
-use allot_model::{Collection, Field, FieldType, Item, Place, quoted, refuse};
+use allot_model::{Collection, Field, FieldType, Item, Place, in_message, refuse};
 use bson::Bson;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -61,10 +61,7 @@ impl Matcher {
             given.cloned().unwrap_or(Bson::Null)
         };
         let Some(hash) = hash(self.fields.iter().map(value).collect()) else { return Ok(false) };
-        let shown = |field: &Field| {
-            let written = &json[&field.name];
-            format!("the {} {}", field.name, written.as_str().map_or_else(|| written.to_string(), quoted))
-        };
+        let shown = |field: &Field| format!("the {} {}", field.name, in_message(&json[&field.name]));
         let (shown, holders) =
             (|| self.fields.iter().map(shown).join(" and "), self.values.entry(hash).or_default());
         let remedy = "match by another column, or by several that together tell them apart";

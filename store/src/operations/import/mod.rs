@@ -1,5 +1,6 @@
 //! Saves a file's rows as one bulk write, together with the collection or the fields that they need.
 
+mod links;
 mod lock;
 mod matcher;
 mod target;
@@ -12,6 +13,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::links::Links;
 pub use self::lock::ImportLock;
 use self::matcher::Matcher;
 pub use self::target::{ImportTarget, RowKey};
@@ -36,6 +38,7 @@ pub struct Import {
     planned: Arc<Collection>,
     matcher: Option<Matcher>,
     unique: UniqueValues,
+    links: Links,
     growth: Growth,
     counts: ImportCounts,
     staging: Option<Staging>,
@@ -69,6 +72,7 @@ impl Import {
             target: target.into(),
             matcher: None,
             unique: UniqueValues::of(&planned),
+            links: Links::default(),
             planned,
             growth: Growth::default(),
             counts: ImportCounts::default(),
@@ -120,11 +124,12 @@ impl Import {
             sizes[at] = self.check_row(&rows[at], None, &partition)?;
         }
         self.refuse_clashes(&partition).await?;
+        let mut awaited = self.links.check(&partition).await?;
         items.handle.release();
         if let Some(staging) = &mut self.staging {
             let changing = itertools::izip!(rows, had_item, sizes).filter_map(
-                |(Numbered { mut row, .. }, had_item, size)| {
-                    row.had_item = had_item;
+                |(Numbered { mut row, number, .. }, had_item, size)| {
+                    (row.had_item, row.awaits) = (had_item, awaited.remove(&number).unwrap_or_default());
                     Some((row, size?))
                 },
             );
@@ -159,6 +164,7 @@ impl Import {
         let (old_size, new_size) = (old.as_ref().map(Item::size), new.size());
         *(if old.is_some() { &mut self.counts.changed } else { &mut self.counts.added }) += 1;
         self.growth.count(old_size, Some(new_size));
+        self.links.note(*number, old.as_ref(), &new, partition)?;
         if let Err(repeat) = self.unique.note(*number as u32, &Edit { old, new: Some(new) }) {
             let fault = format!("It has the same value as row {}, and is UNIQUE.", repeat.earlier);
             return Err(in_row(*number, Error::new(Code::BadInput, fault).at(self.place_of(&repeat.index))));
@@ -174,9 +180,11 @@ impl Import {
         Err(in_row(clash.taker.into(), error.at(self.place_of(&clash.index))))
     }
 
-    /// Refuses rows that together would take the site past a quota.
+    /// Refuses rows that together would take the site past a quota, or that refer to a row which never came.
     pub async fn finish_checking(&self) -> Result<ImportCounts> {
-        self.items().await?.handle.site().check_quota_for(self.growth, Role::Admin).await.and(Ok(self.counts))
+        let items = self.items().await?;
+        self.links.finish(&items.partition())?;
+        items.handle.site().check_quota_for(self.growth, Role::Admin).await.and(Ok(self.counts))
     }
 
     /// Defines what the staged rows need and saves them, even if this server dies. `progress` is told the share done.
@@ -248,7 +256,7 @@ impl Import {
     }
 
     fn place_of(&self, index: &str) -> String {
-        let fields = indexes::fields_of(&self.planned, index).map(|(name, _)| name).join(", ");
+        let fields = indexes::fields_of(&self.planned, index).0.join(", ");
         format!("{}.{fields}", self.planned.name)
     }
 }
