@@ -4,7 +4,7 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 /// What a verified token says.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Caller {
     pub site: String,
     pub database: Database,
@@ -13,6 +13,10 @@ pub struct Caller {
     pub subject: Option<String>,
     /// The token's `iat`, in seconds since the epoch.
     pub issued_at: Option<i64>,
+    /// The entries of the token's `role`, if that is a list.
+    pub roles: Vec<String>,
+    /// All that the token says, for grants.
+    pub claims: serde_json::Value,
 }
 
 impl Caller {
@@ -68,6 +72,17 @@ pub enum Role {
     Visitor,
     Member,
     Admin,
+}
+
+/// What can be done to an item.
+#[derive(Clone, Copy, Debug, Deserialize, Display, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
+pub enum Action {
+    Read,
+    Insert,
+    Update,
+    Remove,
 }
 
 /// Who may act. An admin always may.

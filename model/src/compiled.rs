@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use crate::Result;
 use crate::caller::Role;
 use crate::definitions::{Collection, Definitions, Field, OnRemove, no_such_collection};
-use crate::filter::Condition;
+use crate::filter::Filter;
 use crate::limits::Limits;
+use crate::permissions::{Bindings, Request, is_bound};
 
 /// Answers what every request asks: what a name means, how collections are related, and what a role may see.
 #[derive(Default)]
@@ -19,8 +21,11 @@ pub struct Model {
 
 struct Compiled {
     definition: Arc<Collection>,
-    /// An error if the server's limits have been lowered since the rule was defined. Then only admins can read.
-    visible: Result<Condition>,
+    /// None if it depends on the request. An error if the server's limits have been lowered since the rule was defined,
+    /// and then only admins can read.
+    visible: Option<Result<Filter>>,
+    /// Each grant's `where`, with names.
+    grant_filters: Vec<Result<Option<Value>>>,
     /// The references to this collection that have a `reverse`: the positions of their collections and fields.
     referrers: Vec<(usize, usize)>,
     ties: Vec<Tie>,
@@ -44,8 +49,16 @@ impl Model {
     pub fn new(definitions: &Definitions, limits: &Limits) -> Self {
         let mut collections = IndexMap::default();
         for definition in definitions.collections.iter().cloned() {
-            let visible = definition.parse_visible(limits);
-            let compiled = Compiled { definition, visible, referrers: Vec::new(), ties: Vec::new() };
+            let is_fixed =
+                definition.permissions.visible.as_ref().is_none_or(|visible| !is_bound(&visible.0));
+            let visible = is_fixed.then(|| definition.parse_visible(Bindings::Samples, limits));
+            let compiled = Compiled {
+                definition,
+                visible,
+                grant_filters: Vec::new(),
+                referrers: Vec::new(),
+                ties: Vec::new(),
+            };
             collections.insert(compiled.definition.name.clone(), compiled);
         }
         for (from, collection) in definitions.collections.iter().enumerate() {
@@ -69,7 +82,14 @@ impl Model {
                 }
             }
         }
-        Self { collections }
+        let mut model = Self { collections };
+        for (at, collection) in definitions.collections.iter().enumerate() {
+            let filters = collection.permissions.grants.iter().map(|grant| grant.filter.as_ref());
+            let named =
+                filters.map(|filter| filter.map(|it| model.with_names(collection, &it.0)).transpose());
+            model.collections[at].grant_filters = named.collect();
+        }
+        model
     }
 
     pub fn collection(&self, name: &str) -> Result<&Arc<Collection>> {
@@ -117,11 +137,24 @@ impl Model {
 
     /// Roughly the most memory that it takes beside the definitions, in bytes.
     pub fn weight(&self) -> usize {
-        self.collections.values().flat_map(|it| &it.visible).map(|rule| 256 + rule.pattern_bytes()).sum()
+        let visible = self.collections.values().flat_map(|it| it.visible.iter().flatten());
+        let grants = self.collections.values().flat_map(|it| it.grant_filters.iter().flatten().flatten());
+        // A parsed filter is kept twice, and takes many times its text.
+        visible.map(|rule| 256 + rule.pattern_bytes()).chain(grants.map(|it| 40 * it.to_string().len())).sum()
     }
 
-    pub fn visible(&self, collection: &Collection) -> Result<Condition> {
-        self.compiled(&collection.name)?.visible.clone()
+    /// A claim that is missing or of the wrong type hides every item.
+    pub(crate) fn visible(&self, collection: &Collection, request: Request<'_>) -> Result<Filter> {
+        let bound =
+            || Ok(collection.parse_visible(Bindings::Of(request), request.limits).unwrap_or(Filter::NOTHING));
+        self.compiled(&collection.name)?.visible.clone().unwrap_or_else(bound)
+    }
+
+    pub(crate) fn named_filter(&self, collection: &Collection, grant: usize) -> Result<Option<&Value>> {
+        self.compiled(&collection.name)?.grant_filters[grant]
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(Clone::clone)
     }
 
     fn compiled(&self, name: &str) -> Result<&Compiled> {

@@ -14,19 +14,19 @@ mod interval;
 mod item;
 mod json;
 mod limits;
+mod permissions;
 mod text;
 pub mod time;
-mod viewer;
 
 pub use self::calendar::{Day, DayRange, Days, Moment, Month, start_of};
-pub use self::caller::{Access, Caller, Database, Role};
+pub use self::caller::{Access, Action, Caller, Database, Role};
 pub use self::compiled::{Model, ReverseField, Tie};
 pub use self::decimal::Decimal;
 pub use self::definitions::{
     Collation, Collection, CollectionChanges, CompoundIndex, DefinitionLimits, Definitions, Field,
     FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind, IndexPart, IndexSlot, JsonText,
     MetricChange, MetricDefinition, MetricDefinitions, NewCollection, NewField, NewKey, OnRemove, Pattern,
-    PermissionChanges, Permissions, SegmentSet, SetKey, Setting, is_legal_name,
+    PermissionChanges, SegmentSet, SetKey, Setting, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};
 pub use self::filter::{
@@ -40,5 +40,5 @@ pub use self::item::{
 };
 pub use self::json::{Json, LongNumbers, parsed_bytes};
 pub use self::limits::{Limits, MAX_STORED_ITEM_BYTES, natural, page_size};
+pub use self::permissions::{Grant, GrantInput, Permissions, Request, Rule, Viewer};
 pub use self::text::{Form, Language, Query, QueryWord, SearchMode, Term};
-pub use self::viewer::Viewer;

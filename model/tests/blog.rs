@@ -1,11 +1,12 @@
 //! The model of a small blog, with no server and no database.
 
 use allot_model::{
-    Access, Caller, Code, Collection, CollectionChanges, Database, DefinitionLimits, Definitions, Direction,
-    Draft, FieldChange, FieldType, Filter, IndexKind, Item, Limits, Model, NewCollection, NewField, Order,
-    Parser, PermissionChanges, Prefix, Purpose, Result, Role, Viewer,
+    Access, Action, Caller, Code, Collection, CollectionChanges, Database, DefinitionLimits, Definitions,
+    Direction, Draft, FieldChange, FieldType, Filter, IndexKind, Item, Limits, Model, NewCollection,
+    NewField, Order, Parser, PermissionChanges, Prefix, Purpose, Request, Result, Role, Viewer,
 };
 use bson::{DateTime, doc};
+use jiff::{Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 
 const PREFIX: Prefix<'static> = Prefix { site: "blog", database: Database::Live, collection: "posts" };
@@ -26,7 +27,7 @@ fn caller(role: Role) -> Caller {
         database: Database::Live,
         role,
         subject: Some("ann".into()),
-        issued_at: None,
+        ..Caller::default()
     }
 }
 
@@ -63,6 +64,11 @@ impl Blog {
         Self { model: Model::new(&definitions, &limits), definitions, limits }
     }
 
+    fn viewer<'a>(&'a self, model: &'a Model, caller: &'a Caller) -> Viewer<'a> {
+        static UTC: TimeZone = TimeZone::UTC;
+        Viewer::new(model, Request { caller, now: Timestamp::UNIX_EPOCH, zone: &UTC, limits: &self.limits })
+    }
+
     fn posts(&self) -> &Collection {
         self.model.collection("posts").unwrap()
     }
@@ -77,7 +83,7 @@ impl Blog {
         let (id, owner, newer) = ("p".into(), Some("bob".into()), Default::default());
         let mut draft = Draft { id, created, updated, owner, revision: 1, values: [].into(), newer };
         for (name, json) in values.as_object().unwrap() {
-            let field = self.posts().writable_field(name, Role::Admin)?;
+            let field = self.posts().writable_field(name, Role::Admin, Action::Insert)?;
             draft.set(field.key, field.parse(json, &self.limits)?);
         }
         draft.conform(self.posts(), Role::Admin, &self.limits)?;
@@ -86,7 +92,7 @@ impl Blog {
 
     fn filter(&self, role: Role, purpose: Purpose, json: Value) -> Result<Filter> {
         let caller = caller(role);
-        let mut parser = Parser::new(Viewer::new(&self.model, &caller), &self.limits, purpose);
+        let mut parser = Parser::new(self.viewer(&self.model, &caller), &self.limits, purpose);
         Ok(parser.filter(self.posts(), &json)?.unwrap_or_default())
     }
 
@@ -116,7 +122,7 @@ fn a_role_sees_no_private_field_and_no_relation_to_what_it_cannot_read() {
 fn a_private_field_is_refused_just_as_one_that_does_not_exist() {
     let blog = Blog::new();
     let read = |name: &str| blog.filter(Role::Member, Purpose::Read, json!({name: {"eq": "x"}})).unwrap_err();
-    let write = |name| blog.posts().writable_field(name, Role::Member).unwrap_err();
+    let write = |name| blog.posts().writable_field(name, Role::Member, Action::Insert).unwrap_err();
 
     assert_eq!(read("note").message.replace("note", "nope"), read("nope").message);
     assert_eq!(write("note").message.replace("note", "nope"), write("nope").message);
@@ -128,7 +134,8 @@ fn a_draft_exists_for_admins_alone() {
     let blog = Blog::new();
     let posts = [json!({"draft": true}), json!({"draft": false}), json!({})].map(|it| blog.post(it).unwrap());
     let seen = |role| {
-        let readable = Viewer::new(&blog.model, &caller(role)).readable(blog.posts()).unwrap();
+        let readable =
+            blog.viewer(&blog.model, &caller(role)).readable(blog.posts()).unwrap().resolve([]).unwrap();
         posts.each_ref().map(|post| readable.matches(&post.row()))
     };
 
@@ -140,7 +147,7 @@ fn a_rule_that_no_longer_compiles_shows_nothing() {
     let blog = Blog::new();
     let model = Model::new(&blog.definitions, &Limits { max_filter_conditions: 1, ..Limits::default() });
 
-    let readable = |role| Viewer::new(&model, &caller(role)).readable(blog.posts()).is_ok();
+    let readable = |role| blog.viewer(&model, &caller(role)).readable(blog.posts()).is_ok();
 
     assert_eq!([readable(Role::Visitor), readable(Role::Admin)], [false, true]);
 }

@@ -1,6 +1,6 @@
 //! Tells from a root field's name what answers it.
 
-use allot_model::{Collection, Role};
+use allot_model::{Action, Collection, Role};
 use strum::{IntoStaticStr, VariantArray};
 
 #[derive(Clone, Copy)]
@@ -76,14 +76,14 @@ impl Verb {
 
     /// Whether a role's schema has it. The store decides again, for each item.
     pub fn is_offered(self, collection: &Collection, role: Role) -> bool {
-        let permissions = &collection.permissions;
+        let allows = |action| collection.allows(role, action);
         match self {
-            Self::Get | Self::List | Self::Aggregate | Self::Changes => permissions.read.admits(role),
-            Self::Insert | Self::InsertMany => permissions.insert.admits(role),
+            Self::Get | Self::List | Self::Aggregate | Self::Changes => allows(Action::Read),
+            Self::Insert | Self::InsertMany => allows(Action::Insert),
             Self::Save | Self::SaveMany => role == Role::Admin,
-            Self::Update | Self::UpdateMany => permissions.update.admits(role),
-            Self::Upsert => permissions.insert.admits(role) && permissions.update.admits(role),
-            Self::Remove | Self::RemoveMany => permissions.remove.admits(role),
+            Self::Update | Self::UpdateMany => allows(Action::Update),
+            Self::Upsert => allows(Action::Insert) && allows(Action::Update),
+            Self::Remove | Self::RemoveMany => allows(Action::Remove),
         }
     }
 }

@@ -52,7 +52,10 @@ fn sender(site: &Site, query: &str) -> Caller {
     match who.split(|letter: char| !letter.is_alphanumeric()).collect::<Vec<_>>()[..] {
         [_, "admin", ..] => site.admin(),
         [_, "visitor", ..] => site.visitor(),
-        [_, "member", id, ..] => site.member(id),
+        [_, "member", id, ..] => {
+            let roles = ["member"].into_iter().chain(who.split_once("with the role ").map(|(_, role)| role));
+            site.claiming(serde_json::json!({"sub": id, "role": Vec::from_iter(roles)}))
+        }
         [_, "operator", ..] => site.app.operator(),
         _ => panic!("who is {who}?"),
     }

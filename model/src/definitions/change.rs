@@ -6,12 +6,12 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use super::Definitions;
-use super::collection::{Collection, Permissions};
+use super::collection::Collection;
 use super::field::{Collation, Field, FieldKey, FieldType, JsonText, ValueRules};
 use super::format::Format;
 use super::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges};
 use super::rules::DefinitionLimits;
-use crate::{Result, refuse, text::Language};
+use crate::{Limits, Permissions, Result, refuse, text::Language};
 
 impl Definitions {
     pub fn create_collection(
@@ -40,7 +40,7 @@ impl Definitions {
         Ok(self.put(collection))
     }
 
-    pub fn remove_collection(&mut self, name: &str) -> Result<Arc<Collection>> {
+    pub fn remove_collection(&mut self, name: &str, limits: &Limits) -> Result<Arc<Collection>> {
         let removed = self.collection(name)?.clone();
         for other in self.collections.iter().filter(|other| other.name != name) {
             if let Some(field) =
@@ -51,7 +51,7 @@ impl Definitions {
         }
         self.collections.retain(|collection| collection.name != name);
         *self.removed_collections.entry(name.to_owned()).or_default() += 1;
-        Ok(removed)
+        self.check_grants(limits).and(Ok(removed))
     }
 
     /// The definition that `changes` lead to. Fields are removed, then changed, then added.
@@ -109,6 +109,10 @@ impl Definitions {
         next.permissions.apply(&changes.permissions);
         next.assign_slots(current, allowed);
         self.check(&next, allowed)?;
+        if let Some(grants) = &changes.permissions.grants {
+            self.grant(&mut next, grants, allowed.limits)?;
+        }
+        self.with(&next).check_grants(allowed.limits)?;
         next.check_index_count_beside(current).and(Ok(next))
     }
 

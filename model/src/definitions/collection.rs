@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::field::{Collation, Field, FieldKey, JsonText, OnRemove, is_default};
+use super::field::{Collation, Field, FieldKey, OnRemove, is_default};
 use super::index::CompoundIndex;
-use crate::caller::{Access, Role};
+use crate::permissions::Permissions;
 use crate::text::Language;
-use crate::{Error, Result, error, quoted, refuse};
+use crate::{Error, Result, error, quoted};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,29 +45,9 @@ pub enum ImportKey {
     Fields(Vec<FieldKey>),
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct Permissions {
-    pub read: Access,
-    pub insert: Access,
-    pub update: Access,
-    pub remove: Access,
-    /// A filter. Items that do not match it exist for admins alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub visible: Option<JsonText>,
-}
-
 impl Collection {
     pub fn field(&self, name: &str) -> Result<&Field> {
         self.fields.iter().find(|field| field.name == name).ok_or_else(|| self.lacks(name))
-    }
-
-    /// To anyone but an admin, a private field is as unknown as one that does not exist.
-    pub fn writable_field(&self, name: &str, role: Role) -> Result<&Field> {
-        match self.field(name)? {
-            field if field.is_writable_by(role) => Ok(field),
-            field if field.private => Err(self.lacks(name)),
-            _ => refuse!(Forbidden, "Only admins can write {}.{name}.", self.name),
-        }
     }
 
     /// The same error is given for a hidden field as for one that does not exist.
@@ -82,7 +62,8 @@ impl Collection {
             field.immutable || !field.rules.is_empty() || !is_plain
         };
         let has_setting = |it: &Self| {
-            !it.language.is_none()
+            it.permissions.need_format_2()
+                || !it.language.is_none()
                 || it.search_revision.is_some()
                 || it.indexes.iter().any(|index| index.is_key)
         };
@@ -98,15 +79,6 @@ impl Collection {
     pub fn tied_fields(&self) -> impl Iterator<Item = (&Field, &str)> {
         let tied = self.enforced_fields().filter(|field| field.on_remove != OnRemove::Keep);
         tied.unique_by(|field| field.key).filter_map(|field| Some((field, field.references.as_deref()?)))
-    }
-
-    pub fn is_readable_by(&self, role: Role) -> bool {
-        self.permissions.read.admits(role)
-    }
-
-    pub fn is_usable_by(&self, role: Role) -> bool {
-        let Permissions { read, insert, update, remove, .. } = self.permissions;
-        [read, insert, update, remove].iter().any(|access| access.admits(role))
     }
 
     pub fn is_sortable_by(&self, name: &str) -> bool {

@@ -113,10 +113,11 @@ impl ValueRules {
 }
 
 impl Field {
-    pub fn is_changeable_by(&self, role: Role) -> bool {
-        role == Role::Admin || self.is_writable_by(role) && !self.immutable
+    pub fn is_immutable_for(&self, role: Role) -> bool {
+        self.immutable && role != Role::Admin
     }
 
+    /// Unless a grant names its fields.
     pub fn is_writable_by(&self, role: Role) -> bool {
         role == Role::Admin || !(self.private || self.read_only)
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::field::{Collation, FieldType, IndexKind, OnRemove};
 use super::{format::Format, pattern::Pattern};
-use crate::{caller::Access, decimal::Decimal};
+use crate::{caller::Access, decimal::Decimal, permissions::GrantInput};
 
 /// None leaves a setting as it is, and `Some(None)` clears it.
 pub type Setting<T> = Option<Option<T>>;
@@ -89,6 +89,8 @@ pub struct PermissionChanges {
     pub update: Option<Access>,
     pub remove: Option<Access>,
     pub visible: Setting<Value>,
+    /// The whole new list.
+    pub grants: Option<Vec<GrantInput>>,
 }
 
 impl CollectionChanges {

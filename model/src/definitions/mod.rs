@@ -16,7 +16,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::collection::{Collection, ImportKey, Permissions};
+pub use self::collection::{Collection, ImportKey};
 pub use self::field::{Collation, Field, FieldKey, FieldType, IndexKind, JsonText, OnRemove};
 pub use self::format::Format;
 pub use self::index::{CompoundIndex, IndexPart};

@@ -7,6 +7,7 @@ use super::collection::Collection;
 use super::field::{Field, FieldType, IndexKind, OnRemove};
 use crate::caller::{Access, Role};
 use crate::limits::Limits;
+use crate::permissions::Bindings;
 use crate::{Result, quoted, refuse};
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -76,7 +77,9 @@ impl Definitions {
         }
         self.check_field_names_differ(collection)?;
         collection.check_indexes(allowed)?;
-        collection.parse_visible(limits).map_err(|error| error.at("permissions.visible"))?;
+        collection
+            .parse_visible(Bindings::Samples, limits)
+            .map_err(|error| error.at("permissions.visible"))?;
         Ok(())
     }
 

@@ -51,11 +51,11 @@ impl Field {
 
 impl Collection {
     pub fn slots(&self) -> impl Iterator<Item = IndexSlot> {
-        self.needs().filter_map(|(_, slot)| slot)
+        self.slot_needs().filter_map(|(_, slot)| slot)
     }
 
     /// For each field and key that needs a slot: whether it is unique, and the slot if it has one.
-    fn needs(&self) -> impl Iterator<Item = (bool, Option<IndexSlot>)> {
+    fn slot_needs(&self) -> impl Iterator<Item = (bool, Option<IndexSlot>)> {
         let fields = self.fields.iter().filter(|field| field.needs_slot());
         let fields = fields.map(|field| (field.index == IndexKind::Unique, field.slot));
         fields.chain(self.keys().map(|key| (key.unique, key.slot)))
@@ -105,7 +105,8 @@ impl Collection {
 
     /// Refuses more indexes than the storage can hold.
     pub(super) fn check_indexes(&self, allowed: DefinitionLimits<'_>) -> Result<()> {
-        let (all, unique) = (self.needs().count(), self.needs().filter(|(unique, _)| *unique).count());
+        let (all, unique) =
+            (self.slot_needs().count(), self.slot_needs().filter(|(unique, _)| *unique).count());
         let max_sorted = allowed.limits.max_sorted_fields.min(usize::from(IndexSlot::SORTED_IN_POOL) - 1);
         let max_unique = allowed.limits.max_unique_fields.min(usize::from(IndexSlot::UNIQUE_IN_POOL) - 1);
         let name = &self.name;
@@ -127,7 +128,7 @@ impl Collection {
     }
 
     pub(super) fn check_dedicated_indexes(&self) -> Result<()> {
-        if self.needs().count() + self.custom_index_count() > MAX_DEDICATED_INDEXES {
+        if self.slot_needs().count() + self.custom_index_count() > MAX_DEDICATED_INDEXES {
             refuse!(
                 LimitExceeded,
                 "MongoDB leaves room for {MAX_DEDICATED_INDEXES} indexed fields, keys and custom indexes in {}.",

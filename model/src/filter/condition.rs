@@ -62,6 +62,23 @@ impl<R> Condition<R> {
         Self::All(conditions.into_iter().flat_map(Self::into_conjuncts).collect())
     }
 
+    /// Leaves out what can be left out, so that a lone condition can choose an index.
+    pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
+        let mut possible = Vec::from_iter(conditions.into_iter().filter(|it| !it.is_nothing()));
+        match possible.len() {
+            _ if possible.iter().any(Self::is_everything) => Self::default(),
+            1 => possible.remove(0),
+            _ => Self::Any(possible),
+        }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        match self {
+            Self::All(conjuncts) => conjuncts.iter().any(Self::is_nothing),
+            other => matches!(other, Self::Any(options) if options.is_empty()),
+        }
+    }
+
     pub fn negated(self) -> Self {
         Self::Not(Box::new(self))
     }

@@ -1,5 +1,7 @@
 //! Parses a filter's JSON. A caller can name only the fields that their role may see.
 
+use std::borrow::Cow;
+
 use bson::{Bson, RawBsonRef};
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -12,8 +14,8 @@ use crate::compiled::{Model, ReverseField};
 use crate::definitions::{Collection, FieldType};
 use crate::item::{Column, Place, value};
 use crate::limits::Limits;
+use crate::permissions::{Bindings, Viewer};
 use crate::text::{Form, Needle, Query, SearchMode, fold};
-use crate::viewer::Viewer;
 use crate::{Result, error, quoted, refuse};
 
 /// Keeps a filter, once compiled, well inside MongoDB's 16 MB for a command.
@@ -30,6 +32,8 @@ pub enum Purpose {
     Write,
     /// A collection's `visible`. Empty conditions are refused, and of a reference only `_id` can be tested.
     Visibility,
+    /// A grant's `where`. Empty conditions are refused.
+    Grant,
 }
 
 /// What `search` asks for.
@@ -41,13 +45,13 @@ pub enum Search {
 }
 
 impl Collection {
-    /// The items that exist for anyone but an admin.
-    pub(crate) fn parse_visible(&self, limits: &Limits) -> Result<Condition> {
-        let Some(visible) = &self.permissions.visible else { return Ok(Condition::default()) };
+    pub(crate) fn parse_visible(&self, bindings: Bindings<'_>, limits: &Limits) -> Result<Filter> {
+        let Some(visible) = &self.permissions.visible else { return Ok(Filter::default()) };
         // The rule can test only the ids of other collections, so it needs none of their definitions.
         let nothing_else = Model::default();
-        let mut parser = Parser::new(Viewer::admin(&nothing_else), limits, Purpose::Visibility);
-        parser.filter(self, &visible.0)?.unwrap_or_default().resolve([])
+        let mut parser =
+            Parser::new(Viewer::admin(&nothing_else), limits, Purpose::Visibility).bound(bindings);
+        parser.filter(self, &visible.0).map(Option::unwrap_or_default)
     }
 }
 
@@ -55,6 +59,8 @@ pub struct Parser<'a> {
     viewer: Viewer<'a>,
     limits: &'a Limits,
     purpose: Purpose,
+    /// Only a rule may have operands that stand for a claim or a time.
+    bindings: Option<Bindings<'a>>,
     /// Inside an odd number of `_not`.
     is_negated: bool,
     conditions: usize,
@@ -63,7 +69,11 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(viewer: Viewer<'a>, limits: &'a Limits, purpose: Purpose) -> Self {
-        Self { viewer, limits, purpose, is_negated: false, conditions: 0, operand_bytes: 0 }
+        Self { viewer, limits, purpose, bindings: None, is_negated: false, conditions: 0, operand_bytes: 0 }
+    }
+
+    pub(crate) fn bound(self, bindings: Bindings<'a>) -> Self {
+        Self { bindings: Some(bindings), ..self }
     }
 
     /// None for an empty condition.
@@ -140,7 +150,7 @@ impl<'a> Parser<'a> {
     }
 
     fn join(&self, parts: Vec<Filter>, join: fn(Vec<Filter>) -> Filter) -> Result<Option<Filter>> {
-        if parts.is_empty() && matches!(self.purpose, Purpose::Write | Purpose::Visibility) {
+        if parts.is_empty() && matches!(self.purpose, Purpose::Write | Purpose::Visibility | Purpose::Grant) {
             refuse!(BadInput, "The filter holds an empty condition, which only a read may drop.");
         }
         Ok((!parts.is_empty()).then(|| join(parts)))
@@ -157,7 +167,9 @@ impl<'a> Parser<'a> {
             return self.operators(&column, json);
         };
         let inner = match self.purpose {
-            Purpose::Read | Purpose::Write => self.filter(self.viewer.model.collection(target)?, json)?,
+            Purpose::Read | Purpose::Write | Purpose::Grant => {
+                self.filter(self.viewer.model.collection(target)?, json)?
+            }
             Purpose::Subscription | Purpose::Visibility => {
                 self.logic(json, &mut |parser, name, json| match name {
                     "_id" => parser.operators(&Column::ID, json),
@@ -214,6 +226,9 @@ impl<'a> Parser<'a> {
         // Of a list, one element must pass all of `together`.
         let (mut parts, mut together) = (Vec::new(), Vec::new());
         for (operator, json) in operators.iter().filter(|(name, _)| path.is_none() || *name != "path") {
+            let kind = if operator == "isNull" { FieldType::Boolean } else { column.kind };
+            let json =
+                &*self.bindings.map_or(Ok(Cow::Borrowed(json)), |bindings| bindings.bind(json, kind))?;
             if json.is_null() {
                 refuse!(BadInput, "{operator} cannot take null. Use isNull to find missing values.");
             }

@@ -41,9 +41,11 @@ impl Matched {
 impl Filter {
     /// What every matching item meets, as far as that needs no lookup.
     pub fn without_references(&self) -> Condition {
-        Condition::all(self.clone().into_conjuncts().iter().filter_map(|conjunct| {
-            conjunct.references().is_empty().then(|| conjunct.resolve([]).ok()).flatten()
-        }))
+        match self {
+            Self::All(conjuncts) => Condition::all(conjuncts.iter().map(Self::without_references)),
+            other if other.references().is_empty() => other.resolve([]).unwrap_or_default(),
+            _ => Condition::default(),
+        }
     }
 
     /// The references that lie inside no other.

@@ -114,7 +114,9 @@ impl<'a> Literals<'a> {
             let field = input.and_then(|input| input.fields.get(name));
             let place = field.map_or(Place::typed(None), |field| Place::of(field));
             let value = match name.as_str() {
-                "visible" if field.is_some() => self.whole(literal, place)?,
+                "visible" | "grants" if type_name == "PermissionsInput" => {
+                    self.whole(name, literal, place)?
+                }
                 _ => self.value(literal, place)?,
             };
             if value.is_some_and(|value| object.insert(name.to_string(), value).is_some()) {
@@ -125,11 +127,11 @@ impl<'a> Literals<'a> {
     }
 
     /// For a rule on who sees what, which would show more if a part of it were dropped.
-    fn whole(&mut self, literal: &Literal, place: Place<'_>) -> Result<Option<Value>> {
+    fn whole(&mut self, name: &str, literal: &Literal, place: Place<'_>) -> Result<Option<Value>> {
         let earlier = self.unset.take();
         let value = self.value(literal, place)?;
         if let Some(variable) = self.unset.as_ref().filter(|_| value.is_some()) {
-            refuse!(BadInput, "visible uses ${variable}, which is not set. Only a read drops a condition.");
+            refuse!(BadInput, "{name} uses ${variable}, which is not set. Only a read drops a condition.");
         }
         self.unset = self.unset.take().or(earlier);
         Ok(value)

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use allot_model::{Collection, Field, Model, ReverseField, Role};
+use allot_model::{Action, Collection, Field, Model, ReverseField, Role};
 use apollo_compiler::ast::{FieldDefinition, InputValueDefinition, Type};
 use apollo_compiler::schema::{ExtendedType, InputObjectType, ObjectType};
 use apollo_compiler::{Name, Node, Schema};
@@ -37,7 +37,8 @@ impl Generator<'_> {
         let Self { model, collection, role, .. } = *self;
         let offers = |verb: Verb| verb.is_offered(collection, role);
         let shown = || model.fields(collection, role);
-        let writable = || collection.fields.iter().filter(|field| field.is_writable_by(role));
+        let writable =
+            |action| collection.fields.iter().filter(move |field| collection.takes(field, role, action));
         let is_admin = role == Role::Admin;
         if offers(Verb::List) || offers(Verb::Update) || offers(Verb::Remove) {
             self.input("T_Filter", true, shown(), filter_type);
@@ -47,19 +48,20 @@ impl Generator<'_> {
             self.input("T_Order", true, shown().filter(|field| field.is_sortable()), |_| named("Direction"));
         }
         if offers(Verb::Insert) {
-            self.input("T_Input", is_admin, writable(), |field| {
-                match field.required && field.default.is_none() {
+            self.input("T_Input", is_admin, writable(Action::Insert), |field| {
+                match collection.needs(field, role) {
                     true => value_type(field).non_null(),
                     false => value_type(field),
                 }
             });
         }
         if offers(Verb::Update) {
-            let changeable = || collection.fields.iter().filter(|field| field.is_changeable_by(role));
-            let numbers = changeable().filter(|field| field.kind.is_number() && !field.list);
+            let changeable = || writable(Action::Update).filter(|field| !field.is_immutable_for(role));
+            let known = || changeable().filter(|field| is_admin || !field.private);
+            let numbers = known().filter(|field| field.kind.is_number() && !field.list);
             self.input("T_Patch", is_admin, changeable(), value_type);
             self.input("T_Numbers", false, numbers, value_type);
-            self.input("T_Lists", false, changeable().filter(|field| field.list), value_type);
+            self.input("T_Lists", false, known().filter(|field| field.list), value_type);
         }
     }
 

@@ -4,6 +4,7 @@ use allot_model::Database;
 use anyhow::{Result, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Span, Timestamp, tz::TimeZone};
+use serde_json::{Map, Value, json};
 
 use super::{connection::Secrets, print};
 use crate::tokens::sign::{Grant, Role};
@@ -14,6 +15,7 @@ use crate::tokens::sign::{Grant, Role};
 Examples:
   allot token --site shop --role visitor --ttl 1y
   allot token --site shop --role member --sub user-17
+  allot token --site shop --role member --sub user-17 --also editor
   allot token --site shop --role admin --database sandbox
   allot token --role operator --ttl 10m")]
 pub struct Token {
@@ -29,6 +31,12 @@ pub struct Token {
     /// The member's id, which owns the items that they insert
     #[arg(long, env = "ALLOT_SUB")]
     sub: Option<String>,
+    /// A role that grants name, beside a member's own; repeat it for more
+    #[arg(long, env = "ALLOT_ALSO", value_name = "ROLE")]
+    also: Vec<String>,
+    /// More claims for grants, as a JSON object: {"teams": ["north"]}
+    #[arg(long, env = "ALLOT_CLAIMS", value_name = "JSON", value_parser = claims, default_value = "{}")]
+    claims: Map<String, Value>,
     /// How long the token lasts: 90s, 15m, 1h, 30d, 1y
     #[arg(long, env = "ALLOT_TTL", default_value = "1h", value_parser = lifetime)]
     ttl: SignedDuration,
@@ -38,13 +46,30 @@ pub struct Token {
 
 impl Token {
     pub fn run(self) -> Result<()> {
-        let Self { site, role, database, sub, ttl, secrets } = self;
+        let Self { site, role, database, sub, also, mut claims, ttl, secrets } = self;
         match role {
             Role::Operator => ensure!(site.is_none(), "an operator's token is for no site: leave out --site"),
             _ => ensure!(site.is_some(), "name the token's site with --site"),
         }
         ensure!(role != Role::Member || sub.is_some(), "a member's token needs the member's id: give --sub");
-        print(Grant { site, database, role, sub }.sign(&secrets.signing(role)?, ttl)?)
+        ensure!(role == Role::Member || also.is_empty(), "--also is for a member's token");
+        ensure!(also.iter().all(|role| role != "admin"), "for an admin's token, use --role admin");
+        if !also.is_empty() {
+            claims.insert("role".to_owned(), json!([vec!["member".to_owned()], also].concat()));
+        }
+        print(Grant { site, database, role, sub }.sign_with(claims, &secrets.signing(role)?, ttl)?)
+    }
+}
+
+fn claims(text: &str) -> Result<Map<String, Value>, String> {
+    let claims: Map<_, _> =
+        serde_json::from_str(text).map_err(|fault| format!("give a JSON object: {fault}"))?;
+    match ["site", "database", "role", "sub", "iat", "exp"]
+        .into_iter()
+        .find(|name| claims.contains_key(*name))
+    {
+        Some(name) => Err(format!("{name} comes from the other options")),
+        None => Ok(claims),
     }
 }
 

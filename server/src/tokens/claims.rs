@@ -80,7 +80,17 @@ pub fn bearer(claims: &Value, pointers: &[Pointer], signer: Signer) -> Result<Be
         refuse!(Unauthenticated, "A member's token needs a sub claim: the member's id, as a string.");
     }
     let (site, subject) = (site.to_owned(), subject.map(str::to_owned));
-    Ok(Bearer::Site(Arc::new(Caller { site, database, role, subject, issued_at: seconds(claims, "iat") })))
+    let roles = claim("role").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let (roles, issued_at) = (roles.map(String::from).collect(), seconds(claims, "iat"));
+    Ok(Bearer::Site(Arc::new(Caller {
+        site,
+        database,
+        role,
+        subject,
+        issued_at,
+        roles,
+        claims: claims.clone(),
+    })))
 }
 
 /// A claim that is a time. RFC 7519 lets it have a fraction.

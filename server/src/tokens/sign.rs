@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 /// The `role` claim.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize, ValueEnum)]
@@ -49,10 +50,22 @@ impl Grant {
 
     /// An HS256 token, issued now.
     pub fn sign(&self, secret: &str, lifetime: SignedDuration) -> Result<String> {
+        self.sign_with(Map::new(), secret, lifetime)
+    }
+
+    /// With more claims, which take the place of any of its own.
+    pub fn sign_with(
+        &self,
+        more: Map<String, Value>,
+        secret: &str,
+        lifetime: SignedDuration,
+    ) -> Result<String> {
         ensure!(!secret.is_empty(), "the secret is empty");
         let now = Timestamp::now();
         let claims =
             Claims { grant: self, iat: now.as_second(), exp: now.checked_add(lifetime)?.as_second() };
+        let mut claims = json!(claims);
+        more.into_iter().for_each(|(name, value)| claims[name] = value);
         let key = EncodingKey::from_secret(secret.as_bytes())?;
         Ok(jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key)?)
     }

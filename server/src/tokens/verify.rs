@@ -70,7 +70,8 @@ impl Verifier {
             pointers: settings.claim.clone(),
             cache: Cache::<Box<str>, _>::builder()
                 .max_capacity(cache_bytes as u64)
-                .weigher(|token, _| 400 + token.len() as u32)
+                // Its claims are kept as parsed JSON.
+                .weigher(|token, _| 400 + 8 * token.len() as u32)
                 .build(),
             lookups: Lookups::default(),
         })

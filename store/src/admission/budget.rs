@@ -300,8 +300,7 @@ mod tests {
     use super::*;
 
     fn client(site: &str, role: Role, host: u8) -> Client {
-        let caller =
-            Caller { site: site.into(), database: Database::Live, role, subject: None, issued_at: None };
+        let caller = Caller { site: site.into(), role, ..Caller::default() };
         Client::of(&caller, [192, 0, 2, host].into())
     }
 

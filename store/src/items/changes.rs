@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use allot_model::{Caller, Cell, Condition, Filter, Item, Matched, Place, Reference, refuse};
+use allot_model::{Action, Caller, Cell, Condition, Filter, Item, Matched, Place, Reference, refuse};
 use bson::Bson;
 
-use super::handle::Items;
+use super::{handle::Items, query::Scope};
 use crate::Result;
 use crate::admission::Account;
 use crate::mongo::{Write, WriteReceiver};
@@ -53,8 +53,7 @@ impl Feed {
         else {
             refuse!(NotFound, "The collection was removed.");
         };
-        let (was, is) = (&was.permissions, &is.permissions);
-        if !self.caller.is_admin() && (was.read, &was.visible) != (is.read, &is.visible) {
+        if !self.caller.is_admin() && !was.permissions.read_alike(&is.permissions) {
             refuse!(Unavailable, "The rules on who may read these items have changed. Subscribe again.");
         }
         self.site = site.clone();
@@ -64,7 +63,7 @@ impl Feed {
 
 impl Items {
     pub async fn feed(&self) -> Result<Feed> {
-        self.viewer().require(self.collection.permissions.read, "read", &self.collection)?;
+        self.viewer().require(Action::Read, &self.collection)?;
         let (store, partition) = (self.handle.store().clone(), self.partition());
         let (cluster, load) = (&partition.site.storage.cluster, partition.site.load.clone());
         let charge = Box::new(move |bytes| Some(Box::new(load.try_take_memory(bytes)?) as _));
@@ -102,7 +101,7 @@ impl Items {
     async fn listed<'a>(&self, item: &'a Option<Item>, filter: &Filter) -> Result<Option<&'a Item>> {
         let Some(item) = item else { return Ok(None) };
         let row = item.row();
-        if !self.readable()?.matches(&row) {
+        if !self.readable(|| Scope::of_items([item], &self.collection)).await?.matches(&row) {
             return Ok(None);
         }
         let mut matched = Vec::new();

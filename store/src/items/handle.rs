@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use allot_model::{
-    Collection, Column, Condition, Direction, Filter, Item, Limits, Order, Parser, Prefix, Purpose, Search,
-    SearchMode, Viewer, quoted, refuse,
+    Collection, Column, Direction, Filter, Item, Limits, Order, Parser, Prefix, Purpose, Search, SearchMode,
+    Viewer, quoted, refuse,
 };
 use futures::FutureExt;
 use serde_json::Value;
@@ -24,12 +24,14 @@ pub struct Items {
     pub(crate) transaction: Option<Transaction>,
     /// Whether MongoDB gives each command a request's time limit.
     pub(crate) is_timed: bool,
+    /// Set to look up a grant's references, which the caller's permissions do not limit.
+    pub(crate) sees_all: bool,
 }
 
 impl Items {
     pub fn new(handle: &SiteHandle, collection: &str) -> Result<Self> {
         let collection = handle.site().model.collection(collection)?.clone();
-        Ok(Self { handle: handle.clone(), collection, transaction: None, is_timed: true })
+        Ok(Self { handle: handle.clone(), collection, transaction: None, is_timed: true, sees_all: false })
     }
 
     /// The same items, read and written through a transaction.
@@ -44,6 +46,10 @@ impl Items {
 
     pub(crate) fn untimed(&self) -> Self {
         Self { is_timed: false, ..self.clone() }
+    }
+
+    pub(super) fn seeing_all(&self) -> Self {
+        Self { sees_all: true, ..self.clone() }
     }
 
     pub fn is_in_transaction(&self) -> bool {
@@ -108,12 +114,8 @@ impl Items {
     }
 
     pub(crate) fn viewer(&self) -> Viewer<'_> {
-        Viewer::new(&self.handle.site().model, self.handle.caller())
-    }
-
-    /// The items that exist for the caller.
-    pub(crate) fn readable(&self) -> Result<Condition> {
-        Ok(self.viewer().readable(&self.collection)?)
+        let model = &self.handle.site().model;
+        if self.sees_all { Viewer::admin(model) } else { Viewer::new(model, self.handle.request()) }
     }
 
     pub(crate) fn prefix(&self) -> Prefix<'_> {

@@ -42,8 +42,9 @@ pub(super) fn add_collection(
 
 pub async fn remove_collection(handle: &SiteHandle, name: String) -> Result<()> {
     handle.require_live_admin("remove collections")?;
+    let limits = handle.limits().clone();
     let remove = move |record: &mut SiteRecord| {
-        let removed = record.definitions.remove_collection(&name)?;
+        let removed = record.definitions.remove_collection(&name, &limits)?;
         record.enqueue(Task::PurgeCollection { collection: removed.key.clone() });
         Ok(())
     };
@@ -115,7 +116,9 @@ pub async fn update_collection(
 
 async fn upgrade_for(handle: &SiteHandle, collection: &Collection) -> Result<()> {
     if collection.needs_format_2() {
-        handle.upgrade("A language, a key, or a setting of a field that is new in this release").await
+        handle
+            .upgrade("A language, a key, a grant, or a setting of a field that is new in this release")
+            .await
     } else {
         Ok(())
     }

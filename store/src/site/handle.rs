@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_model::{Caller, Database, Limits, refuse};
+use allot_model::{Caller, Database, Limits, Request, refuse};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -10,7 +11,7 @@ use super::{store::Store, version::Site};
 use crate::Result;
 use crate::admission::{Account, LockedItems};
 use crate::catalog::{Epoch, FORMAT_VERSION, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
-use crate::mongo::ELECTION_WAIT;
+use crate::mongo::{ELECTION_WAIT, clock};
 
 /// What an item takes in a plan, beside its own bytes.
 const ITEM_OVERHEAD_BYTES: usize = 128;
@@ -29,6 +30,7 @@ struct HandleState {
     account: Account,
     epoch: Epoch,
     is_upgraded: bool,
+    taken_at: Timestamp,
     presence: Mutex<Option<TaskTrackerToken>>,
     bytes_read: AtomicUsize,
 }
@@ -75,6 +77,7 @@ impl Store {
             account: account.clone(),
             epoch,
             is_upgraded: self.catalog.is_known_upgraded(),
+            taken_at: clock::now(),
             presence,
             bytes_read,
         })))
@@ -93,6 +96,15 @@ impl SiteHandle {
 
     pub fn caller(&self) -> &Arc<Caller> {
         &self.0.caller
+    }
+
+    pub(crate) fn request(&self) -> Request<'_> {
+        Request {
+            caller: self.caller(),
+            now: self.0.taken_at,
+            zone: &self.site().zone,
+            limits: self.limits(),
+        }
     }
 
     pub fn account(&self) -> &Account {

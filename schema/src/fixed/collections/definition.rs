@@ -6,8 +6,9 @@ use allot_model::JsonText;
 use allot_store::Result;
 use async_graphql::{Context, Enum, Object, SimpleObject};
 
+use super::permissions::Permissions;
 use crate::fixed::scalars::{Decimal, Json};
-use crate::fixed::{Access, charge, handle};
+use crate::fixed::{charge, handle};
 
 pub struct Collection(pub Arc<allot_model::Collection>);
 
@@ -60,15 +61,10 @@ impl Collection {
     }
 
     /// Who may do what with its items.
-    async fn permissions(&self, context: &Context<'_>) -> Permissions {
-        let allot_model::Permissions { read, insert, update, remove, ref visible } = self.0.permissions;
-        Permissions {
-            read: read.into(),
-            insert: insert.into(),
-            update: update.into(),
-            remove: remove.into(),
-            visible: visible.as_ref().filter(|_| handle(context).caller().is_admin()).map(json),
-        }
+    async fn permissions(&self, context: &Context<'_>) -> Result<Permissions> {
+        let (handle, permissions) = (handle(context), &self.0.permissions);
+        charge(context, permissions.grants.len(), permissions.bytes())?;
+        Ok(Permissions::of(&self.0, handle))
     }
 
     /// 1 when it is created, and one more with each change.
@@ -84,21 +80,6 @@ struct Key {
     fields: Vec<String>,
     /// Whether no two items that have them all may agree in them.
     unique: bool,
-}
-
-/// Who may do what with a collection's items.
-#[derive(SimpleObject)]
-struct Permissions {
-    /// Who may get, list, aggregate and follow them.
-    read: Access,
-    /// Who may add one.
-    insert: Access,
-    /// Who may change one.
-    update: Access,
-    /// Who may remove one.
-    remove: Access,
-    /// The filter outside which items exist for admins alone. Only admins are shown it.
-    visible: Option<Json>,
 }
 
 /// One of a collection's fields.
@@ -174,7 +155,7 @@ impl From<&allot_model::Field> for Field {
     }
 }
 
-fn json(text: &JsonText) -> Json {
+pub(super) fn json(text: &JsonText) -> Json {
     Json(serde_json::Value::clone(&text.0))
 }
 

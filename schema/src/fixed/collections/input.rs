@@ -1,10 +1,10 @@
 //! A new collection, or changes to one, as an admin gives them.
 
-use allot_model::{NewCollection, NewField, NewKey, PermissionChanges, Setting};
+use allot_model::{NewCollection, NewField, NewKey, Setting};
 use async_graphql::{InputObject, MaybeUndefined};
 
 use super::definition::{Collation, FieldType, Format, IndexKind, OnRemove};
-use crate::fixed::Access;
+use super::permissions::PermissionsInput;
 use crate::fixed::scalars::{Decimal, Json};
 
 /// A new collection.
@@ -225,37 +225,10 @@ impl From<FieldChange> for allot_model::FieldChange {
     }
 }
 
-/// Who may do what with a collection's items. An admin may do everything.
-#[derive(InputObject)]
-struct PermissionsInput {
-    /// Who may get, list, aggregate and follow them.
-    read: Option<Access>,
-    /// Who may add one.
-    insert: Option<Access>,
-    /// Who may change one.
-    update: Option<Access>,
-    /// Who may remove one.
-    remove: Option<Access>,
-    /// A filter on the collection's own fields, such as {draft: {eq: false}}. Other items exist for admins alone.
-    visible: MaybeUndefined<Json>,
-}
-
-impl From<PermissionsInput> for PermissionChanges {
-    fn from(input: PermissionsInput) -> Self {
-        Self {
-            read: input.read.map(Into::into),
-            insert: input.insert.map(Into::into),
-            update: input.update.map(Into::into),
-            remove: input.remove.map(Into::into),
-            visible: input.visible.map_value(|json| json.0).into(),
-        }
-    }
-}
-
 fn values(list: Vec<Json>) -> Vec<serde_json::Value> {
     list.into_iter().map(|json| json.0).collect()
 }
 
-fn each<A: Into<B>, B>(inputs: Option<Vec<A>>) -> Vec<B> {
+pub(super) fn each<A: Into<B>, B>(inputs: Option<Vec<A>>) -> Vec<B> {
     inputs.into_iter().flatten().map(Into::into).collect()
 }

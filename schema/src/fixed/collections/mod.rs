@@ -2,6 +2,7 @@
 
 mod definition;
 mod input;
+mod permissions;
 
 use allot_store::catalog::{self, ConflictPolicy};
 use allot_store::operations::{self, CopyRequest};

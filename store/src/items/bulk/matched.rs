@@ -1,6 +1,6 @@
 //! Updates and removals of all the items that match a filter.
 
-use allot_model::{Access, Condition, Filter, Item, natural, quoted, refuse};
+use allot_model::{Condition, Filter, Item, natural, quoted, refuse};
 use bson::RawDocumentBuf;
 use mongodb::options::{FindOptions, ReadConcern};
 
@@ -10,16 +10,18 @@ use super::staged::{Action, Head, Staging, Step, write_unstaged};
 use super::step::Stepper;
 use crate::items::handle::Items;
 use crate::items::partition::{BATCH_ITEMS, Partition};
-use crate::items::query::{IndexPlan, compile};
+use crate::items::query::{IndexPlan, Scope, compile};
 use crate::items::write::Patch;
 use crate::{Result, error};
 
 /// A write of many, before it is checked.
-struct Request<'a> {
+#[derive(Clone)]
+struct Request {
     /// None for a removal.
     patch: Option<Patch>,
-    filter: &'a Filter,
-    access: Access,
+    filter: Filter,
+    /// The items that the caller may read and change.
+    permitted: Condition,
     /// How many items it may match.
     most: u64,
 }
@@ -27,20 +29,39 @@ struct Request<'a> {
 impl Items {
     /// How many items it changed. It may release the handle.
     pub async fn update_many(&self, filter: &Filter, patch: Patch, at_most: Option<i64>) -> Result<u64> {
-        let access = self.collection.permissions.update;
-        self.viewer().require(access, "update", &self.collection)?;
         if patch.is_empty() {
             refuse!(BadInput, "The update changes nothing. Give set or increment.");
         }
-        let patch = Some(self.with_references_checked(patch).await?);
-        self.write_matching(Request { patch, filter, access, most: self.most_matches(at_most)? }).await
+        let (patch, rules) = self.permitted(patch, filter.without_references()).await?;
+        let request = Request {
+            patch: Some(patch),
+            filter: filter.clone(),
+            permitted: rules.items(),
+            most: self.most_matches(at_most)?,
+        };
+        if !rules.has_grant() || self.transaction.is_some() {
+            return self.write_matching(request).await;
+        }
+        // A job could not apply grants, since it has no token. There are few enough items for one transaction.
+        let items = self.clone();
+        let attempt = move |transaction| {
+            let (items, request) = (items.clone().within(transaction), request.clone());
+            async move { items.write_matching(request).await }
+        };
+        Box::pin(self.handle.atomically(&[], attempt)).await
     }
 
     /// How many items it removed. It may release the handle.
     pub async fn remove_many(&self, filter: &Filter, at_most: Option<i64>) -> Result<u64> {
-        let access = self.collection.permissions.remove;
-        self.viewer().require(access, "remove", &self.collection)?;
-        self.write_matching(Request { patch: None, filter, access, most: self.most_matches(at_most)? }).await
+        let permitted =
+            self.rules(allot_model::Action::Remove, Scope::of(filter.without_references())).await?.items();
+        self.write_matching(Request {
+            patch: None,
+            filter: filter.clone(),
+            permitted,
+            most: self.most_matches(at_most)?,
+        })
+        .await
     }
 
     fn most_matches(&self, at_most: Option<i64>) -> Result<u64> {
@@ -49,12 +70,12 @@ impl Items {
         Ok(at_most.map_or(Ok(allowed), |most| natural("atMost", most))?.min(allowed))
     }
 
-    async fn write_matching(&self, request: Request<'_>) -> Result<u64> {
+    async fn write_matching(&self, request: Request) -> Result<u64> {
         self.refund_unwritten(self.check_and_apply(request).await, |items| *items as usize)
     }
 
-    async fn check_and_apply(&self, request: Request<'_>) -> Result<u64> {
-        self.require_exclusions_readable(request.filter).await?;
+    async fn check_and_apply(&self, request: Request) -> Result<u64> {
+        self.require_exclusions_readable(&request.filter).await?;
         let is_admin = self.handle.caller().is_admin();
         let checked = match (&self.transaction, is_admin) {
             (Some(_), _) => self.preflight(&request, usize::MAX).await?,
@@ -88,10 +109,10 @@ impl Items {
     }
 
     /// Tries the change on every matching item without storing it. None if more than `enough` match.
-    async fn preflight(&self, request: &Request<'_>, enough: usize) -> Result<Option<(Head, Plan)>> {
-        let Request { patch, filter, access, most } = request;
-        let granted = self.viewer().granted(*access);
-        let condition = Condition::all([self.matching(filter, &granted).await?.condition, granted]);
+    async fn preflight(&self, request: &Request, enough: usize) -> Result<Option<(Head, Plan)>> {
+        let Request { patch, filter, permitted, most } = request;
+        let matched = self.resolved(filter, &Scope::of(permitted.clone()), &mut 0).await?;
+        let condition = Condition::all([matched, permitted.clone()]);
         let (partition, role) = (self.partition(), self.handle.caller().role);
         let filter = RawDocumentBuf::try_from(compile(&condition))?;
         let index_plan = IndexPlan::choose(&partition, condition, None);

@@ -10,7 +10,9 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::page::{pairs, whole};
-use super::{compile::compile_with, index_plan::IndexPlan, matching::Matching, period::Period};
+use super::{
+    compile::compile_with, index_plan::IndexPlan, matching::Matching, period::Period, references::Scope,
+};
 use crate::{Error, Result, error, items::handle::Items, mongo::indexes};
 
 /// MongoDB sorts by at most 32 keys, and the group's own key is always the last.
@@ -395,10 +397,10 @@ impl Matching {
         let stored = sortable(column);
         let shown = match (&column.place, target.transpose()?) {
             (Place::OwnerSeenBy(caller), _) => Some(Vec::from_iter(caller.as_deref().map(Bson::from))),
-            (_, Some(target)) if !target.readable()?.is_everything() => {
+            (_, Some(target)) if !target.viewer().readable(&target.collection)?.is_everything() => {
                 let (near, target) = (column.clone(), target.collection.name.clone());
                 let readable = Reference { near, target, far: Column::ID, filter: Box::default() };
-                Some(self.items.look_up(&readable, self.condition.clone(), &mut 0).await?.ids)
+                Some(self.items.look_up(&readable, Scope::of(self.condition.clone()), &mut 0).await?.ids)
             }
             _ => None,
         };

@@ -2,12 +2,16 @@
 
 use allot_model::Item;
 
+use super::references::Scope;
 use crate::{Result, items::handle::Items};
 
 impl Items {
     /// Those of the items that exist for the caller, in any order. `ids` has no repeats.
     pub async fn get(&self, ids: &[&str]) -> Result<Vec<Item>> {
-        let (readable, partition, load) = (self.readable()?, self.partition(), &self.handle.site().load);
+        let (rule, partition, load) =
+            (self.viewer().readable(&self.collection)?, self.partition(), &self.handle.site().load);
+        // What needs a lookup is tested once the items are there.
+        let readable = rule.without_references();
         let mut items = Vec::new();
         let mut keep = |item: Item| {
             load.observe(item.size());
@@ -35,6 +39,11 @@ impl Items {
             {
                 keep(item)?;
             }
+        }
+        drop(share);
+        if !items.is_empty() && !rule.references().is_empty() {
+            let readable = self.readable(|| Scope::of_items(&items, &self.collection)).await?;
+            items.retain(|item| readable.matches(&item.row()));
         }
         Ok(items)
     }

@@ -11,10 +11,12 @@ mod matching;
 mod page;
 mod period;
 mod ranking;
+mod references;
 mod search;
 mod window;
 
 pub use self::aggregate::{Aggregation, Figure, Group, Measure};
 pub(crate) use self::compile::{all, compile};
 pub(crate) use self::index_plan::IndexPlan;
+pub(crate) use self::references::Scope;
 pub use self::window::{Page, Paging, Window};

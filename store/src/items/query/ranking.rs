@@ -129,7 +129,7 @@ impl Matching {
             return Ok(vec![1.0]);
         }
         let (partition, mut items) = (self.items.partition(), 0.0);
-        let readable = all([partition.prefix().range(), compile(&self.items.readable()?)]);
+        let readable = all([partition.prefix().range(), compile(&self.readable)]);
         let pipeline =
             vec![doc! {"$match": readable}, doc! {"$limit": MAX_COUNTED_ITEMS}, doc! {"$count": "n"}];
         let mut keep = |count: Item| {

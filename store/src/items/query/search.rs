@@ -11,8 +11,9 @@ use itertools::Itertools;
 use mongodb::options::FindOptions;
 
 use super::compile::{all, any, compile};
+use super::matching::Matching;
 use crate::items::partition::{Each, Partition};
-use crate::{Result, items::handle::Items, mongo::indexes};
+use crate::{Result, mongo::indexes};
 
 const MAX_PREFIX_TERMS: usize = 50;
 /// What a term counts for if it only begins with the word.
@@ -42,8 +43,8 @@ pub(super) struct WeightedTerm {
 }
 
 impl Words {
-    pub async fn look_up(items: &Items, query: &Query) -> Result<Self> {
-        let (partition, readable, mut each) = (items.partition(), compile(&items.readable()?), Vec::new());
+    pub async fn look_up(Matching { items, readable, .. }: &Matching, query: &Query) -> Result<Self> {
+        let (partition, readable, mut each) = (items.partition(), compile(readable), Vec::new());
         for word in &query.words {
             let mut word = Word::expand(&partition, word, &readable).await?;
             if query.words.len() > 1 {

@@ -1,6 +1,6 @@
 //! A whole item as a caller gives it, for an insert or a save.
 
-use allot_model::{Collection, Draft, Field, FieldKey, FieldType, Item, quoted, refuse, value};
+use allot_model::{Action, Collection, Draft, Field, FieldKey, FieldType, Item, quoted, refuse, value};
 use bson::Bson;
 use serde_json::Value;
 
@@ -13,20 +13,19 @@ pub(crate) struct Input {
     pub(super) gives_owner: bool,
     pub(super) gives_created: bool,
     pub(super) gives_updated: bool,
-    /// The references that it gives, as opposed to those that have their defaults.
-    references: Vec<FieldKey>,
+    /// The fields that it gives, as opposed to those that have their defaults.
+    pub(super) given: Vec<FieldKey>,
 }
 
 impl Input {
     pub(super) fn of(draft: Draft) -> Self {
-        let references = Vec::new();
         Self {
             draft,
             gives_id: false,
             gives_owner: false,
             gives_created: false,
             gives_updated: false,
-            references,
+            given: Vec::new(),
         }
     }
 
@@ -50,8 +49,8 @@ impl Input {
         draft
     }
 
-    pub fn given_references(&self) -> impl Iterator<Item = (FieldKey, &Bson)> {
-        self.references.iter().filter_map(|key| Some((*key, self.draft.values.get(key)?)))
+    pub fn given_values(&self) -> impl Iterator<Item = (FieldKey, &Bson)> {
+        self.given.iter().filter_map(|key| Some((*key, self.draft.values.get(key)?)))
     }
 }
 
@@ -69,24 +68,23 @@ impl Items {
             newer: Default::default(),
         };
         let mut input = Input::of(draft);
-        let mut known = 0;
+        let takes = |field| self.collection.takes(field, self.handle.caller().role, Action::Insert);
         for field in &self.collection.fields {
-            let value =
-                match members.get(&field.name).filter(|_| field.is_writable_by(self.handle.caller().role)) {
-                    Some(json) => {
-                        known += 1;
-                        input.references.extend(field.references.as_ref().map(|_| field.key));
-                        field.parse(json, self.limits())
-                    }
-                    None => field.default_value(self.limits()),
-                };
+            let value = match members.get(&field.name).filter(|_| takes(field)) {
+                Some(json) => {
+                    input.given.push(field.key);
+                    self.given_value(field, json)
+                }
+                None => field.default_value(self.limits()).map_err(Into::into),
+            };
             input.draft.set(field.key, value.map_err(|error| error.at(self.place(&field.name)))?);
         }
-        for (name, json) in members.iter().filter(|_| members.len() > known) {
+        let has_others = members.len() > input.given.len();
+        for (name, json) in members.iter().filter(|_| has_others) {
             if name.starts_with('_') && self.handle.caller().is_admin() {
                 self.system_field(&mut input, name, json).map_err(|error| error.at(self.place(name)))?;
             } else {
-                self.writable(name)?;
+                self.writable(name, Action::Insert)?;
             }
         }
         input.gives_id = !input.draft.id.is_empty();
@@ -124,8 +122,17 @@ impl Items {
         Ok(id.as_ref().and_then(Bson::as_str).map(str::to_owned))
     }
 
-    pub(super) fn writable(&self, name: &str) -> Result<&Field> {
-        Ok(self.collection.writable_field(name, self.handle.caller().role)?)
+    /// A private field's value is checked here, since a fault in the whole item would be told to admins alone.
+    pub(super) fn given_value(&self, field: &Field, json: &Value) -> Result<Bson> {
+        let value = field.parse(json, self.limits())?;
+        if field.private && !self.handle.caller().is_admin() {
+            field.check(Some(&value).filter(|value| **value != Bson::Null))?;
+        }
+        Ok(value)
+    }
+
+    pub(super) fn writable(&self, name: &str, action: Action) -> Result<&Field> {
+        Ok(self.collection.writable_field(name, self.handle.caller().role, action)?)
     }
 
     pub(super) fn place(&self, field: &str) -> String {

@@ -7,6 +7,7 @@ mod put;
 mod references;
 mod rewrite;
 mod row;
+mod rules;
 mod send;
 mod upsert;
 

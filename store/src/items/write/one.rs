@@ -1,28 +1,26 @@
 //! Writes of one item.
 
-use allot_model::{Access, Column, Condition, Filter, Item, quoted, refuse};
+use std::sync::Arc;
 
-use super::{patch::Patch, rewrite::WriteAction};
-use crate::{Error, Result, error, items::handle::Items, items::partition::Partition};
+use allot_model::{Action, Column, Condition, Filter, Item, quoted, refuse};
+
+use super::{patch::Patch, rewrite::WriteAction, rules::Rules};
+use crate::{Error, Result, error, items::handle::Items, items::partition::Partition, items::query::Scope};
 
 /// What an item must be like for a caller's update or removal.
 struct Guard {
-    readable: Condition,
-    granted: Condition,
+    rules: Arc<Rules>,
     condition: Condition,
 }
 
 impl Guard {
     /// False if there is no such item for the caller.
-    fn admits(&self, item: &Item, action: &str) -> Result<bool> {
-        let row = item.row();
-        if !self.readable.matches(&row) {
+    fn admits(&self, item: &Item) -> Result<bool> {
+        if !self.rules.shows(item) {
             return Ok(false);
         }
-        if !self.granted.matches(&row) {
-            refuse!(Forbidden, "Only its owner may {action} the item {}.", quoted(item.id()));
-        }
-        if !self.condition.matches(&row) {
+        self.rules.require(item)?;
+        if !self.condition.matches(&item.row()) {
             refuse!(Conflict, "The item {} does not meet the `if` condition.", quoted(item.id()));
         }
         Ok(true)
@@ -32,36 +30,31 @@ impl Guard {
 impl Items {
     /// The changed item, unless the change hides it from the caller.
     pub async fn update(&self, id: &str, patch: Patch, condition: &Filter) -> Result<Option<Item>> {
-        let guard = self.guard(self.collection.permissions.update, "update", id, condition).await?;
-        let (patch, role) = (self.with_references_checked(patch).await?, self.handle.caller().role);
-        let (readable, missing) = (guard.readable.clone(), self.missing(id));
+        let (patch, rules) = self.permitted(patch, Condition::equals(Column::ID, id)).await?;
+        let guard = self.guard(rules.clone(), id, condition).await?;
+        let (role, missing) = (self.handle.caller().role, self.missing(id));
         let decide = move |partition: &Partition, item: Option<&Item>| match item {
-            Some(item) if guard.admits(item, "update")? => {
-                patch.apply(item, partition, role).map(WriteAction::Put)
-            }
+            Some(item) if guard.admits(item)? => patch.apply(item, partition, role).map(WriteAction::Put),
             _ => Err(missing.clone()),
         };
-        Ok(self.rewrite_one(id, decide).await?.filter(|item| readable.matches(&item.row())))
+        Ok(self.rewrite_one(id, decide).await?.filter(|item| rules.shows(item)))
     }
 
     /// The removed item, or None if there was none for the caller.
     pub async fn remove(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
-        let guard = self.guard(self.collection.permissions.remove, "remove", id, condition).await?;
+        let rules = self.rules(Action::Remove, Scope::of(Condition::equals(Column::ID, id))).await?;
+        let guard = self.guard(rules.into(), id, condition).await?;
         let decide = move |_: &Partition, item: Option<&Item>| match item {
-            Some(item) if guard.admits(item, "remove")? => Ok(WriteAction::Remove),
+            Some(item) if guard.admits(item)? => Ok(WriteAction::Remove),
             _ => Ok(WriteAction::Leave),
         };
         self.rewrite_one(id, decide).await
     }
 
-    async fn guard(&self, access: Access, action: &str, id: &str, condition: &Filter) -> Result<Guard> {
-        self.viewer().require(access, action, &self.collection)?;
+    async fn guard(&self, rules: Arc<Rules>, id: &str, condition: &Filter) -> Result<Guard> {
         self.require_exclusions_readable(condition).await?;
-        Ok(Guard {
-            readable: self.readable()?,
-            granted: self.viewer().granted(access),
-            condition: self.resolved(condition, &Condition::equals(Column::ID, id), &mut 0).await?,
-        })
+        let scope = Scope::of(Condition::equals(Column::ID, id));
+        Ok(Guard { rules, condition: self.resolved(condition, &scope, &mut 0).await? })
     }
 
     fn missing(&self, id: &str) -> Error {

@@ -1,13 +1,18 @@
 //! A change to some of an item's fields.
 
-use allot_model::{Draft, FieldKey, Item, Limits, Role, identity, refuse, value};
+use std::sync::Arc;
+
+use allot_model::{Action, Condition, Draft, FieldKey, Item, Limits, Role, identity, refuse, value};
 use bson::Bson;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::references::{ids, no_such_target};
-use crate::{Result, error, items::handle::Items, items::partition::Partition, mongo::clock};
+use super::rules::Rules;
+use crate::{
+    Result, error, items::handle::Items, items::partition::Partition, items::query::Scope, mongo::clock,
+};
 
 /// The arguments of an update, as given.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +28,9 @@ pub struct PatchInput<'a> {
 pub struct Patch {
     owner: Option<NewOwner>,
     steps: Vec<Step>,
+    /// A stored patch has none. It is by a level alone, which its write has checked.
+    #[serde(skip)]
+    rules: Option<Arc<Rules>>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -77,7 +85,7 @@ impl Patch {
         for step in &self.steps {
             let old = draft.values.remove(&step.key);
             let field = partition.collection.field_by_key(step.key);
-            let is_fixed = field.is_some_and(|field| !field.is_changeable_by(role));
+            let is_fixed = field.is_some_and(|field| field.is_immutable_for(role));
             let kept = is_fixed.then(|| identity(old.as_ref().unwrap_or(&Bson::Null)));
             let value = step.apply(old, &partition.store.limits).and_then(|new| match kept {
                 Some(kept) if kept != identity(&new) => {
@@ -88,7 +96,12 @@ impl Patch {
             let place = format_args!("{}.{}", partition.collection.name, step.name);
             draft.set(step.key, value.map_err(|error| error.at(place))?);
         }
-        partition.item(draft, role)
+        match &self.rules {
+            Some(rules) => {
+                rules.write(partition, Some(old), draft, &Vec::from_iter(self.steps.iter().map(|it| it.key)))
+            }
+            None => partition.item(draft, role),
+        }
     }
 }
 
@@ -110,9 +123,22 @@ impl Items {
         Ok(patch)
     }
 
+    /// The patch, which then changes only what the caller's rules allow; and those rules. `stored` has its items.
+    pub(crate) async fn permitted(&self, mut patch: Patch, stored: Condition) -> Result<(Patch, Arc<Rules>)> {
+        let mut scope = Scope::of(stored);
+        scope.add_values(patch.added_values(), &self.collection);
+        let rules = Arc::new(self.rules(Action::Update, scope).await?);
+        patch.rules = Some(rules.clone());
+        Ok((self.with_references_checked(patch).await?, rules))
+    }
+
     fn step(&self, patch: &Patch, verb: Verb, name: &str, json: &Value) -> Result<Step> {
-        let field = self.writable(name)?;
+        let (field, role) = (self.writable(name, Action::Update)?, self.handle.caller().role);
         match verb {
+            // Whether these succeed would tell of the stored value.
+            _ if field.private && role != Role::Admin && (verb != Verb::Set || field.immutable) => {
+                refuse!(Forbidden, "It is private, so it can only be set, and only if it is not immutable.")
+            }
             Verb::Set => {}
             _ if json.is_null() => refuse!(BadInput, "Only set can take null."),
             Verb::Increment if field.list || !field.kind.is_number() => {
@@ -128,7 +154,7 @@ impl Items {
             key: field.key,
             name: field.name.clone(),
             verb,
-            operand: field.parse(json, self.limits())?,
+            operand: self.given_value(field, json)?,
             forbidden: Vec::new(),
         })
     }

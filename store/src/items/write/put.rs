@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use allot_model::{Item, Role, refuse};
+use allot_model::{Action, Condition, Item, Role, refuse};
 use serde_json::Value;
 
-use super::{input::Input, rewrite::WriteAction, send::Ids};
+use super::{input::Input, rewrite::WriteAction, rules::Rules, send::Ids};
 use crate::Result;
 use crate::items::handle::Items;
 use crate::items::partition::Partition;
+use crate::items::query::Scope;
 use crate::mongo::Outcome;
 use crate::site::undone;
 
@@ -35,9 +36,7 @@ impl Items {
         atomic: bool,
     ) -> Result<Vec<Result<Item>>> {
         match on_conflict {
-            OnConflict::Reject => {
-                self.viewer().require(self.collection.permissions.insert, "insert", &self.collection)?
-            }
+            OnConflict::Reject => self.viewer().require(Action::Insert, &self.collection)?,
             OnConflict::Replace => self.handle.require_admin("save items")?,
         }
         let limit = self.limits().max_bulk_items;
@@ -109,8 +108,10 @@ impl Items {
     ) -> Result<Vec<Result<Item>>> {
         let ids =
             if inputs.iter().flatten().any(|input| input.gives_id) { Ids::Given } else { Ids::Generated };
-        let role = self.handle.caller().role;
-        let mut results = Vec::from_iter(inputs.into_iter().map(|input| partition.item(input?.draft, role)));
+        let rules = self.insert_rules(&inputs).await?;
+        let item =
+            |input: Result<Input>| input.and_then(|it| rules.write(partition, None, it.draft, &it.given));
+        let mut results = Vec::from_iter(inputs.into_iter().map(item));
         partition.check_quota(results.iter().flatten().map(|item| (None, item)).collect()).await?;
         let outcomes = partition.insert(results.iter().flatten().cloned().collect(), ids).await?;
         for (result, outcome) in results.iter_mut().filter(|result| result.is_ok()).zip(outcomes) {
@@ -121,6 +122,17 @@ impl Items {
             }
         }
         Ok(results)
+    }
+
+    pub(super) async fn insert_rules(&self, inputs: &[Result<Input>]) -> Result<Rules> {
+        let mut scope = Scope::of(Condition::NOTHING);
+        for Input { draft, .. } in
+            inputs.iter().flatten().filter(|_| !self.collection.permissions.grants.is_empty())
+        {
+            scope.add_id(&draft.id);
+            scope.add_values(draft.values.iter().map(|(key, value)| (*key, value)), &self.collection);
+        }
+        self.rules(Action::Insert, scope).await
     }
 
     async fn save_all(&self, partition: &Partition, inputs: &[Result<Input>]) -> Result<Vec<Result<Item>>> {

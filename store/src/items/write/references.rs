@@ -11,10 +11,10 @@ use crate::{Error, Result, error, items::handle::Items};
 impl Items {
     /// Turns each input that refers to an item which the caller cannot read into its refusal.
     pub(super) async fn check_references(&self, inputs: &mut [Result<Input>]) -> Result<()> {
-        let given = inputs.iter().flatten().flat_map(Input::given_references);
+        let given = inputs.iter().flatten().flat_map(Input::given_values);
         let unreadable = self.unreadable(given.collect()).await?;
         for result in inputs.iter_mut().filter(|_| !unreadable.is_empty()) {
-            let mut given = result.iter().flat_map(Input::given_references);
+            let mut given = result.iter().flat_map(Input::given_values);
             let refusal = given.find_map(|(key, value)| {
                 let id =
                     ids(value).find(|id| unreadable.get(&key).is_some_and(|hidden| hidden.contains(*id)))?;
@@ -29,7 +29,7 @@ impl Items {
     }
 
     /// The patch, which then refuses to add such a reference to an item that does not have it already.
-    pub(crate) async fn with_references_checked(&self, mut patch: Patch) -> Result<Patch> {
+    pub(super) async fn with_references_checked(&self, mut patch: Patch) -> Result<Patch> {
         let unreadable = self.unreadable(patch.added_values().collect()).await?;
         patch.forbid(unreadable);
         Ok(patch)

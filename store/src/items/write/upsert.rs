@@ -2,7 +2,9 @@
 //!
 //! It needs no transaction. The index lets only one of several inserts through, and the others look again.
 
-use allot_model::{Condition, Item, Place, Role, identity, refuse};
+use std::sync::Arc;
+
+use allot_model::{Action, Condition, Item, Place, Role, Test, identity, refuse};
 use bson::Bson;
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -10,7 +12,7 @@ use serde_json::{Map, Value};
 use super::input::Input;
 use super::patch::{Patch, PatchInput};
 use super::rewrite::{MAX_DEFEATS, WriteAction, outrun};
-use super::send::Ids;
+use super::{rules::Rules, send::Ids};
 use crate::Result;
 use crate::items::{handle::Items, partition::Partition, unique};
 use crate::mongo::{Outcome, Unique, indexes};
@@ -19,10 +21,11 @@ struct Upsert {
     index: Unique,
     values: Vec<Bson>,
     /// An error here counts only if the item is to be inserted.
-    input: Result<Input>,
+    new: Result<Item>,
+    ids: Ids,
     patch: Patch,
-    /// The items that the caller may read and update.
-    changeable: Condition,
+    /// For the update.
+    rules: Arc<Rules>,
     role: Role,
 }
 
@@ -34,9 +37,7 @@ impl Items {
         item: &Value,
         increment: Option<&Map<String, Value>>,
     ) -> Result<Option<Item>> {
-        let (viewer, permissions) = (self.viewer(), &self.collection.permissions);
-        viewer.require(permissions.insert, "insert", &self.collection)?;
-        viewer.require(permissions.update, "update", &self.collection)?;
+        self.viewer().require(Action::Insert, &self.collection)?;
         self.admit(1)?;
         let written = async {
             let upsert = self.plan_upsert(by, item, increment).await?;
@@ -44,8 +45,7 @@ impl Items {
             let name = format!("{} {:?}", upsert.index.name, unique::key(0, &upsert.values));
             self.write_in_turn(&name, |partition| async move { upsert.run(&partition).await }).await
         };
-        let (item, is_new) = self.refund_unwritten(written.await, |_| 1)?;
-        Ok((is_new || self.readable()?.matches(&item.row())).then_some(item))
+        self.refund_unwritten(written.await, |_| 1)
     }
 
     async fn plan_upsert(
@@ -55,7 +55,12 @@ impl Items {
         increment: Option<&Map<String, Value>>,
     ) -> Result<Upsert> {
         let (index, mut input) = (self.unique_index(by)?, [self.input(item)]);
-        let keyed = input[0].clone()?.draft.stamped(self.prefix(), &self.collection, 0)?;
+        let Input { draft, gives_id, .. } = input[0].clone()?;
+        self.check_references(&mut input).await?;
+        let (rules, [input]) = (self.insert_rules(&input).await?, input);
+        let new = input.and_then(|it| rules.write(&self.partition(), None, it.draft, &it.given));
+        // A grant may set one of the values.
+        let keyed = new.clone().or_else(|_| draft.stamped(self.prefix(), &self.collection, 0))?;
         let has_owner = keyed.row().at(&Place::Owner).is_some();
         let is_given = |name: &&str| if *name == "_owner" { has_owner } else { !item[name].is_null() };
         let Some(values) = unique::values(&index, &keyed).filter(|_| by.iter().all(is_given)) else {
@@ -65,25 +70,39 @@ impl Items {
                 by.iter().join(" and ")
             );
         };
-        self.check_references(&mut input).await?;
-        let is_field = |(name, _): &(String, Value)| name == "_owner" || !name.starts_with('_');
+        let role = self.handle.caller().role;
+        // The item has the values that it was found by, which the caller may have no right to change.
+        let is_field = |(name, _): &(String, Value)| {
+            (name == "_owner" || !name.starts_with('_'))
+                && (role == Role::Admin || !by.contains(&name.as_str()))
+        };
         let fields = Map::from_iter(item.as_object().cloned().into_iter().flatten().filter(is_field));
         let patch = self.patch(PatchInput {
             set: increment.is_none().then_some(&fields),
             increment,
             ..Default::default()
         })?;
-        let ([input], role) = (input, self.handle.caller().role);
-        let changeable =
-            Condition::all([self.readable()?, self.viewer().granted(self.collection.permissions.update)]);
+        let (patch, rules) = self.permitted(patch, self.alike(&keyed, by)?).await?;
         Ok(Upsert {
             index,
             values,
-            input,
-            patch: self.with_references_checked(patch).await?,
-            changeable,
+            new,
+            ids: if gives_id { Ids::Given } else { Ids::Generated },
+            patch,
+            rules,
             role,
         })
+    }
+
+    /// Matches the items that have some of an item's values.
+    fn alike(&self, item: &Item, names: &[&str]) -> Result<Condition> {
+        let test = |name: &&str| {
+            let column = self.seeing_all().column(name)?;
+            let value = item.row().at(&column.place).map(Bson::try_from).transpose()?;
+            let test = Test::In(value.map(|value| column.equality.of(&value)).into()).of(&column.equality);
+            Ok(Condition::Test(column, test))
+        };
+        names.iter().map(test).collect::<Result<_>>().map(Condition::All)
     }
 
     /// The one that is on just these fields, in any order.
@@ -108,24 +127,21 @@ impl Items {
 }
 
 impl Upsert {
-    /// The item, and whether it is new.
-    async fn run(&self, partition: &Partition) -> Result<(Item, bool)> {
+    async fn run(&self, partition: &Partition) -> Result<Option<Item>> {
         let mut other_clash = None;
         for _ in 0..MAX_DEFEATS {
             if let Some(id) = unique::holder(partition, &self.index, &self.values).await? {
                 match partition.rewrite(&[&id], |_, old| self.change(old, partition)).await?.swap_remove(0)? {
-                    Some(changed) => return Ok((changed, false)),
+                    Some(changed) => return Ok(self.rules.shows(&changed).then_some(changed)),
                     None => other_clash = None,
                 }
                 continue;
             }
             // The item that it clashed with is not the one that is looked for.
             other_clash.take().map_or(Ok(()), Err)?;
-            let input = self.input.clone()?;
-            let ids = if input.gives_id { Ids::Given } else { Ids::Generated };
-            let new = partition.item(input.draft, self.role)?;
+            let new = self.new.clone()?;
             partition.check_quota(vec![(None, &new)]).await?;
-            match partition.insert(vec![new.clone()], ids).await?.swap_remove(0) {
+            match partition.insert(vec![new.clone()], self.ids).await?.swap_remove(0) {
                 Outcome::Duplicate(index) if partition.transaction.is_some() => {
                     return Err(partition.duplicate(&index, &new));
                 }
@@ -133,7 +149,7 @@ impl Upsert {
                     other_clash = (index != self.index.name).then(|| partition.duplicate(&index, &new))
                 }
                 Outcome::Refused(error) => return Err(error),
-                _ => return Ok((new, true)),
+                _ => return Ok(Some(new)),
             }
         }
         Err(outrun())
@@ -147,7 +163,7 @@ impl Upsert {
         };
         match old.filter(has_values) {
             None => Ok(WriteAction::Leave),
-            Some(old) if !self.changeable.matches(&old.row()) => {
+            Some(old) if !self.rules.items().matches(&old.row()) => {
                 Err(partition.duplicate(&self.index.name, old))
             }
             Some(old) => self.patch.apply(old, partition, self.role).map(WriteAction::Put),

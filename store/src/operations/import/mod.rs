@@ -239,7 +239,13 @@ impl Import {
     }
 
     fn items_through(&self, handle: SiteHandle) -> Items {
-        Items { handle, collection: self.planned.clone(), transaction: None, is_timed: false }
+        Items {
+            handle,
+            collection: self.planned.clone(),
+            transaction: None,
+            is_timed: false,
+            sees_all: false,
+        }
     }
 
     async fn prepared_handle(&self) -> Result<SiteHandle> {
