@@ -64,14 +64,15 @@ async fn text_is_found_in_any_case_accent_normal_form_and_quote_by_mongodb_and_i
 #[tokio::test]
 async fn an_email_registers_once_in_any_letter_case() {
     let admin = things(r#"{name: "email", type: STRING, format: EMAIL, index: UNIQUE}"#, "").await.admin();
-    admin.insert("things", json!({"_id": "ann", "email": "Ann@Example.com"})).await;
+    admin.insert("things", json!({"_id": "ann", "email": "Änn@Example.com"})).await;
 
-    let again = admin.query(r#"mutation { things_insert(item: {email: "ann@example.COM"}) { _id } }"#).await;
-    let upsert = r#"mutation { things_upsert(by: "email", item: {email: "ANN@example.com"}) { _id } }"#;
+    let again =
+        admin.query(r#"mutation { things_insert(item: {email: "a\u0308nn@example.COM"}) { _id } }"#).await;
+    let upsert = r#"mutation { things_upsert(by: "email", item: {email: "ÄNN@example.com"}) { _id } }"#;
 
     assert_eq!(again.code(), "ALREADY_EXISTS");
     assert_eq!(ask(&admin, upsert).await["_id"], "ann");
-    assert_eq!(found(&admin, r#"filter: {email: {in: ["ann@example.com"]}}"#).await, "ann");
+    assert_eq!(found(&admin, r#"filter: {email: {in: ["änn@example.com"]}}"#).await, "ann");
 }
 
 #[tokio::test]

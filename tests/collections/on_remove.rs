@@ -188,3 +188,71 @@ async fn a_copy_and_a_template_keep_references_whole() {
     copy(r#"["boxes", "things"]"#).await.data();
     assert_eq!(count(&sandbox, "").await, 0);
 }
+
+#[tokio::test]
+async fn removing_an_item_only_if_nothing_refers_to_it_loses_no_racing_insert() {
+    let site = boxed("CASCADE").await;
+    let admin = site.admin();
+    alter(
+        &admin,
+        r#"addFields: {name: "in", type: REFERENCE, references: "boxes", reverse: "all", onRemove: CASCADE}"#,
+    )
+    .await
+    .data();
+    for round in 0..20 {
+        let (id, is_empty) = (admin.insert("boxes", json!({})).await, "_not: {all: {_id: {isNull: false}}}");
+        let remove = match round % 2 {
+            0 => format!("mutation {{ boxes_remove(id: {id:?}, if: {{{is_empty}}}) {{ _id }} }}"),
+            _ => format!("mutation {{ boxes_removeMany(filter: {{_id: {{eq: {id:?}}}, {is_empty}}}) }}"),
+        };
+        let insert = format!("mutation {{ things_insert(item: {{in: {id:?}, n: {round}}}) {{ _id }} }}");
+
+        let (_, inserted) = join(admin.query(&remove), admin.query(&insert)).await;
+
+        assert_eq!(count(&admin, &format!("n: {{eq: {round}}}")).await, u32::from(inserted.is_ok()));
+    }
+}
+
+#[tokio::test]
+async fn a_save_may_refer_to_a_new_item_of_its_list() {
+    let admin = boxed("RESTRICT").await.admin();
+    admin.insert("things", json!({"_id": "old"})).await;
+    for (new, atomic) in [("one", false), ("two", true)] {
+        let items = format!(r#"[{{_id: {new:?}}}, {{_id: "old", parent: {new:?}}}]"#);
+        let saved = ask(
+            &admin,
+            &format!("mutation {{ things_saveMany(items: {items}, atomic: {atomic}) {{ applied }} }}"),
+        )
+        .await;
+        assert_eq!(saved["applied"], 2);
+    }
+}
+
+#[tokio::test]
+async fn a_copy_takes_no_dependent_that_it_moves_or_has_promised_to_keep() {
+    let site = boxed("CASCADE").await;
+    let (live, sandbox) = (site.admin(), site.sandbox().admin());
+    let copy = async |from: &str, to: &str, more: &str| {
+        let arguments = format!("from: {from}, to: {to}, collections: \"things\", mode: REPLACE, {more}");
+        live.query(&format!("mutation {{ copyItems({arguments}) {{ removed }} }}")).await
+    };
+    let family = [
+        json!({"_id": "old", "n": 1}),
+        json!({"_id": "child", "parent": "old"}),
+        json!({"_id": "grandchild", "parent": "child"}),
+    ];
+    save(&live, "things", family).await;
+    copy("LIVE", "SANDBOX", "").await.data();
+    // The new item takes the unique value, so the old one must go before the child is moved.
+    let replace = r#"mutation { things_insert(item: {_id: "new"}) { _id } things_update(id: "child", set: {parent: "new"}) { _id }
+        things_remove(id: "old") { _id } last: things_update(id: "new", set: {n: 1}) { _id } }"#;
+    sandbox.query(replace).await.data();
+
+    copy("SANDBOX", "LIVE", "").await.data();
+    assert_eq!(found(&live, "").await, "child grandchild new");
+
+    live.insert("things", json!({"_id": "only live", "parent": "new"})).await;
+    ask(&sandbox, "mutation { things_removeMany(all: true) }").await;
+    assert_eq!(copy("SANDBOX", "LIVE", "skipConflicts: true").await.code(), "CONFLICT");
+    assert_eq!(count(&live, "").await, 4);
+}

@@ -216,7 +216,7 @@ async fn a_request_past_a_limit_is_refused_and_told_which() {
             "The write was applied",
         ),
         ("{ things_list { nodes { friends { _id } } } }", "30"),
-        ("{ things_list(filter: {parent: {age: {eq: 1}}}) { totalCount } }", "5"),
+        ("{ things_list(filter: {friends: {age: {eq: 1}}}) { totalCount } }", "5"),
         (&*format!("mutation {{ things_insertMany(items: [{}]) {{ applied }} }}", "{}".repeat(11)), "10"),
         (&*format!(r#"mutation {{ things_insert(item: {{s: "{}"}}) {{ _id }} }}"#, "x".repeat(201)), "200"),
     ] {

@@ -48,6 +48,10 @@ async fn one_narrow_side_is_enough() {
             "{filter}"
         );
     }
+    let by_another = format!("filter: {{likes: {wide}, parent: {{n: {{eq: 7}}}}}}");
+    assert_eq!(found(&admin, &by_another).await, "00006");
+    admin.insert("things", json!({"_id": "fan", "n": 99, "likes": Vec::from_iter((0..40).map(id))})).await;
+    assert_eq!(found(&admin, r#"filter: {_id: {eq: "00001"}, fans: {n: {gte: 60}}}"#).await, "00001");
     let under = format!(
         r#"{{ things_get(id: "00060") {{ children(filter: {{parent: {wide}}}) {{ totalCount }} }} }}"#
     );

@@ -55,9 +55,28 @@ async fn it_finds_words_stems_and_the_last_word_as_a_prefix() {
 }
 
 #[tokio::test]
+async fn signs_apostrophes_and_joiners_spoil_no_word() {
+    let bodies = ["Acme™ shoes, 10½ inch", "Don’t cry, Hawaiʻi", "葛\u{e0100}城", "arabaları"];
+    let cases =
+        [("acme 10 shoes", "a"), ("dont hawaii cry", "b"), ("don't", "b"), ("葛城", "c"), ("ARABANIN", "d")];
+    check(&with_bodies("tur", &bodies).await.visitor(), &cases).await;
+}
+
+#[tokio::test]
+async fn a_title_and_the_word_as_typed_come_first() {
+    let admin = with_bodies("en", &["run far", "running far", "a note on sourdough bread"]).await.admin();
+    admin
+        .insert("things", json!({"_id": "t", "title": "Sourdough", "body": "flour water ".repeat(100)}))
+        .await;
+
+    assert_eq!(listed(&admin, r#"search: "running""#).await, "b a");
+    assert_eq!(listed(&admin, r#"search: "sourdough""#).await, "t c");
+}
+
+#[tokio::test]
 async fn of_html_it_sees_the_text_with_or_without_an_index() {
-    let html =
-        r#"<div class="hero">Gr&uuml;<b>ne</b></div><p>Tees</p><script>track()</script><!-- draft -->"#;
+    let html = r#"<div class="hero">Gr&uuml;<b>ne</b></div><p>Tees</p><script>track()</script><!-- draft -->
+        <noscript><img class="hero"></noscript><template><p>draft</p></template>"#;
     let admin = with_bodies("de", &[html]).await.admin();
     let cases =
         [("grune tees", "a"), ("div", ""), ("hero", ""), ("track", ""), ("draft", ""), ("grunetees", "")];
@@ -117,6 +136,14 @@ async fn a_prefix_stands_for_fifty_terms_of_the_items_that_the_caller_can_read()
     let page = ask(&site.visitor(), r#"{ things_list(search: "w") { totalCount min(field: "n") } }"#).await;
 
     assert_eq!(page, json!({"totalCount": 50, "min": 60}));
+    site.admin().insert("things", json!({"_id": "last", "body": "whole wz", "parent": "00000"})).await;
+    for narrowed in [r#"search: "whole w""#, r#"search: "w", filter: {parent: {_id: {eq: "00000"}}}"#] {
+        assert_eq!(listed(&site.admin(), narrowed).await, "last");
+    }
+    assert_eq!(
+        ask(&site.admin(), r#"{ things_aggregate(search: "whole") { count } }"#).await,
+        json!([{"count": 1}])
+    );
 }
 
 /// Every id, by pages of some size.
@@ -172,13 +199,26 @@ async fn the_first_page_for_a_common_word_reads_little_more_than_itself_and_only
     let app = TestApp::start().await;
     let [ours, theirs] = [(); 2].map(|()| define("things", FIELDS, ""));
     let (ours, theirs) = (app.site_with(&ours).await, app.site_with(&theirs).await);
-    fill(&ours.admin(), "things", 2000, |n| json!({"body": format!("common w{n} z")})).await;
+    fill(
+        &ours.admin(),
+        "things",
+        2000,
+        |n| json!({"body": format!("common w{n} z"), "parent": n.min(5) / 5}),
+    )
+    .await;
     theirs.admin().insert("things", json!({"_id": "theirs", "body": "common"})).await;
 
-    for arguments in [r#"search: "common", first: 10"#, r#"search: "common w1999 z", orderBy: {n: ASC}"#] {
+    let cases = [
+        (r#"search: "common", first: 10"#, 30),
+        (r#"search: "common w1999 z", orderBy: {n: ASC}"#, 30),
+        (r#"search: "common w", filter: {parent: {_id: {eq: "0"}}}"#, 30),
+        // A wide filter is counted up to 1,000, and then left aside.
+        (r#"search: "w1999", filter: {parent: {_id: {eq: "1"}}}, orderBy: {n: ASC}"#, 1030),
+    ];
+    for (arguments, most) in cases {
         let commands = app.commands_during(listed(&ours.admin(), arguments)).await;
         let fetched: i32 = commands.iter().filter_map(|command| command.get_i32("docsExamined").ok()).sum();
-        assert!((1..=30).contains(&fetched), "{fetched} items for {arguments}");
+        assert!((1..=most).contains(&fetched), "{fetched} items for {arguments}");
     }
     assert_eq!(listed(&theirs.admin(), r#"search: "common""#).await, "theirs");
     assert_eq!(listed(&theirs.sandbox().admin(), r#"search: "common""#).await, "");

@@ -147,6 +147,17 @@ async fn recorded_events_are_known_in_another_file() {
 }
 
 #[tokio::test]
+async fn two_files_of_one_command_that_overlap_record_nothing() {
+    let site = TestApp::shared().await.site().await;
+    let (first, second) = (file(LOG), file("when,what\n2024-01-02 09:00,tea\n2024-01-03 09:00,tea\n"));
+
+    let outcome = site.app.command(&arguments(&site, &first, second.path().to_str().unwrap())).await;
+
+    assert!(outcome.failure().contains("another file"), "{outcome:?}");
+    assert_eq!(count(&site).await, Value::Null);
+}
+
+#[tokio::test]
 async fn a_cleared_day_is_filled_by_one_file_only() {
     let site = TestApp::shared().await.site().await;
     record(&site, LOG, "").await.output();

@@ -27,6 +27,8 @@ impl Direction {
 #[derive(Clone, Debug)]
 pub struct Order {
     pub keys: Vec<(Column, Direction)>,
+    /// The best match of a search first. The one key then stands for an item's rank, which only [`Self::cursor_at`] knows.
+    pub is_by_rank: bool,
     /// Ties a cursor to the collection and the order that gave it.
     fingerprint: [u8; 6],
 }
@@ -36,13 +38,8 @@ pub struct Order {
 pub struct Position(pub Vec<Bson>);
 
 impl Order {
-    /// Best match first. Its one key stands for an item's rank, which only [`Self::cursor_at`] knows.
     pub fn by_rank(prefix: Prefix<'_>) -> Self {
-        Self::of(prefix, vec![(Column::REVISION, Direction::Asc)])
-    }
-
-    pub fn is_by_rank(&self) -> bool {
-        self.keys[0].0 == Column::REVISION
+        Self { is_by_rank: true, ..Self::of(prefix, vec![(Column::REVISION, Direction::Asc)]) }
     }
 
     pub fn cursor_at(&self, rank: i32) -> String {
@@ -73,13 +70,13 @@ impl Order {
             hasher.update([*direction as u8]);
         }
         let digest = hasher.finalize();
-        Self { keys, fingerprint: std::array::from_fn(|at| digest[at]) }
+        Self { keys, is_by_rank: false, fingerprint: std::array::from_fn(|at| digest[at]) }
     }
 
     pub fn reversed(&self) -> Self {
         let flip = |direction| if direction == Direction::Asc { Direction::Desc } else { Direction::Asc };
         let keys = self.keys.iter().map(|(column, direction)| (column.clone(), flip(*direction)));
-        Self { keys: keys.collect(), fingerprint: self.fingerprint }
+        Self { keys: keys.collect(), ..*self }
     }
 
     /// A cursor holds only what its caller can read of the item.

@@ -86,15 +86,15 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Text with no words in it matches every item if it is blank, and otherwise none.
+    /// Blank text matches every item.
     pub fn search(&mut self, collection: &Collection, text: &str, mode: SearchMode) -> Result<Search> {
-        if text.trim().is_empty() {
+        if fold(text).trim().is_empty() {
             return Ok(Search::Scan(Condition::default()));
         }
         if collection.search_revision.is_some() {
             self.check_length(text)?;
         }
-        Ok(match collection.query(text, mode)? {
+        Ok(match collection.query(text, mode) {
             Some(query) if query.words.is_empty() => Search::Scan(Condition::NOTHING),
             Some(query) => Search::Indexed(query),
             None => Search::Scan(self.scan(collection, text, mode)?),

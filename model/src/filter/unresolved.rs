@@ -83,6 +83,11 @@ impl Filter {
         })
     }
 
+    /// Whether it tests a reverse reference of its own items.
+    pub fn has_reverse(&self) -> bool {
+        self.references().iter().any(|reference| reference.far != Column::ID)
+    }
+
     /// The names of the collections that it reads through references, at any depth.
     pub fn targets(&self) -> Vec<&str> {
         self.references()

@@ -2,6 +2,7 @@
 
 use bson::Bson;
 use icu_casemap::CaseMapper;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{html, language::Language};
 use crate::definitions::FieldKey;
@@ -22,7 +23,7 @@ impl Form {
     pub fn of_text(&self, text: &str) -> String {
         match self {
             Self::Value => text.to_owned(),
-            Self::Caseless => CaseMapper::new().fold_string(text).into_owned(),
+            Self::Caseless => CaseMapper::new().fold_string(&text.nfd().collect::<String>()).nfc().collect(),
             Self::Order(language) => language.sort_key(text),
             Self::Text => html::text(text),
         }

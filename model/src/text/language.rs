@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use icu_casemap::CaseMapper;
 use icu_collator::{Collator, options::CollatorOptions};
-use icu_locale_core::Locale;
+use icu_locale::{Locale, LocaleCanonicalizer};
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,11 @@ impl Language {
     pub fn parse(tag: Option<&str>) -> Result<Self> {
         let Some(tag) = tag else { return Ok(Self(None)) };
         match Locale::try_from_str(tag) {
-            Ok(locale) if tag.len() <= MAX_TAG_BYTES => Ok(Self(Some(locale.to_string().into()))),
+            Ok(mut locale) if tag.len() <= MAX_TAG_BYTES => {
+                // Or `swe` would be taken for a language with no order of its own.
+                LocaleCanonicalizer::new_common().canonicalize(&mut locale);
+                Ok(Self(Some(locale.to_string().into())))
+            }
             _ => refuse!(BadInput, "language: {} is no BCP 47 tag, such as de or pt-BR.", quoted(tag)),
         }
     }
@@ -49,6 +54,10 @@ impl Language {
 
     pub(super) fn name_of_sort_keys(&self) -> String {
         format!("{SORT_KEY_VERSION}{}", self.tag().unwrap_or_default())
+    }
+
+    pub(super) fn lower_case(&self, text: &str) -> String {
+        CaseMapper::new().lowercase_to_string(text, &self.locale().id).into_owned()
     }
 
     pub(super) fn stemmer(&self) -> Option<Stemmer> {

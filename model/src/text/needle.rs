@@ -73,7 +73,8 @@ impl Needle {
     }
 
     /// A character such as ß stands for several of the needle's. It is captured, and the others are then skipped. Each
-    /// class but the first is a subroutine, which keeps the expression short.
+    /// class but the first is a subroutine, which keeps the expression short. With fewer characters in each class, `ssa` is
+    /// `(?:[sS](?2)|([ß](?2)))(?(1)|(?3))(?4)(?(DEFINE)([accents]*+)([sS](?2))([aÄ](?2)))`.
     fn spell(&self) -> String {
         let needle = self.folded.chars().collect_vec();
         let classes = (0..needle.len()).map(|at| self.classes_at(&needle, at)).collect_vec();

@@ -13,15 +13,16 @@ use itertools::Itertools;
 use rust_stemmers::Stemmer;
 
 use super::words::{Side, is_spaced, words};
-use super::{fold, html};
+use super::{Form, fold};
 use crate::definitions::{Collection, FieldKey};
-use crate::{Result, item::elements, refuse};
+use crate::item::elements;
 
 /// BM25's b.
 const LENGTH_POWER: f64 = 0.75;
 /// An impact is one character: this one for 1, and so many less for each factor of e.
 const IMPACT_OF_ONE: f64 = 1024.0;
 const IMPACT_STEPS: f64 = 64.0;
+/// Further words are left out.
 const MAX_QUERY_WORDS: usize = 64;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -82,38 +83,41 @@ impl Collection {
     /// Sorted. An item's length counts the searched fields alone, so it tells nothing of private ones.
     pub(crate) fn search_entries(&self, values: &BTreeMap<FieldKey, Bson>) -> Vec<String> {
         let Some(revision) = self.search_revision else { return Vec::new() };
-        let (mut counts, mut length) = (HashMap::<_, i32>::default(), 0);
-        for (key, weight, is_html) in self.searched() {
-            for text in values.get(&key).into_iter().flat_map(elements).filter_map(Bson::as_str) {
-                let seen = is_html.then(|| html::text(text));
-                for word in words(seen.as_deref().unwrap_or(text), Side::Item) {
-                    *counts.entry(word).or_default() += weight;
-                    length += 1;
-                }
-            }
+        let words_in = |(key, weight, is_html)| {
+            let texts = values.get(&key).into_iter().flat_map(elements).filter_map(Bson::as_str);
+            let form = if is_html { Form::Text } else { Form::Value };
+            (
+                weight,
+                texts.flat_map(|text| words(&form.of_text(text), &self.language, Side::Item)).collect_vec(),
+            )
+        };
+        let (fields, mut by_word) =
+            (self.searched().map(words_in).collect_vec(), HashMap::<_, f64>::default());
+        let in_all: usize = fields.iter().map(|(_, words)| words.len()).sum();
+        for (weight, words) in fields {
+            // Between the field's length and the item's, so that a long text does not bury its own title.
+            let impact = f64::from(weight) / ((words.len() * in_all) as f64).sqrt().powf(LENGTH_POWER);
+            words.into_iter().for_each(|word| *by_word.entry(word).or_default() += impact);
         }
-        let (stemmer, mut by_term) = (self.language.stemmer(), BTreeMap::<_, i32>::new());
-        for (word, count) in counts {
+        let (stemmer, mut by_term) = (self.language.stemmer(), BTreeMap::<_, f64>::new());
+        // In order, so that the same item always gives the same sums.
+        for (word, impact) in by_word.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
             terms(&word, stemmer.as_ref(), revision)
-                .for_each(|it| *by_term.entry(it.0).or_default() += count);
+                .for_each(|term| *by_term.entry(term.0).or_default() += impact);
         }
-        let length = f64::from(length).powf(LENGTH_POWER);
-        by_term.into_iter().map(|(term, count)| Term(term).entry(f64::from(count) / length)).collect()
+        by_term.into_iter().map(|(term, impact)| Term(term).entry(impact)).collect()
     }
 
     /// None if the collection has no search index.
-    pub(crate) fn query(&self, text: &str, mode: SearchMode) -> Result<Option<Query>> {
-        let Some(revision) = self.search_revision else { return Ok(None) };
-        let (words, stemmer) = (words(text, Side::Query), self.language.stemmer());
+    pub(crate) fn query(&self, text: &str, mode: SearchMode) -> Option<Query> {
+        let revision = self.search_revision?;
+        let (words, stemmer) = (words(text, &self.language, Side::Query), self.language.stemmer());
         let word = |word: &String| QueryWord {
             terms: terms(word, stemmer.as_ref(), revision).collect(),
             // Where it also comes earlier, it is whole.
             is_prefix: is_spaced(word) && words.iter().position(|it| it == word) == Some(words.len() - 1),
         };
-        let words = words.iter().unique().map(word).filter(|word| !word.terms.is_empty()).collect_vec();
-        if words.len() > MAX_QUERY_WORDS {
-            refuse!(LimitExceeded, "search may have {MAX_QUERY_WORDS} different words.");
-        }
-        Ok(Some(Query { words, mode }))
+        let words = words.iter().unique().map(word).filter(|word| !word.terms.is_empty());
+        Some(Query { words: words.take(MAX_QUERY_WORDS).collect(), mode })
     }
 }

@@ -3,16 +3,21 @@
 //! Where a script has no spaces, each two neighbouring characters are a word. A dictionary would cut a query and the
 //! sentence that holds it in different places, and so miss it.
 
-use icu_properties::{CodePointMapData, props::LineBreak};
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, LineBreak};
+use icu_properties::{CodePointMapData, CodePointSetData};
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::language::Language;
+
 const MAX_WORD_CHARS: usize = 64;
+/// Unicode counts the last two as letters.
+const APOSTROPHES: [char; 4] = ['\'', '’', 'ʼ', 'ʻ'];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
-    /// Also has each single character of a script with no spaces, since a query may be one.
+    /// Also has what else a query may be: `dont` for "don't", and each single character of a script with no spaces.
     Item,
     Query,
 }
@@ -25,8 +30,22 @@ enum Kind {
 }
 
 /// In lower case, and with their accents, which stemmers need.
-pub fn words(text: &str, side: Side) -> Vec<String> {
-    let text = text.nfkc().filter(|c| *c != '\u{ad}').collect::<String>().to_lowercase();
+pub fn words(text: &str, language: &Language, side: Side) -> Vec<String> {
+    let seen = text.chars().filter(|c| !CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(*c));
+    // Once normalised, ™ and ¹ would join the word before them.
+    let apart = seen.map(|c| match CodePointMapData::<GeneralCategory>::new().get(c) {
+        GeneralCategory::OtherSymbol | GeneralCategory::OtherNumber => ' ',
+        _ => c,
+    });
+    let text = language.lower_case(&apart.nfkc().collect::<String>());
+    let elided = text
+        .split_whitespace()
+        .filter(|word| side == Side::Item && word.trim_matches(APOSTROPHES).contains(APOSTROPHES));
+    let joined = elided.flat_map(|word| cut(&word.replace(APOSTROPHES, ""), Side::Query));
+    cut(&text, side).into_iter().chain(joined).collect()
+}
+
+fn cut(text: &str, side: Side) -> Vec<String> {
     let mut words = Vec::new();
     for (kind, run) in &text.graphemes(true).chunk_by(|grapheme| kind(grapheme)) {
         match kind {
@@ -49,8 +68,8 @@ pub fn is_spaced(word: &str) -> bool {
 }
 
 fn kind(grapheme: &str) -> Kind {
-    // The last of these is an apostrophe that Unicode counts as a letter.
-    let Some(first) = grapheme.chars().next().filter(|c| c.is_alphanumeric() && *c != 'ʼ') else {
+    let Some(first) = grapheme.chars().next().filter(|c| c.is_alphanumeric() && !APOSTROPHES.contains(c))
+    else {
         return Kind::Separator;
     };
     match CodePointMapData::<LineBreak>::new().get(first) {

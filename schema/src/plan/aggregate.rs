@@ -34,7 +34,10 @@ pub async fn run(items: Items, root: &Selected) -> Result<Answer> {
         Measure::Key => Ok(Member::Key),
         measure => aggregation.figure(&items, measure, member.arguments.text("field")).map(Member::Figure),
     })?;
-    let groups = items.matching(&filter, &Condition::default()).await?.aggregate(&aggregation).await?;
+    let search = super::search(&items, arguments)?;
+    let matching =
+        items.matching(&filter, &Condition::default()).await?.searching(search.as_ref(), false).await?;
+    let groups = matching.aggregate(&aggregation).await?;
     Ok(Box::new(move |output| {
         output.list(&groups, |output, group| {
             output.count_item()?;

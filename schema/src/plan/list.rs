@@ -1,6 +1,6 @@
 //! What is selected of a list: at the root, or under each of many parents.
 
-use allot_model::{Column, Condition, Direction, Filter, Purpose, Search, SearchMode, Test, refuse};
+use allot_model::{Column, Condition, Direction, Filter, Purpose, Search, Test, refuse};
 use allot_store::Result;
 use allot_store::items::{Aggregation, Figure, Group, Items, Page, Paging, Window};
 use futures::future::{try_join, try_join_all};
@@ -49,9 +49,7 @@ impl ListPlan {
             offset: arguments.number("offset"),
         };
         let mut aggregation = Aggregation::default();
-        let mode =
-            if arguments.text("searchMode") == Some("ANY") { SearchMode::Any } else { SearchMode::All };
-        let search = arguments.text("search").map(|text| items.search(text, mode)).transpose()?;
+        let search = super::search(&items, arguments)?;
         Ok(Self {
             filter: items.filter(arguments.get("filter"), Purpose::Read)?,
             window: Window::new(items.order(&keys, search.as_ref())?, &paging, items.limits())?,
@@ -77,8 +75,12 @@ impl ListPlan {
         let scope = under.map_or_else(Condition::default, |(reference, parents)| {
             Condition::Test(reference.clone(), Test::In(parents.iter().map(|id| (*id).into()).into()))
         });
-        let matching =
-            self.items.matching(&self.filter, &scope).await?.searching(self.search.as_ref()).await?;
+        let matching = self
+            .items
+            .matching(&self.filter, &scope)
+            .await?
+            .searching(self.search.as_ref(), under.is_some())
+            .await?;
         let window = &self.window;
         let pages = async {
             let pages = match under {

@@ -12,14 +12,14 @@ mod write;
 
 use std::{sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_model::{Direction, Limits};
+use allot_model::{Direction, Limits, Search, SearchMode};
 use allot_store::items::{Items, OnConflict};
 use allot_store::{Error, Result, site::SiteHandle};
 use serde_json::Value;
 
 use self::item::ItemPlan;
 use self::list::ListPlan;
-use crate::{operation::Selected, output::Answer, root::Verb, types::node::NodeId};
+use crate::{operation::Arguments, operation::Selected, output::Answer, root::Verb, types::node::NodeId};
 
 pub use self::{
     change::ChangePlan,
@@ -71,6 +71,11 @@ impl Fetched {
         }
         Ok(())
     }
+}
+
+fn search(items: &Items, arguments: &Arguments) -> Result<Option<Search>> {
+    let mode = if arguments.text("searchMode") == Some("ANY") { SearchMode::Any } else { SearchMode::All };
+    arguments.text("search").map(|text| items.search(text, mode)).transpose()
 }
 
 fn direction(name: &Value) -> Direction {

@@ -158,6 +158,26 @@ impl Items {
         if self.transaction.is_some() { outcome } else { self.handle.refund_unwritten(outcome, written) }
     }
 
+    /// Runs `work` on these items in a transaction, perhaps several times: the one that is open, or one of its own.
+    pub(crate) async fn atomically<T, F>(&self, work: impl Fn(Self) -> F + Send + Sync + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        if self.transaction.is_some() {
+            return Box::pin(work(self.clone())).await;
+        }
+        let items = self.clone();
+        Box::pin(self.handle.atomically(&[], move |transaction| work(items.clone().within(transaction))))
+            .await
+    }
+
+    /// Whether a removal under this filter must look its references up in its own transaction. Otherwise "remove it if
+    /// nothing refers to it" could take along an item that has just come.
+    pub(crate) fn decides_on_dependents(&self, filter: &Filter) -> bool {
+        filter.has_reverse() && !self.handle.site().model.ties_to(&self.collection).is_empty()
+    }
+
     /// As [`Self::write`], after this server's other writers of the item that `name` stands for.
     pub(crate) async fn write_in_turn<T, F>(
         &self,

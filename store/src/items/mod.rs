@@ -10,7 +10,7 @@ pub(crate) mod unique;
 mod write;
 
 pub(crate) use self::bulk::{
-    Action, Edit, Head, Phase, Plan, Preflight, STEP_BYTES, Staging, Step, Stepper, UniqueValues,
+    Action, Edit, Head, Phase, Plan, Preflight, STEP_BYTES, Staging, Step, Stepper, Unedited, UniqueValues,
     purge_staged, targets_first, write_staged, write_unstaged,
 };
 pub use self::changes::{Change, ChangeKind, Feed};

@@ -168,6 +168,17 @@ impl Partition {
         Ok(())
     }
 
+    /// It stops at `most`.
+    pub async fn count(&self, filter: Document, index: String, most: usize) -> Result<usize> {
+        let (pipeline, mut count) =
+            (vec![doc! {"$match": filter}, doc! {"$limit": most as i64}, doc! {"$count": "n"}], 0);
+        let mut keep = |counted: Item| {
+            count = counted.stored().get_i32("n")? as usize;
+            Ok(true)
+        };
+        self.aggregate(pipeline, Some(index), 1, &mut keep).await.and(Ok(count))
+    }
+
     pub async fn find_by_ids<'a>(
         &self,
         ids: impl IntoIterator<Item = &'a str>,

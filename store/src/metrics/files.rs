@@ -41,6 +41,8 @@ pub struct FileNote {
 pub struct EventSample {
     /// The id of their file.
     pub source: String,
+    /// The names of the parts that its events have. Only events with the same can be compared.
+    pub parts: Vec<String>,
     /// All of the run's events lie between these.
     pub from: i64,
     pub to: i64,

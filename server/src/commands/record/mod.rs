@@ -77,8 +77,10 @@ impl Record {
         let check =
             |path: &PathBuf| self.check(path, &zone, &bar).with_context(|| path.display().to_string());
         let files: Vec<_> = tokio::task::block_in_place(|| self.files.iter().map(check).try_collect())?;
+        let mut samples = Vec::new();
         for (path, file) in self.files.iter().zip(&files) {
-            recorder.plan(file).await.with_context(|| path.display().to_string())?;
+            let plan = recorder.plan(file, &samples).await.with_context(|| path.display().to_string())?;
+            samples.extend(plan.sample);
         }
         if site.is_admin() {
             self.define(&client).await?;

@@ -27,37 +27,39 @@ pub struct Plan {
     /// None if no note can be kept.
     note: Option<FileNote>,
     next: Next,
-    /// Of the events of a run that is to begin.
-    sample: Option<EventSample>,
+    /// The note with the sample of a run that is to begin.
+    pub sample: Option<FileNote>,
 }
 
 impl Recorder<'_> {
-    /// Refuses a file whose rows could count twice.
-    pub async fn plan(&self, file: &EventFile) -> Result<Plan> {
+    /// Refuses a file whose rows could count twice. `earlier` has the samples of files that are to be recorded before it.
+    pub async fn plan(&self, file: &EventFile, earlier: &[FileNote]) -> Result<Plan> {
         let (FileLookup { now, note }, append) = (self.read(&file.id).await?, self.append);
         let own = note.clone().unwrap_or_default();
         let next = block_in_place(|| file.next(Known { note: &own, now, append })).map_err(Failure::from)?;
         let Next::Begin(begun, run) = &next else { return Ok(Plan { note, next, sample: None }) };
         let events = block_in_place(|| file.events_of(begun, run));
-        let sample = events.sample(&file.id);
+        let check =
+            |note: &FileNote| file.check_against(&events, Known { note, now, append }).map_err(Failure::from);
+        earlier.iter().try_for_each(check)?;
+        let sample = events.sample(&file.id, file.part_names());
         let compared = sample.as_ref().filter(|_| note.is_some() && !append);
         let mut query = compared.map(|&EventSample { from, to, .. }| SampleQuery { from, to, after: None });
         while let Some(page) = query {
             let mut others: Vec<(String, FileNote)> =
                 self.fetch(|| Ok(self.request(Method::GET, &[])?.query(&page))).await?;
-            for (_, note) in &others {
-                file.check_against(&events, Known { note, now, append }).map_err(Failure::from)?;
-            }
+            others.iter().try_for_each(|(_, note)| check(note))?;
             query = others.pop().map(|(last, _)| SampleQuery { after: Some(last), ..page });
         }
-        Ok(Plan { note, next, sample })
+        let sampled = FileNote { sample, ids_since: file.has_ids.then_some(now), ..FileNote::default() };
+        Ok(Plan { note, next, sample: Some(sampled).filter(|it| it.sample.is_some()) })
     }
 
     /// Returns how many of the file's rows earlier commands saw rejected.
     pub async fn record(&self, path: &Path, file: Arc<EventFile>, totals: &mut Totals) -> Result<u32> {
         let mut rejected_before = None;
         loop {
-            let Plan { note, next, sample } = self.plan(&file).await?;
+            let Plan { note, next, sample } = self.plan(&file, &[]).await?;
             let rejected_before =
                 *rejected_before.get_or_insert(note.as_ref().map_or(0, |note| note.rejected));
             let (note, run) = match next {
@@ -94,12 +96,10 @@ impl Recorder<'_> {
         file: &EventFile,
         note: &FileNote,
         run: &FileRun,
-        sample: Option<EventSample>,
+        sample: Option<FileNote>,
     ) -> Result<bool> {
-        if sample.is_some() {
-            let sampled =
-                FileNote { sample, ids_since: file.has_ids.then_some(run.began), ..Default::default() };
-            self.write(&format!("{}{}", file.id, run.began.as_millisecond()), &sampled).await?;
+        if let Some(sample) = sample {
+            self.write(&format!("{}{}", file.id, run.began.as_millisecond()), &sample).await?;
         }
         self.write(&file.id, &FileNote { run: Some(run.clone()), ..note.clone() }).await
     }

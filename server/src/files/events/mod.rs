@@ -7,6 +7,7 @@ use allot_model::{DayRange, FieldType, quoted};
 use allot_store::Result;
 use allot_store::metrics::{ClearedRows, FileNote, FileRun, FirstRows};
 use clap::Args;
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -140,8 +141,20 @@ impl EventFile {
             table,
         };
         let mut fingerprints = Vec::with_capacity(file.all.rows as usize);
-        file.table.read(|row, _| file.event(row).map(|event| fingerprints.push(fingerprint(&event))))?;
+        file.table.read(|row, _| file.event(row).map(|event| fingerprints.push(fingerprint(event))))?;
         Ok(Self { fingerprints, ..file })
+    }
+
+    /// What the options make its events of, beside ids.
+    pub fn part_names(&self) -> Vec<String> {
+        let segments = self.segments.iter().map(|segment| format!("segment {}", segment.key));
+        self.parts
+            .iter()
+            .map(|part| part.key.clone())
+            .filter(|key| key != "id")
+            .chain(segments)
+            .sorted()
+            .collect()
     }
 
     /// The events that a run sends. `note` is the one that it is the run of.

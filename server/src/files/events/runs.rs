@@ -86,6 +86,10 @@ impl EventFile {
         let Some(sample) = of_another.filter(|_| !self.ids_tell(known)) else { return Ok(()) };
         let counts = |event| known.note.cleared.iter().all(|cleared| !self.is_on(cleared.days, event));
         match events.overlap(sample, counts) {
+            Overlap::Apart => Ok(()),
+            _ if sample.parts != self.part_names() => {
+                known.unless_appended("It is from the time of another file that was recorded with other options")
+            }
             Overlap::None => Ok(()),
             Overlap::Unknown => known.unless_appended(
                 "Some of its rows are from the time of another file that was recorded, and too few to compare",

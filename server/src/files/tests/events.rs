@@ -95,7 +95,11 @@ fn refusal_after(recorded: &EventFile, file: &EventFile, day: i32) -> Option<Str
         file.events_of(note, note.run.as_ref().unwrap())
     };
     let ids_since = recorded.has_ids.then_some(Timestamp::UNIX_EPOCH);
-    let note = &FileNote { sample: events(recorded).sample("another"), ids_since, ..FileNote::default() };
+    let note = &FileNote {
+        sample: events(recorded).sample("another", recorded.part_names()),
+        ids_since,
+        ..FileNote::default()
+    };
     let known = Known { note, now: Timestamp::UNIX_EPOCH + DAY * day, append: false };
     file.check_against(&events(file), known).err().map(|error| error.message)
 }
@@ -133,6 +137,25 @@ fn any_overlap_is_found_and_another_log_of_the_same_time_is_none() {
     for (mut minutes, server) in [(4000..5000, "a"), (1000..4000, "b"), (3999..5000, "b")] {
         assert_eq!(refusal_after(&recorded, &log(&mut minutes, server), 0), None);
     }
+}
+
+#[test]
+fn other_options_hide_no_overlap_and_a_rotated_log_is_none() {
+    let log = |rows: &str, segments: &[&str], id: Option<&str>| {
+        let rows = rows.split(' ').map(|row| format!("2026-01-01T10:00:0{row},x\n")).join("");
+        let (segments, id) = (segments.iter().map(|name| name.to_string()).collect(), id.map(String::from));
+        survey(&format!("at,path,more\n{rows}"), EventColumns { segments, id, ..timed() }).unwrap()
+    };
+    let (rows, both) = ("1,a 1,a 2,a 2,b", ["path", "more"]);
+    let recorded = log(rows, &both, None);
+
+    for same in
+        [log(rows, &["more", "path"], None), log(rows, &["path"], None), log(rows, &both, Some("path"))]
+    {
+        assert!(refusal_after(&recorded, &same, 0).is_some());
+    }
+    assert!(refusal_after(&recorded, &log("2,a 2,b 3,a 3,a", &both, None), 0).is_some());
+    assert_eq!(refusal_after(&recorded, &log("2,a 2,c 3,a 3,a", &both, None), 0), None);
 }
 
 fn timed() -> EventColumns {

@@ -7,7 +7,7 @@ use mongodb::options::{FindOptions, ReadConcern};
 use super::Edit;
 use super::preflight::{Phase, Plan, Preflight};
 use super::staged::{Action, Head, Staging, Step, write_unstaged};
-use super::step::Stepper;
+use super::{step::Stepper, ties::Unedited};
 use crate::items::handle::Items;
 use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::items::query::{IndexPlan, Scope, compile};
@@ -39,29 +39,17 @@ impl Items {
             permitted: rules.items(),
             most: self.most_matches(at_most)?,
         };
-        if !rules.has_grant() || self.transaction.is_some() {
-            return self.write_matching(request).await;
-        }
         // A job could not apply grants, since it has no token. There are few enough items for one transaction.
-        let items = self.clone();
-        let attempt = move |transaction| {
-            let (items, request) = (items.clone().within(transaction), request.clone());
-            async move { items.write_matching(request).await }
-        };
-        Box::pin(self.handle.atomically(&[], attempt)).await
+        self.write_matching(request, rules.has_grant()).await
     }
 
     /// How many items it removed. It may release the handle.
     pub async fn remove_many(&self, filter: &Filter, at_most: Option<i64>) -> Result<u64> {
         let permitted =
             self.rules(allot_model::Action::Remove, Scope::of(filter.without_references())).await?.items();
-        self.write_matching(Request {
-            patch: None,
-            filter: filter.clone(),
-            permitted,
-            most: self.most_matches(at_most)?,
-        })
-        .await
+        let request =
+            Request { patch: None, filter: filter.clone(), permitted, most: self.most_matches(at_most)? };
+        self.write_matching(request, self.decides_on_dependents(filter)).await
     }
 
     fn most_matches(&self, at_most: Option<i64>) -> Result<u64> {
@@ -70,8 +58,15 @@ impl Items {
         Ok(at_most.map_or(Ok(allowed), |most| natural("atMost", most))?.min(allowed))
     }
 
-    async fn write_matching(&self, request: Request) -> Result<u64> {
-        self.refund_unwritten(self.check_and_apply(request).await, |items| *items as usize)
+    async fn write_matching(&self, request: Request, in_one_transaction: bool) -> Result<u64> {
+        if !in_one_transaction {
+            return self.refund_unwritten(self.check_and_apply(request).await, |items| *items as usize);
+        }
+        self.atomically(move |items| {
+            let request = request.clone();
+            async move { items.check_and_apply(request).await }
+        })
+        .await
     }
 
     async fn check_and_apply(&self, request: Request) -> Result<u64> {
@@ -142,7 +137,7 @@ impl Items {
         if items > enough {
             return Ok(None);
         }
-        let plan = Preflight::finish_together(vec![preflight]).await?.0.swap_remove(0);
+        let plan = Preflight::finish_together(vec![preflight], Unedited::Follow).await?.0.swap_remove(0);
         partition.site.check_quota_for(growth, role).await?;
         self.admit(items)?;
         let action = match patch.clone() {

@@ -15,7 +15,7 @@ use allot_model::Item;
 pub(crate) use self::preflight::{Phase, Plan, Preflight, STEP_BYTES};
 pub(crate) use self::staged::{Action, Head, Staging, Step, purge_staged, write_staged, write_unstaged};
 pub(crate) use self::step::Stepper;
-pub(crate) use self::ties::targets_first;
+pub(crate) use self::ties::{Unedited, targets_first};
 pub(crate) use self::unique::UniqueValues;
 
 /// What becomes of one id: an insert, a replacement or a removal.

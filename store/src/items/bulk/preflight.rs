@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use allot_model::{quoted, refuse};
 use foldhash::HashMap;
 
-use super::ties::{Dependents, check_ties, in_order};
+use super::ties::{Dependents, Unedited, check_ties, in_order};
 use super::{Edit, unique::UniqueValues};
 use crate::Result;
 use crate::items::partition::{BATCH_ITEMS, Partition};
@@ -101,8 +101,8 @@ impl Preflight {
     }
 
     /// Ends the preflights of one write, which has one for each of its collections.
-    pub async fn finish_together(preflights: Vec<Self>) -> Result<(Vec<Plan>, Awaited)> {
-        let ((dependents, awaited), mut plans) = (check_ties(&preflights).await?, Vec::new());
+    pub async fn finish_together(preflights: Vec<Self>, unedited: Unedited) -> Result<(Vec<Plan>, Awaited)> {
+        let ((dependents, awaited), mut plans) = (check_ties(&preflights, unedited).await?, Vec::new());
         for (preflight, dependents) in preflights.into_iter().zip(dependents) {
             plans.push(preflight.finish(dependents).await?);
         }

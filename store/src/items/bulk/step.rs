@@ -70,6 +70,7 @@ impl Partition {
     /// Writes the edits in the partition's transaction, in which their old items were read. If they are a `trade`,
     /// all of the items give up their unique values before any takes its new ones.
     pub(crate) async fn write_edits(&self, edits: &[Edit], trade: bool, awaited: &Awaited) -> Result<()> {
+        let unmet = self.hold_targets(edits).await?;
         let stored = edits.iter().filter_map(|edit| Some((edit.old.as_ref()?, edit.new.as_ref())));
         let mut stored = stored.sorted_by_key(|(_, new)| new.is_some()).collect_vec();
         let mut inserts = edits.iter().filter(|edit| edit.old.is_none()).map(Edit::item).collect_vec();
@@ -92,7 +93,8 @@ impl Partition {
         self.require_done(items, self.send_swaps(&stored).await?)?;
         let outcomes = self.send_inserts(inserts.iter().copied().cloned().collect(), Ids::Given).await?;
         self.require_done(inserts.into_iter(), outcomes)?;
-        let refusals = if self.is_tied() { self.keep_ties(edits, awaited).await? } else { Vec::new() };
+        let refusals =
+            if self.is_tied() { self.keep_ties(edits, &unmet, awaited).await? } else { Vec::new() };
         let named =
             |(at, error): (usize, Error)| error.at(format_args!("Item {}", quoted(edits[at].item().id())));
         refusals.into_iter().next().map(named).map_or(Ok(()), Err)

@@ -16,6 +16,15 @@ const DEPENDENT_BYTES: usize = 4 << 10;
 /// By collection, the entry and the phase of each item that the write edits.
 type Edited<'a> = HashMap<&'a str, HashMap<&'a str, (u32, Phase)>>;
 
+/// What becomes of a dependent that is in one of a write's collections, but that the write does not edit.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unedited {
+    /// Its `onRemove` applies.
+    Follow,
+    /// A copy has promised to leave it alone, so the removal is refused.
+    Keep,
+}
+
 /// What the dependents of a plan's removals mean for its steps.
 #[derive(Default)]
 pub(super) struct Dependents {
@@ -25,7 +34,10 @@ pub(super) struct Dependents {
 }
 
 /// The preflights are those of one write, which is checked as it will be at its end.
-pub(super) async fn check_ties(preflights: &[Preflight]) -> Result<(Vec<Dependents>, Awaited)> {
+pub(super) async fn check_ties(
+    preflights: &[Preflight],
+    unedited: Unedited,
+) -> Result<(Vec<Dependents>, Awaited)> {
     let tied = preflights.iter().filter(|preflight| preflight.partition.is_tied());
     let edited: Edited<'_> =
         tied.map(|it| (&*it.partition.collection.key, it.plan.edits().collect())).collect();
@@ -42,7 +54,7 @@ pub(super) async fn check_ties(preflights: &[Preflight]) -> Result<(Vec<Dependen
                 (_, false) => {}
             }
         }
-        dependents.push(check_removals(preflight, &edited).await?);
+        dependents.push(check_removals(preflight, &edited, unedited, &mut awaited).await?);
     }
     Ok((dependents, awaited))
 }
@@ -50,6 +62,8 @@ pub(super) async fn check_ties(preflights: &[Preflight]) -> Result<(Vec<Dependen
 async fn check_removals(
     Preflight { partition, plan, given_up, .. }: &Preflight,
     edited: &Edited<'_>,
+    unedited: Unedited,
+    awaited: &mut Awaited,
 ) -> Result<Dependents> {
     let (mut found, limit) = (Dependents::default(), partition.store.limits.max_transaction_bytes);
     if partition.site.model.ties_to(&partition.collection).is_empty() {
@@ -59,6 +73,7 @@ async fn check_removals(
     for (id, referrer) in given_up {
         if let Some((target, _)) = edit(&partition.collection, id) {
             found.removed_first.entry(*target).or_default().push(*referrer);
+            awaited.add(&partition.collection.key, plan.id(*referrer));
         }
     }
     let removals = plan.edits().filter(|(_, (_, phase))| *phase == Phase::Remove);
@@ -66,7 +81,18 @@ async fn check_removals(
     for (ids, entries) in ids.chunks(REMOVALS_AT_ONCE).zip(entries.chunks(REMOVALS_AT_ONCE)) {
         let mut weigh = |root: usize, tie: &Tie, item: &Item| {
             if edit(&tie.from, item.id()).is_some() {
+                awaited.add(&tie.from.key, item.id());
                 return Ok(false);
+            }
+            if unedited == Unedited::Keep && edited.contains_key(&*tie.from.key) {
+                let [removed, kept] = [(&partition.collection, ids[root]), (&tie.from, item.id())]
+                    .map(|(of, id)| format!("{}/{id}", of.name));
+                refuse!(
+                    Conflict,
+                    "The copy would remove {}, and leave {}, which depends on it. Change that item in the target, or use overwrite.",
+                    quoted(&removed),
+                    quoted(&kept)
+                );
             }
             let bytes = found.bytes.entry(entries[root]).or_default();
             *bytes += DEPENDENT_BYTES + item.size();

@@ -9,7 +9,7 @@ use allot_model::{
 use bson::{Bson, Document, doc};
 
 use super::compile::{all, any, compile, compile_test, one_of};
-use super::{fit::Fit, key_ranges::KeyRanges, search::Words};
+use super::{fit::Fit, key_ranges::KeyRanges, search::Start, search::Words};
 use crate::{items::partition::Partition, mongo::indexes};
 
 enum Index {
@@ -47,7 +47,6 @@ impl<'a> IndexPlan<'a> {
         Self::searching(partition, condition, None, order)
     }
 
-    /// The search index is read unless another one is tested for equality.
     pub(super) fn searching(
         partition: &'a Partition,
         condition: Condition,
@@ -68,7 +67,7 @@ impl<'a> IndexPlan<'a> {
             }
         }
         match words {
-            Some(words) if fit.pinned == 0 => Self {
+            Some(words) if words.start == Start::Words => Self {
                 ranges: words.narrowest(),
                 is_one_range: false,
                 ..Self::by_pair(partition.prefix(), Condition::All(conjuncts), Some(words))

@@ -16,14 +16,15 @@ pub struct Matching {
 }
 
 impl Matching {
-    pub async fn searching(self, search: Option<&Search>) -> Result<Self> {
+    /// `is_under_parents` if only some parents' items will be asked for.
+    pub async fn searching(self, search: Option<&Search>, is_under_parents: bool) -> Result<Self> {
         Ok(match search {
             None => self,
             Some(Search::Scan(test)) => {
                 Self { condition: Condition::all([self.condition, test.clone()]), ..self }
             }
             Some(Search::Indexed(query)) => {
-                Self { words: Some(Box::pin(Words::look_up(&self, query)).await?), ..self }
+                Self { words: Some(Box::pin(Words::look_up(&self, query, is_under_parents)).await?), ..self }
             }
         })
     }

@@ -92,7 +92,7 @@ impl Matching {
 
     /// The words that order the list, if they do.
     fn ranking(&self, window: &Window) -> Option<&Words> {
-        self.words.as_ref().filter(|_| window.order.is_by_rank())
+        self.words.as_ref().filter(|_| window.order.is_by_rank)
     }
 
     /// Fetches a page of each list of ranked ids. It leaves out an item that has stopped matching meanwhile.

@@ -4,18 +4,18 @@ use allot_model::{Column, Item, PAIRS, SearchMode, Term};
 use bson::{DateTime, Document, RawDocument, doc};
 use foldhash::HashMap;
 use itertools::Itertools;
+use mongodb::options::FindOptions;
 
 use super::compile::{all, compile};
 use super::matching::Matching;
-use super::page::whole;
-use super::search::{Word, Words, read_entries};
+use super::search::{Start, Word, Words, read_entries};
 use crate::{Result, mongo::indexes};
 
 pub(super) const MAX_RANKED: usize = 1000;
 /// BM25's k1.
 const SATURATION: f64 = 1.2;
 /// A larger collection counts as this large, which hardly changes how words weigh against each other.
-const MAX_COUNTED_ITEMS: i64 = 5000;
+const MAX_COUNTED_ITEMS: usize = 5000;
 
 /// By id: when the item was created, and its weighted impact for each word.
 #[derive(Clone, Default)]
@@ -31,11 +31,17 @@ impl Candidates {
             found.get_array(PAIRS).into_iter().flatten().flatten().filter_map(|entry| entry.as_str());
         for (term, impact) in listed.chain(found.get_str(PAIRS)).filter_map(Term::of_entry) {
             for (word, best) in words.each.iter().zip(&mut *impacts) {
-                let weight = word.terms.iter().find(|known| known.term == term).map_or(0.0, |it| it.weight);
-                *best = best.max(weight * impact);
+                *best = best.max(word.weight_of(&term) * impact);
             }
         }
         Ok(())
+    }
+
+    /// As [`Self::ranked`], where these are all the matches, and so can tell how rare each word is.
+    fn ranked_among_themselves(self, words: &Words) -> Vec<String> {
+        let having = |word: usize| self.0.values().filter(|(_, impacts)| impacts[word] > 0.0).count();
+        let rarities = (0..words.each.len()).map(|word| rarity(having(word), self.0.len())).collect_vec();
+        self.ranked(&rarities)
     }
 
     /// The ids, best first. Ties are in the order of the index.
@@ -57,11 +63,22 @@ impl Candidates {
 impl Matching {
     /// Ids in the order of their rank. The first `needed` are right, or all if there are fewer.
     pub(super) async fn ranked(&self, words: &Words, needed: usize) -> Result<Vec<String>> {
-        let candidates = match &words.each[..] {
-            [_] => self.best_for_one(words, needed).await?,
-            _ => self.best_for_several(words).await?,
-        };
-        Ok(candidates.ranked(&self.rarities(words).await?))
+        let partition = self.items.partition();
+        if words.start == Start::Filter {
+            let (plan, mut found) = (self.plan(&partition, None), Candidates::default());
+            let options = FindOptions::builder().projection(words.projection()).build();
+            partition
+                .find(plan.filter(), plan.hint(), options, &mut |item| self.keep(&mut found, &item, words))
+                .await?;
+            return Ok(found.ranked_among_themselves(words));
+        }
+        if words.each.len() == 1 {
+            return Ok(self.best_for_one(words, needed).await?.ranked(&[1.0]));
+        }
+        let readable = all([partition.prefix().range(), compile(&self.readable)]);
+        let items = partition.count(readable, indexes::BY_KEY.into(), MAX_COUNTED_ITEMS).await?;
+        let rarities = words.each.iter().map(|word| rarity(word.items, items)).collect_vec();
+        Ok(self.best_for_several(words).await?.ranked(&rarities))
     }
 
     /// For each parent, the newest matches among its items, in the order of their rank.
@@ -80,20 +97,19 @@ impl Matching {
         let mut candidates = vec![Candidates::default(); parents.len()];
         let mut keep = |parent: usize, child: &RawDocument| candidates[parent].add(child, words);
         self.under(reference, parents, stages, MAX_RANKED, &mut keep).await?;
-        let rarities = self.rarities(words).await?;
-        Ok(candidates.into_iter().map(|found| found.ranked(&rarities)).collect())
+        Ok(candidates.into_iter().map(|found| found.ranked_among_themselves(words)).collect())
     }
 
     /// The index has each term's best items first, so this reads only as many as are needed, of the terms that can matter.
     async fn best_for_one(&self, words: &Words, needed: usize) -> Result<Candidates> {
         let (partition, filter, mut found) =
             (self.items.partition(), compile(&self.condition), Candidates::default());
-        for term in &words.each[0].terms {
-            if found.0.values().filter(|(_, impacts)| impacts[0] > term.at_best).count() >= needed {
+        for (term, at_best) in &words.each[0].terms {
+            if found.0.values().filter(|(_, impacts)| impacts[0] > *at_best).count() >= needed {
                 break;
             }
             let mut keep = |key: Item| self.keep(&mut found, &key, words);
-            read_entries(&partition, term.term.entries(), filter.clone(), needed, None, &mut keep).await?;
+            read_entries(&partition, term.entries(), filter.clone(), needed, None, &mut keep).await?;
         }
         Ok(found)
     }
@@ -122,22 +138,9 @@ impl Matching {
         self.items.handle.account().hold(found.size() + size_of::<f64>() * words.each.len())?;
         candidates.add(found.stored(), words).and(Ok(true))
     }
+}
 
-    /// Each word's inverse document frequency.
-    async fn rarities(&self, words: &Words) -> Result<Vec<f64>> {
-        if words.each.len() == 1 {
-            return Ok(vec![1.0]);
-        }
-        let (partition, mut items) = (self.items.partition(), 0.0);
-        let readable = all([partition.prefix().range(), compile(&self.readable)]);
-        let pipeline =
-            vec![doc! {"$match": readable}, doc! {"$limit": MAX_COUNTED_ITEMS}, doc! {"$count": "n"}];
-        let mut keep = |count: Item| {
-            items = whole(count.stored(), "n") as f64;
-            Ok(true)
-        };
-        partition.aggregate(pipeline, Some(indexes::BY_KEY.into()), 1, &mut keep).await?;
-        let rarity = |having: f64| (1.0 + ((items - having).max(0.0) + 0.5) / (having + 0.5)).ln();
-        Ok(words.each.iter().map(|word| rarity(word.items as f64)).collect())
-    }
+/// BM25's inverse document frequency.
+fn rarity(having: usize, items: usize) -> f64 {
+    (1.0 + (items.saturating_sub(having) as f64 + 0.5) / (having as f64 + 0.5)).ln()
 }

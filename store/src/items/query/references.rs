@@ -1,5 +1,7 @@
 //! Replaces each filter on a reference by the ids that it matches, starting from its narrower side.
 
+use std::collections::VecDeque;
+
 use allot_model::{
     Cell, Code, Collection, Column, Condition, FieldKey, Filter, Item, Matched, Place, Reference, Test,
     elements,
@@ -74,10 +76,12 @@ enum Side {
 }
 
 /// How much of a side is read before it counts as too wide.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Reach {
     FewItems,
     AllowedIds,
+    /// Only these ids are wanted, whatever else the items' lists have.
+    Among(Vec<Bson>),
 }
 
 impl Items {
@@ -87,10 +91,30 @@ impl Items {
         scope: &Scope,
         bytes: &mut usize,
     ) -> Result<Condition> {
+        if filter.references().is_empty() {
+            return Ok(filter.resolve([])?);
+        }
+        // Each conjunct narrows this side for the others, so one that is too wide is tried again at the end.
+        let mut known = filter.without_references();
+        let conjuncts = filter.clone().into_conjuncts().into_iter().filter(|it| !it.references().is_empty());
+        let mut waiting = VecDeque::from_iter(conjuncts.map(|conjunct| (conjunct, false)));
+        while let Some((conjunct, is_retry)) = waiting.pop_front() {
+            let within =
+                Scope { stored: Condition::all([known.clone(), scope.stored.clone()]), ..scope.clone() };
+            match self.looked_up(&conjunct, within, bytes).await {
+                Err(error) if error.code == Code::LimitExceeded && !is_retry && !waiting.is_empty() => {
+                    waiting.push_back((conjunct, true));
+                }
+                condition => known = Condition::all([known, condition?]),
+            }
+        }
+        Ok(known)
+    }
+
+    async fn looked_up(&self, filter: &Filter, scope: Scope, bytes: &mut usize) -> Result<Condition> {
         let mut matched = Vec::new();
         for reference in filter.references() {
-            let stored = Condition::all([filter.without_references(), scope.stored.clone()]);
-            matched.push(self.look_up(reference, Scope { stored, ..scope.clone() }, bytes).await?);
+            matched.push(self.look_up(reference, scope.clone(), bytes).await?);
         }
         Ok(filter.resolve(matched)?)
     }
@@ -109,7 +133,8 @@ impl Items {
             let (target, mut all_far) = (self.related(target)?, None);
             for (reach, side) in itertools::iproduct!([Reach::FewItems, Reach::AllowedIds], sides) {
                 if let Side::Near = side {
-                    let Some(mut among) = self.ids_in(near, stored.clone(), reach, bytes).await? else {
+                    let Some(mut among) = self.ids_in(near, stored.clone(), reach.clone(), bytes).await?
+                    else {
                         continue;
                     };
                     among.extend(
@@ -117,7 +142,7 @@ impl Items {
                     );
                     let scope = Condition::Test(far.clone(), Test::In(among.clone().into()));
                     let condition = Condition::all([target.matching(filter, &scope).await?.condition, scope]);
-                    let ids = target.ids_in(far, condition, Reach::AllowedIds, &mut 0).await?;
+                    let ids = target.ids_in(far, condition, Reach::Among(among.clone()), &mut 0).await?;
                     return Ok(Matched {
                         ids: ids.ok_or_else(|| self.too_wide(&target))?,
                         among: Some(among),
@@ -164,11 +189,18 @@ impl Items {
         }
         let (partition, allowed) = (self.partition(), self.limits().max_reference_matches);
         let (plan, path) = (IndexPlan::choose(&partition, condition, None), format!("${}", column.path()));
-        let most = if reach == Reach::FewItems { FEW_ITEMS.min(allowed) } else { allowed };
+        let most = match &reach {
+            Reach::FewItems => FEW_ITEMS.min(allowed),
+            Reach::AllowedIds => allowed,
+            Reach::Among(ids) => ids.len(),
+        };
         let mut pipeline = vec![doc! {"$match": plan.filter()}];
         match reach == Reach::FewItems || column.place == Place::Id {
             true => pipeline.push(doc! {"$project": {"_id": path}}),
             false => pipeline.extend([doc! {"$unwind": &path}, doc! {"$group": {"_id": path}}]),
+        }
+        if let (Reach::Among(ids), true) = (reach, column.list) {
+            pipeline.push(doc! {"$match": {"_id": {"$in": ids}}});
         }
         pipeline.push(doc! {"$limit": most as i64 + 1});
         let (mut ids, mut read, mut total) = (HashSet::default(), 0, *bytes);

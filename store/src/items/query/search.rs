@@ -5,55 +5,68 @@
 
 use std::ops::Range;
 
-use allot_model::{Item, PAIRS, Query, QueryWord, SearchMode, Term};
-use bson::{Bson, Document, bson, doc};
+use allot_model::{Condition, Item, PAIRS, Query, QueryWord, SearchMode, Term};
+use bson::{Bson, Document, doc};
 use itertools::Itertools;
 use mongodb::options::FindOptions;
 
 use super::compile::{all, any, compile};
-use super::matching::Matching;
+use super::{index_plan::IndexPlan, matching::Matching};
 use crate::items::partition::{Each, Partition};
 use crate::{Result, mongo::indexes};
 
 const MAX_PREFIX_TERMS: usize = 50;
-/// What a term counts for if it only begins with the word.
+/// What a term counts for if it is only the word's stem, or only begins with the word.
+const STEM_WEIGHT: f64 = 0.5;
 const PREFIX_WEIGHT: f64 = 0.25;
-/// Words that more items have are all taken as equally common.
+/// Words that more items have are all taken as equally common, and a filter that leaves more as wide.
 const MAX_COUNTED: usize = 1000;
 
 pub(super) struct Words {
     /// The rarest first.
     pub each: Vec<Word>,
     pub mode: SearchMode,
+    pub start: Start,
+}
+
+/// Where the candidates come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    Words,
+    /// Another index gives few enough items, which are each tested for the words.
+    Filter,
 }
 
 pub(super) struct Word {
-    pub terms: Vec<WeightedTerm>,
+    /// The word itself, and then its stem.
+    whole: Vec<Term>,
     /// The entries of all its terms.
     pub ranges: Vec<Range<String>>,
+    /// The terms to read, each with a bound on its weighted impacts, the greatest first.
+    pub terms: Vec<(Term, f64)>,
     /// How many items have it. It is counted only beside other words.
     pub items: usize,
 }
 
-pub(super) struct WeightedTerm {
-    pub term: Term,
-    pub weight: f64,
-    /// No item's impact is greater, once it is weighted.
-    pub at_best: f64,
-}
-
 impl Words {
-    pub async fn look_up(Matching { items, readable, .. }: &Matching, query: &Query) -> Result<Self> {
-        let (partition, readable, mut each) = (items.partition(), compile(readable), Vec::new());
-        for word in &query.words {
-            let mut word = Word::expand(&partition, word, &readable).await?;
-            if query.words.len() > 1 {
-                word.items = word.count(&partition, &readable).await?;
+    pub async fn look_up(matching: &Matching, query: &Query, is_under_parents: bool) -> Result<Self> {
+        let (partition, mode) = (matching.items.partition(), query.mode);
+        let mut each = query.words.iter().map(Word::new).collect_vec();
+        if is_under_parents || leaves_few(&partition, &matching.condition).await? {
+            return Ok(Self { each, mode, start: Start::Filter });
+        }
+        let is_alone = each.len() == 1;
+        for (word, asked) in each.iter_mut().zip(&query.words) {
+            // Beside a word that every match needs, a prefix is only tested, and may stand for any number of terms.
+            if asked.is_prefix && (is_alone || mode == SearchMode::Any) {
+                word.expand(&partition, &compile(&matching.condition)).await?;
             }
-            each.push(word);
+            if !is_alone {
+                word.items = word.count(&partition, &compile(&matching.readable)).await?;
+            }
         }
         each.sort_by_key(|word| word.items);
-        Ok(Self { each, mode: query.mode })
+        Ok(Self { each, mode, start: Start::Words })
     }
 
     /// MongoDB would read the index by any one of the words, however common. A branch that no item takes and no index
@@ -78,36 +91,56 @@ impl Words {
 
     /// Leaves of an item what ranking needs: its key, its age and its entries for these words.
     pub fn projection(&self) -> Document {
-        let within = |range: &Range<String>| bson!({"$and": [{"$gte": ["$$this", {"$literal": &range.start}]}, {"$lt": ["$$this", {"$literal": &range.end}]}]});
+        let is = |operator: &str, bound: &str| doc! {operator: ["$$this", {"$literal": bound}]};
+        let within = |range: &Range<String>| doc! {"$and": [is("$gte", &range.start), is("$lt", &range.end)]};
         let wanted = self.each.iter().flat_map(|word| &word.ranges).map(within).collect_vec();
         doc! {"_createdDate": 1, PAIRS: {"$filter": {"input": format!("${PAIRS}"), "cond": {"$or": wanted}}}}
     }
 }
 
 impl Word {
-    async fn expand(partition: &Partition, word: &QueryWord, readable: &Document) -> Result<Self> {
-        let whole = |term: &Term| WeightedTerm { term: term.clone(), weight: 1.0, at_best: f64::INFINITY };
-        let mut terms = word.terms.iter().map(whole).collect_vec();
-        let mut ranges = word.terms.iter().map(Term::entries).collect_vec();
-        let all = word.terms[0].entries_as_prefix();
-        let mut from = all.start;
-        for _ in (0..MAX_PREFIX_TERMS).filter(|_| word.is_prefix) {
+    fn new(QueryWord { terms, is_prefix }: &QueryWord) -> Self {
+        let mut ranges = terms.iter().map(Term::entries).collect_vec();
+        if *is_prefix {
+            ranges[0] = terms[0].entries_as_prefix();
+        }
+        Self {
+            whole: terms.clone(),
+            ranges,
+            terms: terms.iter().map(|it| (it.clone(), f64::INFINITY)).collect(),
+            items: 0,
+        }
+    }
+
+    /// What an entry's term counts for.
+    pub fn weight_of(&self, term: &Term) -> f64 {
+        match self.whole.iter().position(|whole| whole == term) {
+            Some(0) => 1.0,
+            Some(_) => STEM_WEIGHT,
+            None if self.ranges[0].contains(&term.entries().start) => PREFIX_WEIGHT,
+            None => 0.0,
+        }
+    }
+
+    /// Narrows a prefix to its first terms among the items that match a filter.
+    async fn expand(&mut self, partition: &Partition, filter: &Document) -> Result<()> {
+        let mut left = self.ranges[0].clone();
+        for _ in 0..MAX_PREFIX_TERMS {
             let mut next = None;
             let mut keep = |key: Item| {
                 next = Term::of_entry(key.stored().get_str(PAIRS)?);
                 Ok(true)
             };
-            read_entries(partition, from..all.end.clone(), readable.clone(), 1, None, &mut keep).await?;
-            let Some((term, impact)) = next else { break };
-            from = term.entries().end;
-            ranges[0].end.clone_from(&from);
-            if !word.terms.contains(&term) {
-                terms.push(WeightedTerm { term, weight: PREFIX_WEIGHT, at_best: PREFIX_WEIGHT * impact });
+            read_entries(partition, left.clone(), filter.clone(), 1, None, &mut keep).await?;
+            let Some((term, best)) = next else { break };
+            left.start = term.entries().end;
+            if !self.whole.contains(&term) {
+                self.terms.push((term, PREFIX_WEIGHT * best));
             }
         }
-        terms.sort_by(|a, b| b.at_best.total_cmp(&a.at_best));
-        ranges.dedup_by(|stem, word| word.contains(&stem.start));
-        Ok(Self { terms, ranges, items: 0 })
+        self.ranges[0].end = left.start.max(self.whole[0].entries().end);
+        self.terms.sort_by(|a, b| b.1.total_cmp(&a.1));
+        Ok(())
     }
 
     /// Its terms are often in the same items, so this takes the range that has the most.
@@ -124,6 +157,15 @@ impl Word {
         }
         Ok(most)
     }
+}
+
+/// Whether an index finds the items that meet a condition, and they are few.
+async fn leaves_few(partition: &Partition, condition: &Condition) -> Result<bool> {
+    if !IndexPlan::is_narrow(condition.clone()) {
+        return Ok(false);
+    }
+    let plan = IndexPlan::choose(partition, condition.clone(), None);
+    Ok(partition.count(plan.filter(), plan.hint(), MAX_COUNTED).await? < MAX_COUNTED)
 }
 
 fn having_entry(range: &Range<String>) -> Document {

@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use mongodb::options::FindOptions;
 
+use super::links::Awaited;
 use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::items::{Edit, query::IndexPlan};
 use crate::{Error, Result, error, mongo::clock};
@@ -26,9 +27,12 @@ type Gone = HashMap<String, HashMap<String, usize>>;
 
 impl Partition {
     /// Removes or clears the dependents of items that the transaction has removed.
-    pub(super) async fn follow_removal(&self, ids: &[&str]) -> Result<()> {
+    pub(super) async fn follow_removal(&self, ids: &[&str], awaited: &Awaited) -> Result<()> {
         let (mut found, mut bytes) = (IndexMap::<_, (Arc<Collection>, HashMap<_, _>)>::new(), 0);
         let mut keep = |_, tie: &Tie, item: &Item| {
+            if awaited.has(&tie.from.key, item.id()) {
+                return Ok(false);
+            }
             bytes += item.size();
             self.transaction.iter().try_for_each(|transaction| transaction.check_size(bytes))?;
             self.account.iter().try_for_each(|account| account.hold(3 * item.size()))?;

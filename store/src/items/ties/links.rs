@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::items::partition::{BATCH_ITEMS, Partition};
-use crate::items::write::no_such_target;
+use crate::items::{Edit, write::no_such_target};
 use crate::{Error, Result};
 
 /// One id in a reference that has an `onRemove`.
@@ -18,7 +18,8 @@ pub(crate) struct Link {
     pub id: String,
 }
 
-/// The items that a later step of an import or a copy inserts, by their collection's key. Earlier steps may refer to them.
+/// Items that a later step of an import or a copy writes, by their collection's key. Earlier steps may refer to them, and
+/// leave them alone as dependents.
 #[derive(Default)]
 pub(crate) struct Awaited(HashMap<String, HashSet<String>>);
 
@@ -31,8 +32,8 @@ impl Awaited {
         self.0.get_mut(collection).into_iter().for_each(|left| ids.iter().for_each(|id| _ = left.remove(id)));
     }
 
-    pub(super) fn has(&self, link: &Link) -> bool {
-        self.0.get(&link.target).is_some_and(|ids| ids.contains(&link.id))
+    pub(super) fn has(&self, collection: &str, id: &str) -> bool {
+        self.0.get(collection).is_some_and(|ids| ids.contains(id))
     }
 }
 
@@ -56,6 +57,10 @@ impl Partition {
         links
     }
 
+    pub(super) fn links_of(&self, edit: &Edit) -> Vec<Link> {
+        edit.new.iter().flat_map(|new| self.new_links(edit.old.as_ref(), new)).collect()
+    }
+
     /// Those that name no item.
     pub async fn broken(&self, links: &HashSet<Link>) -> Result<HashSet<Link>> {
         let mut broken = HashSet::default();
@@ -72,9 +77,11 @@ impl Partition {
         Ok(broken)
     }
 
-    /// Keeps others from removing the targets until the transaction ends, and returns the links that have none. A bit of
-    /// each target's stamp is flipped twice, which leaves it just as it was.
-    pub(super) async fn hold_targets(&self, links: &HashSet<Link>) -> Result<HashSet<Link>> {
+    /// Keeps others from removing the targets of some edits until the transaction ends, and returns the links that have
+    /// none yet. A bit of each target's stamp is flipped twice, which leaves it just as it was. Call this before the edits
+    /// are sent, so that a busy target has the least time to change first.
+    pub(crate) async fn hold_targets(&self, edits: &[Edit]) -> Result<HashSet<Link>> {
+        let links: HashSet<_> = edits.iter().flat_map(|edit| self.links_of(edit)).collect();
         let transaction =
             self.transaction.as_ref().ok_or_else(|| Error::internal("a link needs a transaction"))?;
         let mut are_all_there = true;
@@ -91,7 +98,7 @@ impl Partition {
                 }
             }
         }
-        if are_all_there { Ok(HashSet::default()) } else { self.broken(links).await }
+        if are_all_there { Ok(HashSet::default()) } else { self.broken(&links).await }
     }
 
     pub fn no_target(&self, link: &Link) -> Error {

@@ -95,27 +95,33 @@ impl Partition {
     }
 
     async fn send_tied(&self, edits: &[Edit]) -> Result<Failures> {
+        let unmet = self.hold_targets(edits).await?;
         let outcomes = self.send_edits(edits).await?.into_iter().enumerate();
         let duplicates =
             outcomes.filter(|(_, outcome)| matches!(outcome, Outcome::Duplicate(_))).collect_vec();
         if !duplicates.is_empty() {
             return Ok(duplicates);
         }
-        let refusals = self.keep_ties(edits, &Awaited::default()).await?;
+        let refusals = self.keep_ties(edits, &unmet, &Awaited::default()).await?;
         Ok(refusals.into_iter().map(|(at, error)| (at, Outcome::Refused(error))).collect())
     }
 
     /// Call this in the transaction that has just written the edits. It removes or clears what depends on those that are
-    /// removals, and returns those whose references name no item.
-    pub(super) async fn keep_ties(&self, edits: &[Edit], awaited: &Awaited) -> Result<Vec<(usize, Error)>> {
+    /// removals, and returns those with a link that was `unmet` before them and still is.
+    pub(super) async fn keep_ties(
+        &self,
+        edits: &[Edit],
+        unmet: &HashSet<Link>,
+        awaited: &Awaited,
+    ) -> Result<Vec<(usize, Error)>> {
         let removed = edits.iter().filter(|edit| edit.new.is_none()).map(|edit| edit.item().id());
-        self.follow_removal(&removed.collect_vec()).await?;
-        let links = |edit: &Edit| {
-            edit.new.iter().flat_map(|new| self.new_links(edit.old.as_ref(), new)).collect_vec()
-        };
-        let broken = self.hold_targets(&edits.iter().flat_map(links).collect::<HashSet<_>>()).await?;
+        self.follow_removal(&removed.collect_vec(), awaited).await?;
+        let broken = self.broken(unmet).await?;
         let refusal = |(at, edit)| {
-            let link = links(edit).into_iter().find(|link| broken.contains(link) && !awaited.has(link))?;
+            let link = self
+                .links_of(edit)
+                .into_iter()
+                .find(|it| broken.contains(it) && !awaited.has(&it.target, &it.id))?;
             Some((at, self.no_target(&link)))
         };
         Ok(edits.iter().enumerate().filter(|_| !broken.is_empty()).filter_map(refusal).collect())

@@ -42,6 +42,18 @@ impl Items {
 
     /// The removed item, or None if there was none for the caller.
     pub async fn remove(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
+        if !self.decides_on_dependents(condition) {
+            return self.remove_if(id, condition).await;
+        }
+        let asked = Arc::new((id.to_owned(), condition.clone()));
+        self.atomically(move |items| {
+            let asked = asked.clone();
+            async move { items.remove_if(&asked.0, &asked.1).await }
+        })
+        .await
+    }
+
+    async fn remove_if(&self, id: &str, condition: &Filter) -> Result<Option<Item>> {
         let rules = self.rules(Action::Remove, Scope::of(Condition::equals(Column::ID, id))).await?;
         let guard = self.guard(rules.into(), id, condition).await?;
         let decide = move |_: &Partition, item: Option<&Item>| match item {

@@ -63,6 +63,13 @@ impl Partition {
                 self.check_quota(replaced.chain(inserts.iter().map(|(_, new)| (None, new))).collect())
                     .await?;
             }
+            // A replacement that must refer to one of the new items waits for the next round.
+            let new_ids: HashSet<_> = inserts.iter().map(|(_, new)| new.id()).collect();
+            let must_wait = |(_, old, new): &mut (usize, &Item, Option<Item>)| {
+                let mut links = new.iter().flat_map(|new| self.new_links(Some(old), new));
+                links.any(|link| link.target == self.collection.key && new_ids.contains(&*link.id))
+            };
+            pending.extend(swaps.extract_if(.., must_wait).map(|(at, ..)| at));
             let mut note = |results: &mut Rewritten, at: usize, item: &Item, outcome| match outcome {
                 Outcome::Done => results[at] = Ok(Some(item.clone())),
                 Outcome::Duplicate(index) if index != indexes::BY_KEY || self.transaction.is_some() => {

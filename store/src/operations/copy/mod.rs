@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use self::compare::{CopyOutcome, Databases, Decision, Scan, Versions};
 use super::runner::as_job;
 use crate::catalog::{ConflictPolicy, CopyMode, CopyTask, Task};
-use crate::items::{Awaited, Partition, Phase, Plan, Preflight, Stepper, targets_first};
+use crate::items::{Awaited, Partition, Phase, Plan, Preflight, Stepper, Unedited, targets_first};
 use crate::mongo::Growth;
 use crate::site::{JobLock, SiteHandle, Transaction};
 use crate::{Error, Result, error};
@@ -82,7 +82,7 @@ async fn check_and_copy(copy: &CopyTask, lock: &JobLock, dry_run: bool) -> Resul
     }
     let mut growth = Growth::default();
     preflights.iter().for_each(|preflight| growth += preflight.growth);
-    let plans = Preflight::finish_together(preflights).await?;
+    let plans = Preflight::finish_together(preflights, Unedited::Keep).await?;
     lock.current_site().await?.check_quota_for(growth, allot_model::Role::Admin).await?;
     if dry_run {
         return Ok(unchanged.plus(expected));
@@ -117,7 +117,9 @@ async fn go_on(copy: &CopyTask, lock: &JobLock, totals: &Mutex<Copied>) -> Resul
     let Comparison { preflights, unchanged, .. } = compare_databases(copy, lock).await?;
     let Copied { removed, applied, .. } = *totals.lock();
     *totals.lock() = Copied { removed, applied, ..unchanged };
-    let plans = Preflight::finish_together(preflights).await.map_err(|error| error.midway(applied))?;
+    let plans = Preflight::finish_together(preflights, Unedited::Keep)
+        .await
+        .map_err(|error| error.midway(applied))?;
     apply(copy, lock, plans, totals).await
 }
 
