@@ -251,3 +251,17 @@ fn a_cursor_is_good_only_for_its_own_site_and_order() {
     assert!(order("shop", Direction::Asc).position(&cursor).is_err());
     assert!(order("blog", Direction::Desc).position(&cursor).is_err());
 }
+
+#[test]
+fn a_new_text_field_needs_format_2_only_once_no_older_server_runs() {
+    let fields = vec![field("title", FieldType::String)];
+    let (input, limits) =
+        (NewCollection { name: "notes".into(), fields, ..Default::default() }, Limits::default());
+    for is_upgraded in [false, true] {
+        let allowed = DefinitionLimits { limits: &limits, is_shared: true, is_upgraded };
+        assert_eq!(
+            Definitions::default().create_collection(&input, allowed).unwrap().needs_format_2(),
+            is_upgraded
+        );
+    }
+}

@@ -111,8 +111,6 @@ async fn the_format_waits_for_the_last_older_server() {
     assert_eq!(admin.query(&write(r#"@atomic(key: "k")"#)).await.code(), "UNAVAILABLE");
     let with_rule = crate::collections::define("notes", r#"{name: "by", type: STRING, format: EMAIL}"#, "");
     assert_eq!(admin.query(&with_rule).await.code(), "UNAVAILABLE");
-    let plain = r#"mutation { createCollection(input: {name: "plain", fields: {name: "a", type: STRING}}) { fields { collation } } }"#;
-    assert_eq!(admin.query(plain).await.data()["createCollection"]["fields"][0]["collation"], "BINARY");
     assert_eq!(format().await, 1);
 
     catalog("servers").delete_one(older).await.unwrap();

@@ -153,5 +153,6 @@ async fn work_past_the_time_limit_ends_inside_mongodb_too() {
 
     assert!(answer.code() == "TIMEOUT" && answer.message().contains("time limit"), "{}", answer.text);
     let profile = pool.collection::<Document>("system.profile");
-    eventually("MongoDB gives up", async || profile.find_one(ended.clone()).await.unwrap().is_some()).await;
+    // The entry itself may be no valid BSON, since the profiler cuts a long command in the middle of a character.
+    eventually("MongoDB gives up", async || profile.count_documents(ended.clone()).await.unwrap() > 0).await;
 }

@@ -294,7 +294,7 @@ impl Drop for Claim {
 mod tests {
     use std::iter::from_fn;
 
-    use allot_model::{Caller, Database, Role};
+    use allot_model::{Caller, Role};
     use futures::FutureExt;
 
     use super::*;
