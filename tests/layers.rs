@@ -14,6 +14,7 @@ const STORE: &[&[&str]] = &[
     &["admission"],
     &["site"],
     &["items", "metrics"],
+    &["webhooks"],
     &["operations"],
 ];
 const SERVER: &[&[&str]] = &[

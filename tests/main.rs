@@ -14,3 +14,4 @@ mod requests;
 mod serving;
 mod sites;
 mod tenancy;
+mod webhooks;

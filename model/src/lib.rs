@@ -15,6 +15,7 @@ mod item;
 mod json;
 mod limits;
 mod permissions;
+mod reachable;
 mod text;
 pub mod time;
 
@@ -23,10 +24,10 @@ pub use self::caller::{Access, Action, Caller, Database, Role};
 pub use self::compiled::{Model, ReverseField, Tie};
 pub use self::decimal::Decimal;
 pub use self::definitions::{
-    Collation, Collection, CollectionChanges, CompoundIndex, DefinitionLimits, Definitions, Field,
-    FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind, IndexPart, IndexSlot, JsonText,
-    MetricChange, MetricDefinition, MetricDefinitions, NewCollection, NewField, NewKey, OnRemove, Pattern,
-    PermissionChanges, SegmentSet, SetKey, Setting, is_legal_name,
+    ChangeKind, Collation, Collection, CollectionChanges, CompoundIndex, DefinitionLimits, Definitions,
+    Field, FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind, IndexPart, IndexSlot, JsonText,
+    MetricChange, MetricDefinition, MetricDefinitions, NewCollection, NewField, NewKey, NewWebhook, OnRemove,
+    Pattern, PermissionChanges, Retention, SegmentSet, SetKey, Setting, Webhook, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};
 pub use self::filter::{
@@ -41,4 +42,5 @@ pub use self::item::{
 pub use self::json::{Json, LongNumbers, parsed_bytes};
 pub use self::limits::{Limits, MAX_STORED_ITEM_BYTES, natural, page_size};
 pub use self::permissions::{Grant, GrantInput, Permissions, Request, Rule, Viewer};
+pub use self::reachable::{Reachable, network};
 pub use self::text::{Form, Language, Query, QueryWord, SearchMode, Term};

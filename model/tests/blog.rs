@@ -81,7 +81,8 @@ impl Blog {
     fn post(&self, values: Value) -> Result<Item> {
         let (created, updated) = (DateTime::MIN, DateTime::MIN);
         let (id, owner, newer) = ("p".into(), Some("bob".into()), Default::default());
-        let mut draft = Draft { id, created, updated, owner, revision: 1, values: [].into(), newer };
+        let mut draft =
+            Draft { id, created, updated, inserted: created, owner, revision: 1, values: [].into(), newer };
         for (name, json) in values.as_object().unwrap() {
             let field = self.posts().writable_field(name, Role::Admin, Action::Insert)?;
             draft.set(field.key, field.parse(json, &self.limits)?);

@@ -48,6 +48,7 @@ pub enum Verb {
     Get,
     List,
     Aggregate,
+    History,
     Insert,
     Save,
     Update,
@@ -68,7 +69,7 @@ impl Verb {
     /// The root type that holds it.
     pub fn parent(self) -> &'static str {
         match self {
-            Self::Get | Self::List | Self::Aggregate => "Query",
+            Self::Get | Self::List | Self::Aggregate | Self::History => "Query",
             Self::Changes => "Subscription",
             _ => "Mutation",
         }
@@ -80,7 +81,7 @@ impl Verb {
         match self {
             Self::Get | Self::List | Self::Aggregate | Self::Changes => allows(Action::Read),
             Self::Insert | Self::InsertMany => allows(Action::Insert),
-            Self::Save | Self::SaveMany => role == Role::Admin,
+            Self::History | Self::Save | Self::SaveMany => role == Role::Admin,
             Self::Update | Self::UpdateMany => allows(Action::Update),
             Self::Upsert => allows(Action::Insert) && allows(Action::Update),
             Self::Remove | Self::RemoveMany => allows(Action::Remove),

@@ -7,6 +7,7 @@
 //! | [`admission`] | each site's rates, quotas and budgets |
 //! | [`site`] | the [`site::Store`], and the [`site::SiteHandle`] that is a caller's only way to a site's data |
 //! | [`items`], [`metrics`] | reads and writes |
+//! | [`webhooks`] | defining webhooks, and delivering the messages that writes leave |
 //! | [`operations`] | what changes a site as a whole, and the job runner |
 
 pub mod admission;
@@ -19,6 +20,7 @@ pub mod mongo;
 pub mod operations;
 pub mod site;
 pub mod task;
+pub mod webhooks;
 
 pub use self::error::{Error, Result};
 pub use self::lookups::Lookups;

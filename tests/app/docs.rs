@@ -23,8 +23,12 @@ pub fn blocks(markdown: &str) -> Vec<(&str, &str)> {
 }
 
 pub async fn run_examples(page: &str, site: &Site) {
-    let markdown = read(page);
-    let (blocks, mut sent) = (blocks(&markdown), 0);
+    run_examples_in(page, &read(page), site).await;
+}
+
+/// For a page whose text a test has changed.
+pub async fn run_examples_in(page: &str, markdown: &str, site: &Site) {
+    let (blocks, mut sent) = (blocks(markdown), 0);
     for (index, (_, query)) in blocks.iter().enumerate().filter(|(_, (language, _))| *language == "graphql") {
         let operation = query.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
         if operation.starts_with("subscription") {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import type { ChildProcess } from "node:child_process";
 import { join, resolve } from "node:path";
 import { MongoClient } from "mongodb";
 import { eventually, freeAddress, launch, run, temporaryDirectory } from "./processes.ts";
@@ -26,6 +27,7 @@ export class Allot {
   private constructor(
     readonly url: string,
     readonly operatorUrl: string,
+    readonly process: ChildProcess,
     /** The flags that lead a command to this server. */
     private readonly connection: string[],
   ) {}
@@ -44,10 +46,10 @@ export class Allot {
 
   private static async start(args: string[], connection: string[]): Promise<Allot> {
     const [site, operator] = await Promise.all([freeAddress(), freeAddress()]);
-    await launch(BINARY, [...args, "--listen", site, "--operator-listen", operator], async () =>
+    const child = await launch(BINARY, [...args, "--listen", site, "--operator-listen", operator], async () =>
       assert.equal((await fetch(`http://${operator}/readyz`)).status, 200),
     );
-    return new Allot(`http://${site}`, `http://${operator}`, connection);
+    return new Allot(`http://${site}`, `http://${operator}`, child, connection);
   }
 
   command(...args: string[]): Promise<string> {

@@ -65,12 +65,12 @@ export async function run(
   return stdout.trim();
 }
 
-/** Starts a server for the rest of the test file, and waits until `ready` stops throwing. */
+/** Starts a server for the rest of the test file, and gives it once `ready` stops throwing. */
 export async function launch(
   program: string,
   args: string[],
   ready: () => Promise<unknown>,
-): Promise<void> {
+): Promise<ChildProcess> {
   const child = spawn(program, args, { env: environment });
   let log = "";
   for (const output of [child.stdout, child.stderr]) output.on("data", (text) => (log += text));
@@ -85,4 +85,5 @@ export async function launch(
     (error: Error) => error.message,
   );
   if (cause) throw new Error(`${program} ${args[0]} did not start: ${cause}\n${log}`);
+  return child;
 }

@@ -179,5 +179,93 @@ async fn an_upsert_goes_by_the_value_that_a_grant_sets_and_stays_within_its_gran
     for n in [1, 2] {
         assert_eq!(ask(&ann("north"), upsert).await, json!({"n": n, "team": {"_id": "north"}}));
     }
-    assert_eq!(ann("south").query(upsert).await.code(), "ALREADY_EXISTS");
+    assert_eq!(ann("south").query(upsert).await.code(), "FORBIDDEN");
+}
+
+#[tokio::test]
+async fn an_upsert_obeys_the_grant_for_what_it_turns_out_to_be_and_tells_outsiders_nothing() {
+    let site =
+        teams(r#"{name: "day", type: INT} {name: "source", type: STRING} {name: "guest", type: STRING}"#)
+            .await;
+    alter(&site.admin(), r#"keys: {fields: ["team", "day"], unique: true}"#).await.data();
+    let mine = r#"to: MEMBER, where: {team: {_id: {eq: {claim: "team"}}}}"#;
+    let set = r#"set: {team: {claim: "team"}}"#;
+    grant(
+        &site,
+        &format!(r#"{{{mine}, can: [READ, INSERT], {set}}} {{{mine}, can: UPDATE, fields: "guest"}}"#),
+    )
+    .await;
+    let upsert =
+        |item| format!(r#"mutation {{ things_upsert(by: ["team", "day"], item: {{{item}}}) {{ guest }} }}"#);
+    let (ann, eve) =
+        (site.claiming(json!({"role": "member", "sub": "ann", "team": "north"})), site.member("eve"));
+
+    ann.query(&upsert(r#"day: 1, source: "web""#)).await.data();
+
+    assert_eq!(ask(&ann, &upsert(r#"day: 1, guest: "Bo""#)).await["guest"], "Bo");
+    for (caller, item) in [
+        (&ann, r#"day: 1, source: "x""#),
+        (&eve, r#"team: "north", day: 1"#),
+        (&eve, r#"team: "north", day: 2"#),
+    ] {
+        assert_eq!(caller.query(&upsert(item)).await.code(), "FORBIDDEN", "{item}");
+    }
+}
+
+#[tokio::test]
+async fn a_private_reference_cannot_be_guessed() {
+    let site = things("", "").await;
+    site.admin().query(&define("judges", "", "")).await.data();
+    alter(
+        &site.admin(),
+        r#"addFields: {name: "judge", type: REFERENCE, references: "judges", private: true}"#,
+    )
+    .await
+    .data();
+    grant(&site, r#"{to: MEMBER, can: [READ, UPDATE], fields: "judge"}"#).await;
+    site.admin().insert("things", json!({"_id": "a", "judge": "j2"})).await;
+
+    for guess in ["j1", "j2"] {
+        let update = format!(r#"mutation {{ things_update(id: "a", set: {{judge: "{guess}"}}) {{ _id }} }}"#);
+        assert_eq!(site.member("eve").query(&update).await.code(), "NOT_FOUND");
+    }
+}
+
+#[tokio::test]
+async fn a_text_is_no_list_and_an_empty_one_is_no_prefix() {
+    let site = things(r#"{name: "team", type: STRING}"#, "").await;
+    save(
+        &site.admin(),
+        "things",
+        [json!({"_id": "n", "team": "north"}), json!({"_id": "w", "team": "west"})],
+    )
+    .await;
+    let grants = [r#"{notIn: {claim: "barred"}}"#, r#"{startsWith: {claim: "prefix"}}"#];
+    grant(&site, &grants.map(|test| format!("{{to: MEMBER, can: READ, where: {{team: {test}}}}}")).concat())
+        .await;
+
+    let cases = [
+        ("barred", json!(["north"]), "w"),
+        ("barred", json!("north,south"), ""),
+        ("prefix", json!("no"), "n"),
+        ("prefix", json!(""), ""),
+    ];
+    for (claim, value, seen) in cases {
+        let member = site.claiming(json!({"role": "member", "sub": "ann", claim: value}));
+        assert_eq!(found(&member, "").await, seen, "{claim}: {value}");
+    }
+}
+
+#[tokio::test]
+async fn a_grant_that_only_sets_can_be_used_and_keeps_its_field() {
+    let site = things(r#"{name: "who", type: STRING}"#, "read: ANYONE").await;
+    grant(&site, r#"{to: MEMBER, can: UPDATE, fields: [], set: {who: {claim: "sub"}}}"#).await;
+    site.admin().insert("things", json!({"_id": "task"})).await;
+
+    assert_eq!(
+        ask(&site.member("ann"), r#"mutation { things_update(id: "task") { who } }"#).await["who"],
+        "ann"
+    );
+    assert_eq!(alter(&site.admin(), r#"removeFields: "who""#).await.code(), "BAD_INPUT");
+    alter(&site.admin(), r#"removeFields: "who", permissions: {grants: []}"#).await.data();
 }

@@ -1,6 +1,8 @@
 //! The examples of the manual's pages on collections.
 
-use crate::app::{TestApp, docs::run_examples};
+use crate::app::TestApp;
+use crate::app::docs::{read, run_examples, run_examples_in};
+use crate::webhooks::{ALLOW, Receiver};
 
 #[tokio::test]
 async fn the_examples_answer_as_shown() {
@@ -12,6 +14,8 @@ async fn the_examples_answer_as_shown() {
         "docs/text.md",
         "docs/relations.md",
         "docs/permissions.md",
+        "docs/history.md",
+        "docs/webhooks.md",
     ] {
         run_examples(page, &site).await;
     }
@@ -19,9 +23,13 @@ async fn the_examples_answer_as_shown() {
 
 #[tokio::test]
 async fn each_guide_builds_its_site() {
-    for page in ["docs/guides/blog.md", "docs/guides/shop.md"] {
-        run_examples(page, &TestApp::shared().await.site().await).await;
-    }
+    let (app, receiver) = (TestApp::start_with(&ALLOW).await, Receiver::start().await);
+    run_examples("docs/guides/blog.md", &app.site().await).await;
+    let shop = read("docs/guides/shop.md").replace("https://shop.example/hooks/orders", &receiver.url);
+
+    run_examples_in("docs/guides/shop.md", &shop, &app.site().await).await;
+
+    assert_eq!(receiver.takes(1).await[0]["data"]["item"]["total"], "25");
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod clocks;
-mod elections;
+pub mod elections;
 mod injection;
 mod load;
 mod startup;

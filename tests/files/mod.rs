@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::app::{Answer, Caller};
 
-async fn import(caller: &Caller, collection: &str, options: &str, file: impl Into<Vec<u8>>) -> Answer {
+pub async fn import(caller: &Caller, collection: &str, options: &str, file: impl Into<Vec<u8>>) -> Answer {
     let path = format!("/collections/{collection}/import?{options}");
     Answer::to(caller.request(Method::POST, &path).body(file.into())).await
 }

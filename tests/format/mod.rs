@@ -70,7 +70,7 @@ async fn a_backup_of_every_format_can_be_restored() {
 
 #[tokio::test]
 async fn a_new_dump_holds_the_whole_sample() {
-    let folding = TestApp::start_with(&["--fold-delay-ms", "0"]).await;
+    let folding = TestApp::start_with(&["--fold-delay-ms", "0", "--webhook-allow", "127.0.0.1"]).await;
     sample::store(&folding).await;
     let pending = doc! {"pending": {"$exists": true}};
     eventually("all is folded", async || folding.stored(pending.clone()).await.is_empty()).await;
@@ -83,7 +83,11 @@ async fn a_new_dump_holds_the_whole_sample() {
 
     let dump = Dump::of(&app).await;
 
-    assert!(dump.count("@inbox", "pending") >= 2 && dump.count("@splits", "_id") > 0);
+    assert!(
+        dump.count("@inbox", "pending") >= 2
+            && dump.count("@splits", "_id") > 0
+            && dump.count("@history", "was") > 0
+    );
     if std::env::var_os("WRITE_DUMP").is_some() {
         write(&kept(FORMAT_VERSION, "bson"), &bson::serialize_to_vec(&dump).unwrap());
         write(&kept(FORMAT_VERSION, "backup"), &backup);

@@ -4,6 +4,7 @@ use bson::doc;
 use serde_json::{Value, json};
 
 use crate::app::{Site, TestApp, eventually};
+use crate::collections::history::{moment, restore};
 
 pub const SITES: [&str; 2] = ["pooled", "dedicated"];
 
@@ -81,6 +82,9 @@ pub async fn store(app: &TestApp) {
         record(&site.sandbox(), json!(plays[..1]), None).await;
         record(&site, json!([play("2024-03-09T12:00:00Z", "bot", "junk", "9")]), Some("junk")).await;
         site.admin().query(SINCE_FORMAT_2).await.data();
+        // The server's own listener refuses the messages, so they stay.
+        let hook = "mutation($url: String!) { defineWebhook(input: {name: \"towns\", url: $url, collections: \"towns\"}) { name } }";
+        site.admin().query_with(hook, json!({"url": app.operator_url() + "/nowhere"})).await.data();
         for name in ["Örebro slottet", "ystad"] {
             site.admin().insert("towns", json!({"name": name})).await;
         }
@@ -134,6 +138,7 @@ pub async fn check(site: &Site, format: i32) {
     check_items(site).await;
     check_metrics(site).await;
     check_publishing(site, format).await;
+    check_journal(site, format).await;
     if format == 1 { check_old_texts(site).await } else { check_texts(site).await }
 }
 
@@ -177,6 +182,20 @@ async fn check_texts(site: &Site) {
         "ALREADY_EXISTS"
     );
     assert_eq!(admin.query(r#"mutation { pages_remove(id: "home") { _id } }"#).await.code(), "CONFLICT");
+}
+
+/// A dump's own versions expire, so only its messages can be looked for.
+async fn check_journal(site: &Site, format: i32) {
+    let (admin, as_of) = (site.admin(), moment().await);
+    admin.query(r#"mutation { pages_update(id: "home", set: {n: 9}) { n } }"#).await.data();
+    assert_eq!(restore(&admin, "pages", as_of, "").await.data()["restoreItems"]["restored"], 1);
+    if format == 1 {
+        let before_the_upgrade = as_of - jiff::SignedDuration::from_hours(1);
+        assert_eq!(restore(&admin, "pages", before_the_upgrade, "").await.code(), "BAD_INPUT");
+    } else {
+        let webhook = admin.query("{ webhooks { pending failed } }").await.data()["webhooks"][0].take();
+        assert_eq!(webhook["pending"].as_u64().unwrap() + webhook["failed"].as_u64().unwrap(), 2);
+    }
 }
 
 async fn check_publishing(site: &Site, format: i32) {

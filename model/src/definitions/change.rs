@@ -33,6 +33,7 @@ impl Definitions {
             add_fields: input.fields.clone(),
             language: Some(input.language.clone()),
             keys: Some(input.keys.clone()),
+            history_days: input.history_days,
             permissions: input.permissions.clone(),
             ..CollectionChanges::default()
         };
@@ -50,6 +51,7 @@ impl Definitions {
             }
         }
         self.collections.retain(|collection| collection.name != name);
+        self.webhooks.iter_mut().for_each(|webhook| webhook.collections.retain(|key| *key != removed.key));
         *self.removed_collections.entry(name.to_owned()).or_default() += 1;
         self.check_grants(limits).and(Ok(removed))
     }
@@ -66,6 +68,7 @@ impl Definitions {
         }
         let mut next = Collection { revision: current.revision + 1, next: None, ..current.clone() };
         next.label = changes.label.clone().unwrap_or(next.label);
+        changes.history_days.map(|days| next.history.set_days(days)).transpose()?;
         for name in &changes.remove_fields {
             let key = current.field(name)?.key;
             next.fields.retain(|field| field.key != key);

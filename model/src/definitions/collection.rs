@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::field::{Collation, Field, FieldKey, OnRemove, is_default};
-use super::index::CompoundIndex;
+use super::{history::Retention, index::CompoundIndex};
 use crate::permissions::Permissions;
 use crate::text::Language;
 use crate::{Error, Result, error, quoted};
@@ -26,6 +26,8 @@ pub struct Collection {
     /// If it has a search index, the revision that last changed what is in it. The index's entries begin with this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search_revision: Option<i32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub history: Retention,
     pub revision: i32,
     /// The key of the field that was added last.
     pub last_field: FieldKey,
@@ -64,6 +66,7 @@ impl Collection {
         let has_setting = |it: &Self| {
             it.permissions.need_format_2()
                 || !it.language.is_none()
+                || !is_default(&it.history)
                 || it.search_revision.is_some()
                 || it.indexes.iter().any(|index| index.is_key)
         };
@@ -93,6 +96,11 @@ impl Collection {
 
     pub fn fields_being_added(&self) -> impl Iterator<Item = &Field> {
         self.next.iter().flat_map(|next| &next.fields).filter(|field| self.field_by_key(field.key).is_none())
+    }
+
+    /// The last field that every stored item is sure to have been given its default for.
+    pub fn last_settled_field(&self) -> FieldKey {
+        self.fields_being_added().map(|field| FieldKey(field.key.0 - 1)).min().unwrap_or(self.last_field)
     }
 
     /// The fields that a write must satisfy. While the definition changes, a field may come twice.

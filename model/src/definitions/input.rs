@@ -16,6 +16,7 @@ pub struct NewCollection {
     pub language: Option<String>,
     pub fields: Vec<NewField>,
     pub keys: Vec<NewKey>,
+    pub history_days: Option<i32>,
     pub permissions: PermissionChanges,
 }
 
@@ -58,6 +59,7 @@ pub struct CollectionChanges {
     pub language: Setting<String>,
     /// The whole new list, under the fields' new names.
     pub keys: Option<Vec<NewKey>>,
+    pub history_days: Option<i32>,
     pub permissions: PermissionChanges,
 }
 
@@ -103,6 +105,7 @@ impl CollectionChanges {
         self.label.is_none()
             && self.language.is_none()
             && self.keys.is_none()
+            && self.history_days.is_none()
             && self.change_fields.is_empty()
             && self.remove_fields.is_empty()
             && self.permissions == PermissionChanges::default()

@@ -226,9 +226,8 @@ impl<'a> Parser<'a> {
         // Of a list, one element must pass all of `together`.
         let (mut parts, mut together) = (Vec::new(), Vec::new());
         for (operator, json) in operators.iter().filter(|(name, _)| path.is_none() || *name != "path") {
-            let kind = if operator == "isNull" { FieldType::Boolean } else { column.kind };
-            let json =
-                &*self.bindings.map_or(Ok(Cow::Borrowed(json)), |bindings| bindings.bind(json, kind))?;
+            let bound = self.bindings.map(|bindings| bindings.bind_for(operator, json, column.kind));
+            let json = &*bound.unwrap_or(Ok(Cow::Borrowed(json)))?;
             if json.is_null() {
                 refuse!(BadInput, "{operator} cannot take null. Use isNull to find missing values.");
             }

@@ -36,8 +36,8 @@ pub enum Place {
 impl Column {
     pub const ID: Self = Self::system(Place::Id, FieldType::Reference);
     pub const CREATED: Self = Self::system(Place::Created, FieldType::DateTime);
-    pub(crate) const UPDATED: Self = Self::system(Place::Updated, FieldType::DateTime);
-    pub(crate) const REVISION: Self = Self::system(Place::Revision, FieldType::Int);
+    pub const UPDATED: Self = Self::system(Place::Updated, FieldType::DateTime);
+    pub const REVISION: Self = Self::system(Place::Revision, FieldType::Int);
     pub const OWNER: Self = Self::system(Place::Owner, FieldType::Reference);
 
     pub const fn system(place: Place, kind: FieldType) -> Self {

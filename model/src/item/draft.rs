@@ -14,11 +14,16 @@ use crate::definitions::{Collection, FieldKey};
 use crate::limits::{Limits, MAX_STORED_ITEM_BYTES};
 use crate::{Result, refuse};
 
+/// Stored only where it is not the `_createdDate`.
+const INSERTED: &str = "_inserted";
+
 #[derive(Clone, Debug)]
 pub struct Draft {
     pub id: String,
     pub created: DateTime,
     pub updated: DateTime,
+    /// When the item really came into its database. An admin can give any `created`, and a copy keeps that.
+    pub inserted: DateTime,
     pub owner: Option<String>,
     pub revision: i32,
     /// A null is absent.
@@ -42,6 +47,7 @@ impl Draft {
             id: item.id().to_owned(),
             created: date(&Place::Created),
             updated: date(&Place::Updated),
+            inserted: item.stored().get_datetime(INSERTED).unwrap_or(date(&Place::Created)),
             owner: row.at(&Place::Owner).and_then(|owner| owner.as_str()).map(str::to_owned),
             revision: row.at(&Place::Revision).and_then(|revision| revision.as_i32()).unwrap_or(1),
             newer: NewerCopies::of(item, collection)?,
@@ -133,6 +139,7 @@ impl Draft {
             "_revision": self.revision,
         };
         stored.extend(self.owner.map(|owner| ("_owner".to_owned(), owner.into())));
+        stored.extend((self.inserted != self.created).then(|| (INSERTED.to_owned(), self.inserted.into())));
         stored.insert("w", stamp);
         stored.insert(
             "f",

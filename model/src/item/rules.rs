@@ -40,6 +40,12 @@ impl Field {
         self.default.as_ref().map_or(Ok(Bson::Null), |default| self.parse(&default.0, limits))
     }
 
+    /// What the stored items got when the field was added.
+    pub fn first_default_value(&self, limits: &Limits) -> Result<Bson> {
+        let first = self.first_default.as_ref().or(self.default.as_ref());
+        first.map_or(Ok(Bson::Null), |default| self.parse(&default.0, limits))
+    }
+
     /// Refuses a value that breaks the field's rules.
     pub fn check(&self, value: Option<&Bson>) -> Result<()> {
         let Some(value) = value else {

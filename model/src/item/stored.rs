@@ -1,6 +1,6 @@
 //! An item as it is stored. docs/architecture.md draws it.
 
-use bson::{RawBsonRef, RawDocument, RawDocumentBuf, raw::RawElement};
+use bson::{RawBsonRef, RawDocument, RawDocumentBuf, raw::RawElement, rawdoc};
 use bytes::Bytes;
 
 use super::column::{Column, Place};
@@ -36,6 +36,23 @@ impl Item {
     /// A random number that each write replaces. A write applies only if the stamp is still the one that it read.
     pub fn stamp(&self) -> i64 {
         self.stored().get_i64("w").unwrap_or_default()
+    }
+
+    /// It stays when only the copies for indexes are brought up to date.
+    pub fn revision(&self) -> i32 {
+        self.stored().get_i32("_revision").unwrap_or(1)
+    }
+
+    /// The item without its site and its copies for indexes.
+    pub fn bare(&self) -> RawDocumentBuf {
+        let mut bare = rawdoc! {"_id": {"_id": self.id()}};
+        for (name, value) in self.stored().iter().flatten().filter(|(name, _)| name.as_str() != "_id") {
+            bare.append(name, value);
+            if name.as_str() == "f" {
+                break;
+            }
+        }
+        bare
     }
 
     pub fn size(&self) -> usize {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::{Span, Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 
-use crate::{Caller, FieldType, Limits, Result, error, quoted, refuse, time};
+use crate::{Caller, FieldType, Limits, Result, error, quoted, refuse, text::fold, time};
 
 /// Who asks, and when.
 #[derive(Clone, Copy)]
@@ -50,6 +50,24 @@ pub(crate) fn is_bound(json: &Value) -> bool {
 }
 
 impl Bindings<'_> {
+    /// The value of a filter's operand. A claim that is one text must not pass for a list, nor an empty one match every text.
+    pub fn bind_for<'j>(self, operator: &str, json: &'j Value, kind: FieldType) -> Result<Cow<'j, Value>> {
+        let bound = self.bind(json, if operator == "isNull" { FieldType::Boolean } else { kind })?;
+        let is_amiss = match operator {
+            "in" | "notIn" | "hasAll" => !bound.is_array(),
+            "contains" | "startsWith" | "endsWith" => {
+                bound.as_str().is_some_and(|text| fold(text).is_empty())
+            }
+            _ => false,
+        };
+        match (self, Operand::of(json)) {
+            (Self::Of(_), Some(Operand::Claim(name))) if is_amiss => {
+                refuse!(Forbidden, "The token's claim {name} is no operand for {operator}.")
+            }
+            _ => Ok(bound),
+        }
+    }
+
     /// An operand's value, or that of each in a list. Its reader checks that it is of the `kind`.
     pub fn bind(self, json: &Value, kind: FieldType) -> Result<Cow<'_, Value>> {
         Ok(Cow::Owned(match (Operand::of(json), json) {

@@ -49,7 +49,11 @@ impl Grant {
         self.set.iter().any(|(key, _)| *key == field.key)
     }
 
-    /// What `set` stores in the fields that still exist.
+    pub(super) fn sets_any(&self) -> bool {
+        !self.set.is_empty()
+    }
+
+    /// What `set` stores.
     pub(super) fn values(
         &self,
         collection: &Collection,
@@ -79,6 +83,9 @@ impl Grant {
         let writes = input.can.iter().any(|action| matches!(action, Action::Insert | Action::Update));
         match input {
             _ if input.can.is_empty() => refuse!(BadInput, "can needs at least one verb."),
+            _ if input.role.as_deref() == Some("") => {
+                refuse!(BadInput, "role is empty. Leave it out for a grant to every member.")
+            }
             _ if !writes && (input.fields.is_some() || input.set.is_some()) => {
                 refuse!(
                     BadInput,
@@ -149,6 +156,18 @@ impl Model {
         let grant = &collection.permissions.grants[at];
         self.grant_filter(collection, at, Bindings::Samples, limits)?;
         grant.values(collection, Bindings::Samples, limits)?;
+        if grant.set_fields(collection).count() < grant.set.len() {
+            refuse!(BadInput, "A field that set uses can be removed only together with new grants.");
+        }
+        for (field, json) in grant.set_fields(collection) {
+            if is_bound(&*Bindings::Samples.bind(&json.0, field.kind)?) {
+                refuse!(
+                    BadInput,
+                    "set.{}: claim and now stand for a whole value, not for part of an object.",
+                    field.name
+                );
+            }
+        }
         let is_lacking =
             |it: &&Field| it.required && it.default.is_none() && !grant.takes(it) && !grant.sets(it);
         match collection.fields.iter().find(is_lacking).filter(|_| grant.can.contains(&Action::Insert)) {

@@ -82,8 +82,17 @@ impl Collection {
 
     /// Whether an insert must give a field.
     pub fn needs(&self, field: &Field, role: Role) -> bool {
-        let mut grants = self.permissions.grants_for(role, Action::Insert);
-        field.required && field.default.is_none() && (role == Role::Admin || !grants.any(|it| it.sets(field)))
+        field.required && field.default.is_none() && !self.sets_at_insert(field, role)
+    }
+
+    /// Whether a grant may give a new item's field its value.
+    pub fn sets_at_insert(&self, field: &Field, role: Role) -> bool {
+        role != Role::Admin && self.permissions.grants_for(role, Action::Insert).any(|it| it.sets(field))
+    }
+
+    /// Whether a grant may change an item in an update that gives nothing.
+    pub fn sets_at_update(&self, role: Role) -> bool {
+        self.permissions.grants_for(role, Action::Update).any(Grant::sets_any)
     }
 
     /// To anyone but an admin, a private field that no grant names is as unknown as one that does not exist.

@@ -10,6 +10,7 @@ mod metrics;
 pub mod scalars;
 mod shared;
 mod site;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -23,11 +24,11 @@ pub use self::{
 
 /// Reads a site's definitions, items and metrics.
 #[derive(Default, MergedObject)]
-pub struct Query(site::SiteQuery, collections::CollectionQuery, metrics::MetricQuery);
+pub struct Query(site::SiteQuery, collections::CollectionQuery, metrics::MetricQuery, webhooks::WebhookQuery);
 
 /// Changes a site's definitions and items, and records its events.
 #[derive(Default, MergedObject)]
-pub struct Mutation(collections::CollectionMutation, metrics::MetricMutation);
+pub struct Mutation(collections::CollectionMutation, metrics::MetricMutation, webhooks::WebhookMutation);
 
 pub type FixedSchema = Schema<Query, Mutation, EmptySubscription>;
 

@@ -39,6 +39,18 @@ pub enum Access {
     Admin,
 }
 
+/// What a write did to an item. A subscription tells it as a list with its filter would show it.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+#[graphql(remote = "allot_model::ChangeKind")]
+pub enum ChangeKind {
+    /// It is new, or has begun to match.
+    Inserted,
+    /// It has changed, and still matches.
+    Updated,
+    /// It is gone, hidden, or no longer matches.
+    Removed,
+}
+
 /// Where a page lies in its list.
 #[derive(SimpleObject)]
 pub struct PageInfo {

@@ -1,7 +1,8 @@
 //! `_changes`: what one subscriber is told of one write.
 
+use allot_model::ChangeKind;
 use allot_store::Result;
-use allot_store::items::{Change, ChangeKind, Items};
+use allot_store::items::{Change, Items};
 
 use super::{Fetched, item::ItemPlan, shape::Shape, unplanned};
 use crate::{operation::Selected, output::Answer};

@@ -3,6 +3,7 @@
 
 mod aggregate;
 mod change;
+mod history;
 mod item;
 mod list;
 mod projection;
@@ -31,6 +32,7 @@ pub async fn run(items: Items, verb: Verb, root: &Selected, fetched: &Fetched) -
         Verb::Get => get(&items, root.arguments.text("id").unwrap_or_default(), root, fetched).await,
         Verb::List => Box::pin(ListPlan::new(items, root)?.answer(fetched)).await,
         Verb::Aggregate => Box::pin(aggregate::run(items, root)).await,
+        Verb::History => Box::pin(history::run(items, root, fetched)).await,
         Verb::Insert => Box::pin(write::put(items, OnConflict::Reject, root, fetched)).await,
         Verb::Save => Box::pin(write::put(items, OnConflict::Replace, root, fetched)).await,
         Verb::Update => Box::pin(write::update(items, root, fetched)).await,

@@ -119,9 +119,13 @@ impl Generator<'_> {
             directives: Default::default(),
         });
         self.object("T_Item", own.chain(reverse_fields).collect());
-        if self.collection.is_readable_by(self.role) {
-            for pattern in ["T_Connection", "T_Edge", "T_Change"] {
-                self.object(pattern, Vec::new());
+        let offered = [
+            (Verb::List, &["T_Connection", "T_Edge", "T_Change"][..]),
+            (Verb::History, &["T_History", "T_Version"]),
+        ];
+        for (verb, patterns) in offered {
+            if verb.is_offered(self.collection, self.role) {
+                patterns.iter().for_each(|pattern| self.object(pattern, Vec::new()));
             }
         }
     }
@@ -148,7 +152,8 @@ impl Generator<'_> {
             let is_of_use = match verb {
                 Verb::InsertMany => has("items"),
                 Verb::Upsert => has("item"),
-                Verb::Update | Verb::UpdateMany => has("set"),
+                Verb::Update => has("set") || collection.sets_at_update(role),
+                Verb::UpdateMany => has("set"),
                 _ => true,
             };
             if is_of_use {

@@ -13,7 +13,7 @@ use apollo_compiler::{Name, Schema};
 use foldhash::HashMap;
 
 /// What a collection and a field add to a type system's memory, at most.
-const COLLECTION_BYTES: usize = 24 << 10;
+const COLLECTION_BYTES: usize = 28 << 10;
 const FIELD_BYTES: usize = 3 << 10;
 
 /// What a site's type system is made from. Sites that are defined alike share theirs.

@@ -2,8 +2,9 @@
 
 mod capacity;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
+use allot_model::network;
 use allot_store::{metrics, site};
 use ipnet::IpNet;
 
@@ -54,11 +55,4 @@ fn origin(text: &str) -> Result<String, &'static str> {
     origin
         .map(|origin| origin.ascii_serialization())
         .ok_or("give a scheme and a host, as in https://example.com")
-}
-
-fn network(text: &str) -> Result<IpNet, &'static str> {
-    let text = text.trim();
-    text.parse()
-        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
-        .or(Err("give a range, as in 10.0.0.0/8"))
 }

@@ -18,6 +18,8 @@ const EXPIRED: Duration = Duration::from_secs(9);
 /// A write is refused only on a measurement that is no older than this.
 const FRESH: Duration = Duration::from_secs(1);
 
+const BYTES: &str = "bytes, counting history, webhooks' messages, metrics, a week's event ids and a day's answers to keyed mutations";
+
 pub(crate) struct StorageQuota {
     /// The server's, for a site with no quotas of its own.
     default_items: Option<i64>,
@@ -55,19 +57,14 @@ impl StorageQuota {
             return Ok(());
         }
         let check = |used: Usage| -> Result<()> {
-            for (most, total, unit) in [
-                (most_items, used.items + more.items, "items"),
-                (
-                    most_bytes,
-                    used.bytes + more.bytes,
-                    "bytes, counting metrics, a week's event ids and a day's answers to keyed mutations",
-                ),
-            ] {
+            for (most, total, unit) in
+                [(most_items, used.items + more.items, "items"), (most_bytes, used.bytes + more.bytes, BYTES)]
+            {
                 if let Some(most) = most.filter(|most| total as f64 > *most as f64 * share) {
                     let kept = if share < 1.0 { ", and the last of that is kept for its admins" } else { "" };
                     refuse!(
                         QuotaExceeded,
-                        "The site may store {most} {unit}{kept}. Remove items, or ask for a larger quota."
+                        "The site may store {most} {unit}{kept}. Remove items, lower a historyDays, or ask for a larger quota."
                     );
                 }
             }

@@ -6,7 +6,7 @@
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use allot_model::refuse;
-use bson::{Document, doc};
+use bson::{DateTime, Document, doc};
 use futures::future::BoxFuture;
 use mongodb::{IndexModel, options::IndexOptions};
 
@@ -76,6 +76,13 @@ impl Catalog {
         Ok(self.format().await? >= FORMAT_VERSION)
     }
 
+    /// When the last server of format 1 had gone. None if there never was one.
+    pub(crate) async fn upgraded_at(&self) -> Result<Option<DateTime>> {
+        let meta = self.meta();
+        let stored = self.cluster.read(|| meta.find_one(doc! {"_id": "format"})).await?;
+        Ok(stored.and_then(|format| format.get_datetime("upgraded").ok().copied()))
+    }
+
     /// As [`Self::is_upgraded`], but it may be a few seconds late.
     pub(crate) fn is_known_upgraded(&self) -> bool {
         self.format.load(Relaxed) >= FORMAT_VERSION
@@ -100,8 +107,10 @@ impl Catalog {
     }
 
     async fn advance_format(&self) -> Result<()> {
-        let advance = doc! {"$max": {"version": FORMAT_VERSION}};
-        self.meta().update_one(doc! {"_id": "format"}, advance).upsert(true).await?;
+        let upgraded = doc! {"$cond": [{"$eq": ["$version", 1]}, "$$NOW", "$upgraded"]};
+        let advance =
+            doc! {"$set": {"version": {"$max": ["$version", FORMAT_VERSION]}, "upgraded": upgraded}};
+        self.meta().update_one(doc! {"_id": "format"}, vec![advance]).upsert(true).await?;
         self.format.fetch_max(FORMAT_VERSION, Relaxed);
         tracing::info!(format = FORMAT_VERSION, "advanced the stored format");
         Ok(())

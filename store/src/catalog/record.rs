@@ -33,6 +33,9 @@ pub struct SiteRecord {
     pub suspended: bool,
     /// Tokens must have been issued at this second since the epoch, or later.
     pub(crate) tokens_from: Option<i64>,
+    /// For a site that came from a backup, when the history in that began, if it lacks earlier writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) history_begins: Option<DateTime>,
     pub limits: SiteLimits,
     pub definitions: Definitions,
     /// The jobs still to be done, oldest first. Each is stored in the same write as the change that calls for it.

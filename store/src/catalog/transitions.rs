@@ -14,7 +14,11 @@ use crate::mongo::{Placement, clock};
 impl SiteRecord {
     /// Makes `new` the definition that callers see, and enqueues the removal of the values and indexes that only `old`
     /// used.
-    pub(crate) fn show(&mut self, new: Collection, old: &Collection) -> Arc<Collection> {
+    pub(crate) fn show(&mut self, mut new: Collection, old: &Collection) -> Arc<Collection> {
+        new.history = old.history.changed_to(new.history.days, clock::now());
+        if new.history.days < old.history.days {
+            self.enqueue(Task::TrimHistory { collection: new.key.clone() });
+        }
         if old.stores_more_than(&new) {
             self.enqueue(Task::TidyCollection { collection: new.key.clone() });
         }

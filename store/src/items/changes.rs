@@ -2,21 +2,14 @@
 
 use std::sync::Arc;
 
-use allot_model::{Action, Caller, Cell, Condition, Filter, Item, Matched, Place, Reference, refuse};
+use allot_model::{Action, Caller, Cell, ChangeKind, Condition, Filter, Item, Matched, Reference, refuse};
 use bson::Bson;
 
-use super::{handle::Items, query::Scope};
+use super::{handle::Items, journal::is_change, query::Scope};
 use crate::Result;
 use crate::admission::Account;
 use crate::mongo::{Write, WriteReceiver};
 use crate::site::{Site, SiteHandle, Store};
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum ChangeKind {
-    Inserted,
-    Updated,
-    Removed,
-}
 
 /// A change to what a caller's list would show.
 pub struct Change {
@@ -81,20 +74,12 @@ impl Items {
     }
 
     pub async fn change(&self, write: &Write, filter: &Filter) -> Result<Option<Change>> {
-        let revision =
-            |item: &Option<Item>| item.as_ref().and_then(|item| item.row().at(&Place::Revision)?.as_i32());
-        if revision(&write.before) == revision(&write.after) {
+        if !is_change(write.before.as_ref(), write.after.as_ref()) {
             return Ok(None);
         }
         let (before, after) =
             (self.listed(&write.before, filter).await?, self.listed(&write.after, filter).await?);
-        let change = |kind, item: &Item| Change { kind, item: item.clone() };
-        Ok(match (before, after) {
-            (None, None) => None,
-            (None, Some(item)) => Some(change(ChangeKind::Inserted, item)),
-            (Some(_), Some(item)) => Some(change(ChangeKind::Updated, item)),
-            (Some(item), None) => Some(change(ChangeKind::Removed, item)),
-        })
+        Ok(after.or(before).map(|item| Change { kind: ChangeKind::of(before, after), item: item.clone() }))
     }
 
     /// The item, if the caller's list would show it.

@@ -140,6 +140,7 @@ impl Items {
             time_limit: self.is_timed.then(|| self.limits().request_time()),
             account: Some(self.handle.account().clone()),
             role: self.handle.caller().role,
+            by: self.handle.caller().subject.clone(),
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }

@@ -3,6 +3,7 @@
 mod bulk;
 mod changes;
 mod handle;
+pub(crate) mod journal;
 mod partition;
 mod query;
 mod ties;
@@ -13,8 +14,9 @@ pub(crate) use self::bulk::{
     Action, Edit, Head, Phase, Plan, Preflight, STEP_BYTES, Staging, Step, Stepper, Unedited, UniqueValues,
     purge_staged, targets_first, write_staged, write_unstaged,
 };
-pub use self::changes::{Change, ChangeKind, Feed};
+pub use self::changes::{Change, Feed};
 pub use self::handle::Items;
+pub use self::journal::{History, Version};
 pub(crate) use self::partition::{BATCH_ITEMS, Partition};
 pub use self::query::{Aggregation, Figure, Group, Measure, Page, Paging, Window};
 pub(crate) use self::ties::{Awaited, Link};

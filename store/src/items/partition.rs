@@ -6,13 +6,14 @@ use allot_model::{Collection, Database, Draft, Item, Prefix, Role};
 use bson::{Bson, Document, RawDocument, doc};
 use foldhash::HashMap;
 use futures::{Stream, TryStreamExt};
+use jiff::Timestamp;
 use mongodb::action::Action;
 use mongodb::options::{FindOptions, Hint};
 use mongodb::raw_batch_cursor::RawBatch;
 
 use super::query::all;
 use crate::admission::{Account, QueryPermit};
-use crate::mongo::{PhysicalCollection, indexes, items_in};
+use crate::mongo::{PhysicalCollection, clock, indexes, items_in};
 use crate::site::{Site, Store, Transaction};
 use crate::{Result, task};
 
@@ -39,6 +40,9 @@ pub(crate) struct Partition {
     /// The request that is charged for the work, and its caller's role. A job has no account, and counts as an admin.
     pub account: Option<Account>,
     pub role: Role,
+    /// The `sub` that the history names for its writes.
+    pub by: Option<String>,
+    pub made_at: Timestamp,
 }
 
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
@@ -92,6 +96,8 @@ impl Partition {
             has_quota: true,
             account: None,
             role: Role::Admin,
+            by: None,
+            made_at: clock::now(),
         }
     }
 
@@ -101,10 +107,15 @@ impl Partition {
         transaction: Transaction,
         database: Database,
         key: &str,
+        by: Option<String>,
     ) -> Result<Self> {
         let site = transaction.site().clone();
         let collection = site.collection_by_key(key)?;
-        Ok(Self { transaction: Some(transaction), ..Self::new(store.clone(), site, database, collection) })
+        Ok(Self {
+            transaction: Some(transaction),
+            by,
+            ..Self::new(store.clone(), site, database, collection)
+        })
     }
 
     pub fn prefix(&self) -> Prefix<'_> {

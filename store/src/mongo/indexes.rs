@@ -154,19 +154,43 @@ const EVENT_IDS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The parcels in an inbox that wait for their fold.
 pub(crate) const PENDING: &str = "pending";
 
+/// Versions by the id of their item.
+pub(crate) const BY_ITEM: &str = "item";
+/// The messages in an outbox that are still to be sent, with all that says which is next.
+pub(crate) const DUE: &str = "due";
+/// What in an outbox some server must come back to.
+pub(crate) const WAKE: &str = "wake";
+
+/// A restore that has begun goes on reading the versions that it was checked on.
+const VERSIONS_GRACE: Duration = Duration::from_hours(1);
+
 pub(super) fn of_inbox() -> Vec<IndexModel> {
-    let partial = |name: &str| {
-        IndexOptions::builder()
-            .name(name.to_owned())
-            .partial_filter_expression(doc! { name: { "$exists": true } })
-    };
     vec![
-        IndexModel::builder().keys(doc! { "_id": 1, "pending": 1 }).options(partial(PENDING).build()).build(),
-        IndexModel::builder()
-            .keys(doc! { "folded": 1 })
-            .options(partial("folded").expire_after(EVENT_IDS_KEPT).build())
-            .build(),
+        of_those_with(PENDING, doc! {"_id": 1, PENDING: 1}, None),
+        of_those_with("folded", doc! {"folded": 1}, Some(EVENT_IDS_KEPT)),
     ]
+}
+
+pub(super) fn of_history() -> Vec<IndexModel> {
+    vec![
+        of_those_with(BY_ITEM, doc! {BY_ITEM: 1, "_id": 1}, None),
+        of_those_with("expires", doc! {"expires": 1}, Some(VERSIONS_GRACE)),
+    ]
+}
+
+pub(super) fn of_outbox() -> Vec<IndexModel> {
+    vec![
+        of_those_with(DUE, doc! {"_id": 1, DUE: 1, "item": 1, "bytes": 1}, None),
+        of_those_with(WAKE, doc! {WAKE: 1, "_id": 1}, None),
+    ]
+}
+
+/// An index of the documents that have a member called `name`.
+fn of_those_with(name: &str, keys: Document, expire_after: Option<Duration>) -> IndexModel {
+    let options = IndexOptions::builder()
+        .name(name.to_owned())
+        .partial_filter_expression(doc! {name: {"$exists": true}});
+    IndexModel::builder().keys(keys).options(options.expire_after(expire_after).build()).build()
 }
 
 /// A document with an `expires` is deleted at that time.

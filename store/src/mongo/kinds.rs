@@ -21,6 +21,10 @@ pub(crate) enum DataKind {
     Splits,
     /// See [`super::ledger`].
     Ledger,
+    /// Earlier versions of items.
+    History,
+    /// Webhooks' messages.
+    Outbox,
 }
 
 /// Which of a site's documents of one kind count towards its quota.
@@ -31,7 +35,11 @@ pub(super) enum Metered {
 
 impl DataKind {
     /// In the order above, which is that of erasure: once the inbox is gone, no fold can write new splits.
-    pub const ALL: [Self; 3] = [Self::Inbox, Self::Splits, Self::Ledger];
+    pub const ALL: [Self; 5] = [Self::Inbox, Self::Splits, Self::Ledger, Self::History, Self::Outbox];
+
+    pub fn needs_format_2(self) -> bool {
+        self > Self::Splits
+    }
 
     /// Matches a site's documents of any of these kinds.
     pub fn range(site: &str) -> Document {
@@ -39,17 +47,19 @@ impl DataKind {
         doc! {"_id": {"$gte": format!("{site}@"), "$lt": format!("{site}A")}}
     }
 
-    pub(super) fn indexes(self) -> Vec<IndexModel> {
+    pub fn indexes(self) -> Vec<IndexModel> {
         match self {
             Self::Inbox => indexes::of_inbox(),
             Self::Splits => Vec::new(),
             Self::Ledger => indexes::of_ledger(),
+            Self::History => indexes::of_history(),
+            Self::Outbox => indexes::of_outbox(),
         }
     }
 
     pub(super) fn metered(self, site: &str) -> Metered {
         match self {
-            Self::Inbox | Self::Splits => Metered::Everything,
+            Self::Inbox | Self::Splits | Self::History | Self::Outbox => Metered::Everything,
             Self::Ledger => Metered::Only(ledger::metered(site)),
         }
     }

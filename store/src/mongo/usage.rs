@@ -16,7 +16,7 @@ use crate::Result;
 pub struct Usage {
     /// In both databases.
     pub items: u64,
-    /// Of its items, its metrics' splits and inbox, and its ledger, uncompressed and without indexes.
+    /// Of its items and of every other kind of its data, uncompressed and without indexes.
     pub bytes: u64,
 }
 
@@ -32,6 +32,11 @@ impl Growth {
     pub fn count(&mut self, old: Option<usize>, new: Option<usize>) {
         self.items += i64::from(new.is_some()) - i64::from(old.is_some());
         self.bytes += new.unwrap_or(0) as i64 - old.unwrap_or(0) as i64;
+    }
+
+    /// Counts a version of so many bytes that goes into the history.
+    pub fn keep(&mut self, bytes: usize) {
+        self.bytes += bytes as i64;
     }
 
     /// None if the site grows in neither way, which no quota forbids.

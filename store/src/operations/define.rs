@@ -117,7 +117,7 @@ pub async fn update_collection(
 async fn upgrade_for(handle: &SiteHandle, collection: &Collection) -> Result<()> {
     if collection.needs_format_2() {
         handle
-            .upgrade("A language, a key, a grant, or a setting of a field that is new in this release")
+            .upgrade("A language, a key, a grant, historyDays, or a setting of a field that is new in this release")
             .await
     } else {
         Ok(())

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use super::alter::{alter, tidy};
 use super::copy::resume_copy;
 use super::custom_indexes::prune_indexes;
-use super::purge::{purge, purge_baselines};
+use super::purge::{purge, purge_baselines, trim_history};
 use super::relocation::{move_site, vacate};
 use super::remove::finish_removal;
 use crate::Result;
@@ -17,6 +17,7 @@ use crate::items::{purge_staged, write_staged};
 use crate::metrics::{clear_days, purge_expired_months, purge_metric};
 use crate::mongo::ELECTION_WAIT;
 use crate::site::{JobLock, SiteHandle, Store};
+use crate::webhooks::purge_webhook;
 
 /// Takes the lock on a site's changes for a job that a caller waits for, and first runs the jobs before it.
 pub(crate) async fn lock_changes(store: &Arc<Store>, site: &str) -> Result<JobLock> {
@@ -97,6 +98,8 @@ async fn run_task(task: &Task, lock: &JobLock) -> Result<()> {
         Task::PurgeBulk { bulk } => purge_staged(lock, *bulk).await,
         Task::PurgeCollection { collection } => purge(lock, collection).await,
         Task::PurgeBaselines { collection } => purge_baselines(lock, collection).await,
+        Task::TrimHistory { collection } => trim_history(lock, collection).await,
+        Task::PurgeWebhook { webhook } => purge_webhook(lock, *webhook).await,
         Task::PurgeMetric { metric } => purge_metric(lock, *metric).await,
         Task::ClearMetric(clearing) => clear_days(clearing, lock).await,
         Task::ExpireMonths => purge_expired_months(lock).await,

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use allot_model::Code;
 
 use super::{leftovers::sweep_leftovers, sweep::sweep_jobs};
-use crate::{Result, metrics::Metrics, mongo::ELECTION_WAIT, site::Store};
+use crate::{Result, metrics::Metrics, mongo::ELECTION_WAIT, site::Store, webhooks};
 
 /// Waits for MongoDB, however long that takes. It fails only if waiting cannot help, as when the data is from a newer
 /// release.
@@ -20,6 +20,8 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
     tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
     in_background(store, sweep_jobs);
     in_background(store, sweep_leftovers);
+    in_background(store, webhooks::start_couriers);
+    in_background(store, webhooks::sweep_outboxes);
     in_background(store, |_| metrics.folder.clone().sweep_inboxes());
     in_background(store, |store| async move { store.pools.keep_measuring().await });
     in_background(store, |store| async move { store.catalog.await_older_servers().await });

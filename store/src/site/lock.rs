@@ -131,12 +131,25 @@ impl JobLock {
 
     /// Deletes the documents in a range of ids, in their order and a batch at a time.
     pub async fn delete_all(&self, physical: &PhysicalCollection, range: Document) -> Result<()> {
+        self.in_batches(physical, range, |batch| physical.delete_many(batch)).await
+    }
+
+    /// Sends a command for each batch of the documents in a range of ids, which is given the filter for that batch.
+    pub async fn in_batches<T, F>(
+        &self,
+        physical: &PhysicalCollection,
+        range: Document,
+        command: impl Fn(Document) -> F,
+    ) -> Result<()>
+    where
+        F: IntoFuture<Output = mongodb::error::Result<T>>,
+    {
         let query = physical.find(range).projection(doc! {"_id": 1}).hint(Hint::Keys(doc! {"_id": 1}));
         let mut batches = query.batch_size(IDS_PER_DELETE as u32).await?.try_chunks(IDS_PER_DELETE);
         while let Some(batch) = batches.try_next().await.map_err(|failed| failed.1)? {
             self.current_site().await?;
             let keys = batch.iter().filter_map(|found| Bson::try_from(found.get("_id").ok()??).ok());
-            physical.delete_many(doc! {"_id": {"$in": Vec::from_iter(keys)}}).await?;
+            command(doc! {"_id": {"$in": Vec::from_iter(keys)}}).await?;
         }
         Ok(())
     }

@@ -5,12 +5,15 @@
 mod attempts;
 mod cache;
 mod handle;
+mod history;
 mod lock;
 mod permit;
 mod receipt;
 mod store;
+mod sweep;
 mod transaction;
 mod version;
+mod wakeups;
 
 pub use self::handle::SiteHandle;
 pub(crate) use self::lock::JobLock;
@@ -20,3 +23,4 @@ pub use self::store::{Settings, Store};
 pub use self::transaction::Transaction;
 pub(crate) use self::transaction::{Backoff, undone};
 pub use self::version::Site;
+pub(crate) use self::wakeups::OutboxKey;

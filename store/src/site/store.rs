@@ -2,14 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use allot_model::Limits;
+use allot_model::{Limits, Reachable};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::cache::{SiteCache, new_cache};
+use super::wakeups::Wakeups;
 use crate::admission::{self, Admission, ItemLocks, MemoryPlan, SiteLoads};
 use crate::catalog::{Catalog, Jobs, PoolSettings, Pools, Relocations, SiteRecord};
 use crate::lookups::Lookups;
-use crate::mongo::{Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, Streams, Usage, clock};
+use crate::mongo::{
+    Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, Streams, Usage, clock,
+};
 use crate::{Result, task};
 
 /// How long a stopping server waits for its writes.
@@ -24,6 +27,8 @@ pub struct Settings {
     pub pools: PoolSettings,
     #[command(flatten)]
     pub limits: Limits,
+    #[command(flatten)]
+    pub reachable: Reachable,
 }
 
 pub struct Store {
@@ -42,6 +47,10 @@ pub struct Store {
     pub(crate) inserts: Arc<Batcher<Inserts>>,
     pub(crate) change_streams: Streams,
     pub(crate) item_locks: Arc<ItemLocks>,
+    /// The histories that are known to have their indexes.
+    pub(super) prepared_histories: moka::future::Cache<PhysicalCollection, ()>,
+    pub(crate) reachable: Reachable,
+    pub(crate) outboxes: Wakeups,
     /// Writes that a stopping server lets finish.
     pub(crate) tasks: TaskTracker,
     /// Tells background work to wind down.
@@ -70,6 +79,9 @@ impl Store {
             inserts: Batcher::new(Inserts),
             change_streams: Streams::default(),
             item_locks: Arc::default(),
+            prepared_histories: moka::future::Cache::new(1000),
+            reachable: settings.reachable,
+            outboxes: Wakeups::default(),
             limits: settings.limits,
             clusters,
             catalog,

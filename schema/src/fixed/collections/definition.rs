@@ -60,6 +60,11 @@ impl Collection {
         charge(context, keys.len(), 0).and(Ok(keys))
     }
 
+    /// How long an item's earlier versions are kept.
+    async fn history_days(&self) -> i32 {
+        self.0.history.days
+    }
+
     /// Who may do what with its items.
     async fn permissions(&self, context: &Context<'_>) -> Result<Permissions> {
         let (handle, permissions) = (handle(context), &self.0.permissions);
@@ -98,7 +103,7 @@ struct Field {
     required: bool,
     /// Whether it exists for admins alone.
     private: bool,
-    /// Whether only admins write it.
+    /// Whether only admins write it, and grants that name it.
     read_only: bool,
     /// What is stored when an insert leaves it out.
     default: Option<Json>,

@@ -20,14 +20,24 @@ pub struct CollectionInput {
     language: Option<String>,
     /// Indexes over several fields.
     keys: Option<Vec<KeyInput>>,
+    /// How long an item's earlier versions are kept after any write changes or removes it: 0 to 365.
+    #[graphql(default = 7)]
+    history_days: i32,
     /// An action that is left out is for admins alone.
     permissions: Option<PermissionsInput>,
 }
 
 impl From<CollectionInput> for NewCollection {
-    fn from(CollectionInput { name, label, fields, language, keys, permissions }: CollectionInput) -> Self {
-        let permissions = permissions.map(Into::into).unwrap_or_default();
-        Self { name, label, fields: each(Some(fields)), language, keys: each(keys), permissions }
+    fn from(input: CollectionInput) -> Self {
+        Self {
+            name: input.name,
+            label: input.label,
+            fields: each(Some(input.fields)),
+            language: input.language,
+            keys: each(input.keys),
+            history_days: Some(input.history_days),
+            permissions: input.permissions.map(Into::into).unwrap_or_default(),
+        }
     }
 }
 
@@ -62,6 +72,8 @@ pub struct CollectionChanges {
     language: MaybeUndefined<String>,
     /// The whole new list, under the fields' new names.
     keys: MaybeUndefined<Vec<KeyInput>>,
+    /// How long earlier versions are kept: 0 to 365. A lower number erases the older ones.
+    history_days: Option<i32>,
     /// An action that is left out stays as it is.
     permissions: Option<PermissionsInput>,
 }
@@ -75,6 +87,7 @@ impl From<CollectionChanges> for allot_model::CollectionChanges {
             remove_fields: each(changes.remove_fields),
             language: changes.language.into(),
             keys: Setting::<Vec<KeyInput>>::from(changes.keys).map(each),
+            history_days: changes.history_days,
             permissions: changes.permissions.map(Into::into).unwrap_or_default(),
         }
     }
@@ -96,10 +109,10 @@ struct FieldInput {
     /// Every item must have it.
     #[graphql(default)]
     required: bool,
-    /// Only admins can read, write, filter, sort, search or group by it.
+    /// Only admins can read, filter, sort, search or group by it. Others can set it only if a grant names it.
     #[graphql(default)]
     private: bool,
-    /// Anyone who can read the item sees it; only admins write it.
+    /// Anyone who can read the item sees it; only admins write it, and grants that name it.
     #[graphql(default)]
     read_only: bool,
     /// Stored when an insert leaves the field out. A required field that a role cannot write needs one.
@@ -172,7 +185,7 @@ struct FieldChange {
     required: MaybeUndefined<bool>,
     /// Whether it exists for admins alone.
     private: MaybeUndefined<bool>,
-    /// Whether only admins write it.
+    /// Whether only admins write it, and grants that name it.
     read_only: MaybeUndefined<bool>,
     /// Stored when a later insert leaves the field out.
     default: MaybeUndefined<Json>,

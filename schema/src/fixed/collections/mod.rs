@@ -1,4 +1,4 @@
-//! Collections' definitions, and copying their items between a site's databases.
+//! Collections' definitions, and copying and restoring their items.
 
 mod definition;
 mod input;
@@ -6,12 +6,12 @@ mod permissions;
 
 use allot_store::catalog::{self, ConflictPolicy};
 use allot_store::operations::{self, CopyRequest};
-use allot_store::{Result, error};
-use async_graphql::{Context, Enum, Object, SimpleObject};
+use allot_store::{Result, error, items::Items};
+use async_graphql::{Context, Enum, ID, Object, SimpleObject};
 
 use self::definition::Collection;
 use self::input::{CollectionChanges, CollectionInput};
-use super::{Database, handle, scalars::Count};
+use super::{Database, handle, scalars::Count, scalars::DateTime};
 
 #[derive(Default)]
 pub struct CollectionQuery;
@@ -117,6 +117,31 @@ impl CollectionMutation {
         };
         Some(operations::copy_items(handle(context), request).await.map(CopyResult::from))
     }
+
+    /// Items that were changed or removed since `asOf` become what they were then. Newer items stay. It is checked whole
+    /// first, as a bulk write is, and can be undone in turn.
+    async fn restore_items(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The collection's name.")] collection: String,
+        #[graphql(desc = "A time before the kept history is BAD_INPUT.")] as_of: DateTime,
+        #[graphql(desc = "Only these items.")] ids: Option<Vec<ID>>,
+        #[graphql(desc = "Tells what it would do, and changes nothing.", default)] dry_run: bool,
+    ) -> Option<Result<RestoreResult>> {
+        let (handle, ids) = (handle(context), ids.map(|ids| ids.into_iter().map(String::from).collect()));
+        let restore = async {
+            handle.require_admin("restore items")?;
+            Items::new(handle, &collection)?.restore(as_of.0, ids, dry_run).await
+        };
+        Some(restore.await.map(|restored| RestoreResult { restored: Count(restored) }))
+    }
+}
+
+/// What a restore did.
+#[derive(SimpleObject)]
+struct RestoreResult {
+    /// How many items it changed.
+    restored: Count,
 }
 
 /// What a copy does with the items that its source lacks.

@@ -43,7 +43,7 @@ impl Jobs {
         let name = match queue {
             Queue::Changes => site.to_owned(),
             Queue::Cleanup => format!("{site_key}@cleanup"),
-            Queue::Bulk(bulk) => format!("{site_key}@{bulk}"),
+            Queue::Bulk(id) | Queue::Webhook(id) => format!("{site_key}@{id}"),
         };
         let mine = doc! {"_id": &name, "holder": holder};
         let lapsed = doc! {"$gt": [{"$subtract": ["$$NOW", "$at"]}, TERM.as_millis() as i64]};

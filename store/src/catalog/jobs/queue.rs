@@ -27,6 +27,8 @@ pub(crate) enum Queue {
     Cleanup,
     /// One bulk write.
     Bulk(ObjectId),
+    /// One webhook's deliveries, which are no jobs. Only its lock is used.
+    Webhook(ObjectId),
 }
 
 /// The parts of a site's record that decide which of its jobs can run.
@@ -50,7 +52,7 @@ impl SiteJobs {
             Queue::Changes => true,
             _ if self.stage != Stage::Serving => false,
             Queue::Cleanup => !is_moving || matches!(job.task, Task::Vacate(_)),
-            Queue::Bulk(_) => true,
+            Queue::Bulk(_) | Queue::Webhook(_) => true,
         })
     }
 
@@ -63,6 +65,8 @@ impl SiteJobs {
             | Task::PurgeBulk { .. }
             | Task::PurgeCollection { .. }
             | Task::PurgeBaselines { .. }
+            | Task::TrimHistory { .. }
+            | Task::PurgeWebhook { .. }
             | Task::PurgeMetric { .. }
             | Task::ExpireMonths
             | Task::Vacate(_) => Queue::Cleanup,

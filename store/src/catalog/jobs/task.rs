@@ -26,6 +26,10 @@ pub(crate) enum Task {
     PurgeCollection { collection: String },
     /// Erases what copies remember of a removed collection.
     PurgeBaselines { collection: String },
+    /// Erases the versions that a collection no longer keeps, or all of a removed collection's.
+    TrimHistory { collection: String },
+    /// Erases the messages of a removed webhook.
+    PurgeWebhook { webhook: ObjectId },
     /// Erases all that was recorded for a removed metric.
     PurgeMetric { metric: u32 },
     /// Erases some days of a metric.
@@ -50,6 +54,9 @@ pub(crate) struct CopyTask {
     pub mode: CopyMode,
     #[serde(default)]
     pub on_conflict: ConflictPolicy,
+    /// The caller's `sub`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 /// `clearMetric`. Reads leave the days out as soon as it is enqueued, so nobody sees it half done.
@@ -119,6 +126,8 @@ impl Task {
             | Self::PurgeBulk { .. }
             | Self::PurgeCollection { .. }
             | Self::PurgeBaselines { .. }
+            | Self::TrimHistory { .. }
+            | Self::PurgeWebhook { .. }
             | Self::PurgeMetric { .. }
             | Self::ExpireMonths
             | Self::Vacate(_) => JobKind::Cleanup,

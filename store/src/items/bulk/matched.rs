@@ -5,11 +5,11 @@ use bson::RawDocumentBuf;
 use mongodb::options::{FindOptions, ReadConcern};
 
 use super::Edit;
-use super::preflight::{Phase, Plan, Preflight};
-use super::staged::{Action, Head, Staging, Step, write_unstaged};
-use super::{step::Stepper, ties::Unedited};
+use super::preflight::{Plan, Preflight};
+use super::staged::{Action, Head};
+use super::ties::Unedited;
 use crate::items::handle::Items;
-use crate::items::partition::{BATCH_ITEMS, Partition};
+use crate::items::partition::BATCH_ITEMS;
 use crate::items::query::{IndexPlan, Scope, compile};
 use crate::items::write::Patch;
 use crate::{Result, error};
@@ -89,16 +89,8 @@ impl Items {
         if let Some((head, plan)) = checked {
             return self.apply(head, plan, ()).await;
         }
-        // A site's large writes run one at a time. The handle is released meanwhile, so that waiting delays no change
-        // to the site.
-        self.handle.release();
-        let exclusive = self.handle.site().load.large_write.clone().lock_owned().await;
-        let items = Self { handle: self.handle.renew().await?, ..self.untimed() };
-        let [was, is] = [&self.handle, &items.handle].map(|handle| &handle.site().definitions);
-        let mut involved = request.filter.targets().into_iter().chain([self.collection.name.as_str()]);
-        if let Some(name) = involved.find(|name| was.collection(name).ok() != is.collection(name).ok()) {
-            refuse!(Conflict, "The definition of {name} was changed meanwhile, and no item was. Try again.");
-        }
+        let involved = request.filter.targets().into_iter().collect();
+        let (items, exclusive) = self.wait_for_large_write(involved).await?;
         let (head, plan) = items.preflight(&request, usize::MAX).await?.expect("nothing stops it early");
         items.apply(head, plan, exclusive).await
     }
@@ -144,72 +136,6 @@ impl Items {
             Some(patch) => Action::Update { filter, patch, role },
             None => Action::Remove { filter },
         };
-        Ok(Some((
-            Head { database: partition.database, collection: self.collection.key.clone(), action },
-            plan,
-        )))
+        Ok(Some((Head::new(self.handle.caller(), &self.collection, action), plan)))
     }
-
-    /// Applies the plan, to its end even if the caller hangs up. `exclusive` is held until then.
-    async fn apply(&self, head: Head, plan: Plan, exclusive: impl Send + 'static) -> Result<u64> {
-        if self.transaction.is_some() {
-            let (partition, mut applied): (Partition, _) = (self.partition(), 0);
-            for step in steps(&plan) {
-                applied += head.apply_whole(&partition, &step).await?;
-            }
-            return Ok(applied);
-        }
-        let handle = self.handle.clone();
-        let apply = async move {
-            let (store, key, _exclusive) = (handle.store(), &handle.site().key, exclusive);
-            let leading = Vec::from_iter(steps(&plan).take(2));
-            match &leading[..] {
-                [] => return Ok(0),
-                [only] => {
-                    let head = &head;
-                    let work = |transaction, _| async move {
-                        head.apply_whole(&head.partition(store, transaction)?, only).await
-                    };
-                    match Stepper::new(store, key)
-                        .giving_up_after(store.limits.request_time())
-                        .commit(work)
-                        .await
-                    {
-                        // Others keep writing to these items, and a job can take fewer of them at a time.
-                        Err(error) if error.transient => {}
-                        outcome => {
-                            // The site may have moved since the handle was taken, so the rest of the request needs a
-                            // new one.
-                            handle.release();
-                            return outcome;
-                        }
-                    }
-                }
-                _ => {}
-            }
-            if !store.catalog.is_upgraded().await? {
-                handle.release();
-                let mut applied = 0;
-                for step in steps(&plan) {
-                    write_unstaged(store, key, &head, step, &mut applied).await?;
-                }
-                return Ok(applied);
-            }
-            let mut staging = Staging::begin(&handle).await?;
-            handle.release();
-            for step in steps(&plan) {
-                staging.add(step).await?;
-            }
-            drop(plan);
-            staging.commit(&head, |_| Ok(false), &|_| {}).await
-        };
-        self.handle.store().run_to_end(|_| apply).await
-    }
-}
-
-fn steps(plan: &Plan) -> impl Iterator<Item = Step> + Send {
-    [Phase::Trade, Phase::Put, Phase::Remove].into_iter().flat_map(move |phase| {
-        plan.steps(phase)
-            .map(move |ids| Step { entries: ids.into_iter().collect(), trade: phase == Phase::Trade })
-    })
 }

@@ -1,10 +1,12 @@
-//! Writes of many items: `_updateMany`, `_removeMany`, imports and copies.
+//! Writes of many items: `_updateMany`, `_removeMany`, `restoreItems`, imports and copies.
 //!
 //! Each is first checked whole in a [`Preflight`], so that it is refused before anything is written. It is then applied
 //! in steps of one transaction each, and is never undone. One with several steps is a job, which any server can finish.
 
+mod apply;
 mod matched;
 mod preflight;
+mod restore;
 mod staged;
 mod step;
 mod ties;

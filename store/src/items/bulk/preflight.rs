@@ -82,7 +82,7 @@ impl Preflight {
                 format!("The items {} and {}", quoted(self.plan.id(repeat.earlier)), quoted(item.id()));
             return Err(self.partition.duplicate(&repeat.index, item).at(both));
         }
-        self.growth.count(old, new);
+        self.growth += self.partition.growth(edit.old.as_ref(), edit.new.as_ref());
         let (at, own) = (self.items() as u32, &self.partition.collection.key);
         if new.is_none() {
             let links = self.partition.new_links(None, item).into_iter().filter(|link| link.target == *own);

@@ -5,10 +5,11 @@
 
 use std::{sync::Arc, sync::atomic::AtomicU32, sync::atomic::Ordering::Relaxed};
 
-use allot_model::{Database, FieldKey, Item, Role, quoted, refuse};
+use allot_model::{Caller, Collection, Database, FieldKey, Item, Role, quoted, refuse};
 use bson::{Document, RawArrayBuf, RawBsonRef, RawDocumentBuf, doc, oid::ObjectId, rawdoc};
 use futures::{TryStreamExt, future::join_all};
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, step::Stepper};
@@ -28,10 +29,12 @@ const MAX_HEAD_BYTES: usize = 13 << 20;
 /// What a bulk write does.
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Head {
-    pub database: Database,
+    database: Database,
     /// The key of the collection.
-    pub collection: String,
-    pub action: Action,
+    collection: String,
+    /// The caller's `sub`.
+    by: Option<String>,
+    action: Action,
 }
 
 /// Each `filter` is a MongoDB query. An item that no longer matches it is left alone.
@@ -44,6 +47,8 @@ pub(crate) enum Action {
     Remove { filter: RawDocumentBuf },
     /// An import. Fields that were added after `last_field` get their defaults.
     Save { last_field: FieldKey },
+    /// `restoreItems`.
+    Restore { as_of: Timestamp },
 }
 
 /// The ids of a step's items or, for a save, the items themselves.
@@ -61,6 +66,15 @@ impl Step {
 }
 
 impl Head {
+    pub fn new(caller: &Caller, collection: &Collection, action: Action) -> Self {
+        Self {
+            database: caller.database,
+            collection: collection.key.clone(),
+            by: caller.subject.clone(),
+            action,
+        }
+    }
+
     /// Applies a whole step, and returns how many items it changed.
     pub async fn apply_whole(&self, partition: &Partition, step: &Step) -> Result<u64> {
         self.apply(partition, &step.take(usize::MAX)?.0, step.trade).await
@@ -68,7 +82,7 @@ impl Head {
 
     /// The collection that the write is for, as a transaction sees it.
     pub fn partition(&self, store: &Arc<Store>, transaction: Transaction) -> Result<Partition> {
-        Partition::within(store, transaction, self.database, &self.collection)
+        Partition::within(store, transaction, self.database, &self.collection, self.by.clone())
     }
 
     async fn apply(&self, partition: &Partition, entries: &[RawBsonRef<'_>], trade: bool) -> Result<u64> {
@@ -87,6 +101,7 @@ impl Head {
                 let items = partition.matching_among(ids(), filter).await?;
                 items.into_iter().map(|old| Edit { old: Some(old), new: None }).collect()
             }
+            Action::Restore { as_of } => return partition.restore(&ids().collect_vec(), *as_of, trade).await,
             Action::Save { last_field } => {
                 let unpack = |entry: &RawBsonRef<'_>| ImportedRow::unpack(*entry, *last_field, partition);
                 let rows: Vec<_> = entries.iter().map(unpack).try_collect()?;

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Edit;
 use crate::catalog::WriteGate;
 use crate::items::partition::{BATCH_ITEMS, Partition};
-use crate::items::{ties::Awaited, write::Ids};
+use crate::items::{ties::Awaited, write::Ids, write::Read};
 use crate::mongo::Outcome;
 use crate::site::{Backoff, Store, Transaction};
 use crate::{Error, Result};
@@ -84,17 +84,18 @@ impl Partition {
             let bare =
                 |old: &Item| Draft::of(old, &unindexed)?.stamped(self.prefix(), &unindexed, old.stamp());
             let bare: Vec<_> = stored.iter().map(|(old, _)| bare(old)).try_collect()?;
-            self.send_swaps(
-                &stored.iter().zip(&bare).map(|((old, _), bare)| (*old, Some(bare))).collect_vec(),
-            )
-            .await?;
+            let swaps = stored.iter().zip(&bare).map(|((old, _), bare)| (*old, Some(bare))).collect_vec();
+            self.send_swaps(&swaps, Read::Within, Vec::new()).await?;
         }
         let items = stored.iter().map(|(old, new)| new.unwrap_or(old));
-        self.require_done(items, self.send_swaps(&stored).await?)?;
+        self.require_done(
+            items,
+            self.send_swaps(&stored, Read::Within, self.versions_of(edits).await?).await?,
+        )?;
         let outcomes = self.send_inserts(inserts.iter().copied().cloned().collect(), Ids::Given).await?;
         self.require_done(inserts.into_iter(), outcomes)?;
-        let refusals =
-            if self.is_tied() { self.keep_ties(edits, &unmet, awaited).await? } else { Vec::new() };
+        self.queue_messages(edits).await?;
+        let refusals = self.keep_ties(edits, &unmet, awaited).await?;
         let named =
             |(at, error): (usize, Error)| error.at(format_args!("Item {}", quoted(edits[at].item().id())));
         refusals.into_iter().next().map(named).map_or(Ok(()), Err)

@@ -19,4 +19,5 @@ pub use self::aggregate::{Aggregation, Figure, Group, Measure};
 pub(crate) use self::compile::{all, compile};
 pub(crate) use self::index_plan::IndexPlan;
 pub(crate) use self::references::Scope;
+pub(super) use self::window::DEFAULT_PAGE_ITEMS;
 pub use self::window::{Page, Paging, Window};

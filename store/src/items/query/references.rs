@@ -10,6 +10,7 @@ use bson::{Bson, doc};
 use foldhash::HashSet;
 use futures::future::BoxFuture;
 use itertools::Itertools;
+use mongodb::options::FindOptions;
 
 use super::index_plan::IndexPlan;
 use crate::{Error, Result, error, items::handle::Items};
@@ -194,15 +195,6 @@ impl Items {
             Reach::AllowedIds => allowed,
             Reach::Among(ids) => ids.len(),
         };
-        let mut pipeline = vec![doc! {"$match": plan.filter()}];
-        match reach == Reach::FewItems || column.place == Place::Id {
-            true => pipeline.push(doc! {"$project": {"_id": path}}),
-            false => pipeline.extend([doc! {"$unwind": &path}, doc! {"$group": {"_id": path}}]),
-        }
-        if let (Reach::Among(ids), true) = (reach, column.list) {
-            pipeline.push(doc! {"$match": {"_id": {"$in": ids}}});
-        }
-        pipeline.push(doc! {"$limit": most as i64 + 1});
         let (mut ids, mut read, mut total) = (HashSet::default(), 0, *bytes);
         let mut keep = |found: Item| {
             let cell = found.stored().get("_id")?.map(|stored| Cell { kind: column.kind, stored });
@@ -216,7 +208,19 @@ impl Items {
             read += 1;
             Ok(read.max(ids.len()) <= most && total <= MAX_MATCHED_BYTES)
         };
-        partition.aggregate(pipeline, Some(plan.hint()), most, &mut keep).await?;
+        let limit = most as i64 + 1;
+        if reach == Reach::FewItems || column.place == Place::Id {
+            let options = FindOptions::builder().projection(doc! {"_id": path}).limit(limit).build();
+            partition.find(plan.filter(), plan.hint(), options, &mut keep).await?;
+        } else {
+            let mut pipeline =
+                vec![doc! {"$match": plan.filter()}, doc! {"$unwind": &path}, doc! {"$group": {"_id": path}}];
+            if let (Reach::Among(ids), true) = (reach, column.list) {
+                pipeline.push(doc! {"$match": {"_id": {"$in": ids}}});
+            }
+            pipeline.push(doc! {"$limit": limit});
+            partition.aggregate(pipeline, Some(plan.hint()), most, &mut keep).await?;
+        }
         if read.max(ids.len()) > most || total > MAX_MATCHED_BYTES {
             return Ok(None);
         }

@@ -8,7 +8,7 @@ use bson::Document;
 use super::{index_plan::IndexPlan, ranking::MAX_RANKED};
 use crate::Result;
 
-const DEFAULT_PAGE_ITEMS: usize = 50;
+pub(crate) const DEFAULT_PAGE_ITEMS: usize = 50;
 
 /// The paging arguments, as given.
 #[derive(Default)]

@@ -13,7 +13,7 @@ use mongodb::options::FindOptions;
 
 use super::links::Awaited;
 use crate::items::partition::{BATCH_ITEMS, Partition};
-use crate::items::{Edit, query::IndexPlan};
+use crate::items::{Edit, query::IndexPlan, write::Read};
 use crate::{Error, Result, error, mongo::clock};
 
 const MAX_DEPENDENTS: usize = 1000;
@@ -52,7 +52,7 @@ impl Partition {
                 })
             };
             let edits: Vec<_> = items.into_iter().map(edit).try_collect()?;
-            from.send_edits(&edits).await?;
+            from.send_edits(&edits, Read::Within).await?;
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Partition {
         links
     }
 
-    pub(super) fn links_of(&self, edit: &Edit) -> Vec<Link> {
+    pub fn links_of(&self, edit: &Edit) -> Vec<Link> {
         edit.new.iter().flat_map(|new| self.new_links(edit.old.as_ref(), new)).collect()
     }
 

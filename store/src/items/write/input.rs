@@ -40,6 +40,10 @@ impl Input {
     pub(super) fn replacing(self, old: &Draft) -> Draft {
         let mut draft = self.draft;
         draft.bump_revision(old.revision);
+        draft.inserted = old.inserted;
+        if !self.gives_updated {
+            draft.updated = clock::date();
+        }
         if !self.gives_owner {
             draft.owner.clone_from(&old.owner);
         }
@@ -62,6 +66,7 @@ impl Items {
             id: String::new(),
             created: now,
             updated: now,
+            inserted: now,
             owner: self.handle.caller().owner().map(str::to_owned),
             revision: 1,
             values: Default::default(),

@@ -9,6 +9,7 @@ mod rewrite;
 mod row;
 mod rules;
 mod send;
+mod together;
 mod upsert;
 
 pub use self::patch::{Patch, PatchInput};
@@ -16,4 +17,4 @@ pub use self::put::OnConflict;
 pub(super) use self::references::no_such_target;
 pub(crate) use self::rewrite::WriteAction;
 pub(crate) use self::row::ImportedRow;
-pub(crate) use self::send::Ids;
+pub(crate) use self::send::{Ids, Read};

@@ -87,7 +87,10 @@ impl Patch {
             let field = partition.collection.field_by_key(step.key);
             let is_fixed = field.is_some_and(|field| field.is_immutable_for(role));
             let kept = is_fixed.then(|| identity(old.as_ref().unwrap_or(&Bson::Null)));
-            let value = step.apply(old, &partition.store.limits).and_then(|new| match kept {
+            // Keeping a private reference must not succeed where setting it fails, or its value could be guessed.
+            let known = old.as_ref().filter(|_| field.is_some_and(|field| !field.private));
+            let value = step.check_references(known).and_then(|()| step.apply(old, &partition.store.limits));
+            let value = value.and_then(|new| match kept {
                 Some(kept) if kept != identity(&new) => {
                     refuse!(Forbidden, "After the insert, only admins can change it.")
                 }
@@ -165,13 +168,15 @@ impl Step {
         matches!(self.verb, Verb::Set | Verb::Append)
     }
 
+    fn check_references(&self, old: Option<&Bson>) -> Result<()> {
+        let kept: HashSet<_> = old.filter(|_| !self.forbidden.is_empty()).into_iter().flat_map(ids).collect();
+        self.forbidden
+            .iter()
+            .find(|id| !kept.contains(id.as_str()))
+            .map_or(Ok(()), |id| Err(no_such_target(id)))
+    }
+
     fn apply(&self, old: Option<Bson>, limits: &Limits) -> Result<Bson> {
-        if !self.forbidden.is_empty() {
-            let kept: HashSet<_> = old.iter().flat_map(ids).collect();
-            if let Some(id) = self.forbidden.iter().find(|id| !kept.contains(id.as_str())) {
-                return Err(no_such_target(id));
-            }
-        }
         Ok(match (self.verb, old, &self.operand) {
             (Verb::Increment, Some(old), amount) => add(&old, amount, limits)?,
             (Verb::Append, Some(Bson::Array(old)), Bson::Array(more)) => {

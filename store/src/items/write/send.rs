@@ -1,14 +1,14 @@
 //! Sends item writes to MongoDB, and learns what became of each.
 
 use allot_model::{Code, Collection, IndexSlot, Item, PAIRS, quoted};
-use bson::{Document, doc};
+use bson::{Document, RawDocumentBuf, doc};
 use mongodb::error::{ErrorKind, PartialBulkWriteResult};
-use mongodb::options::{DeleteOneModel, ReplaceOneModel, WriteModel};
+use mongodb::options::{DeleteOneModel, InsertOneModel, ReplaceOneModel, WriteModel};
 
 use crate::admission::QueryPermit;
 use crate::items::Edit;
 use crate::items::partition::{BATCH_ITEMS, Partition};
-use crate::mongo::{Growth, Outcome, indexes, insert_items, mongo_code};
+use crate::mongo::{DataKind, Growth, Outcome, indexes, insert_items, mongo_code};
 use crate::site::{Transaction, undone};
 use crate::{Error, Result};
 
@@ -22,11 +22,20 @@ pub(crate) enum Ids {
     Generated,
 }
 
+/// When the items that a write replaces were read.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Read {
+    /// In its transaction, which notices another's write by itself. MongoDB finds an item by its key alone much faster.
+    Within,
+    /// Outside any transaction, so the write must check that each still has its stamp.
+    Before,
+}
+
 impl Partition {
     /// Refuses to store new items, each in the place of an old one or of none, past the site's quotas.
     pub async fn check_quota(&self, puts: Vec<(Option<&Item>, &Item)>) -> Result<()> {
         let mut growth = Growth::default();
-        puts.into_iter().for_each(|(old, new)| growth.count(old.map(Item::size), Some(new.size())));
+        puts.into_iter().for_each(|(old, new)| growth += self.growth(old, Some(new)));
         if self.has_quota { self.site.check_quota_for(growth, self.role).await } else { Ok(()) }
     }
 
@@ -42,31 +51,55 @@ impl Partition {
         Box::pin(self.throttle(0)).await.map(Some)
     }
 
+    fn stores_more(&self, old: Option<&Item>, new: Option<&Item>) -> bool {
+        self.is_journaled(old, new) || self.involves_others(old, new)
+    }
+
     pub async fn insert(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
-        if items.iter().any(|new| self.involves_others(None, Some(new))) {
+        if items.iter().any(|new| self.stores_more(None, Some(new))) {
             let edits = items.into_iter().map(|new| Edit { old: None, new: Some(new) });
-            return Box::pin(self.write_tied(edits.collect())).await;
+            return Box::pin(self.write_together(edits.collect())).await;
         }
         self.send_inserts(items, ids).await
     }
 
     /// Replaces each old item by a new one, or removes it, if it is still as it was read.
     pub async fn compare_and_swap(&self, swaps: &[(&Item, Option<&Item>)]) -> Result<Vec<Outcome>> {
-        if swaps.iter().any(|(old, new)| self.involves_others(Some(old), *new)) {
+        if swaps.iter().any(|(old, new)| self.stores_more(Some(old), *new)) {
             let edits = swaps.iter().map(|(old, new)| Edit { old: Some((*old).clone()), new: new.cloned() });
-            return Box::pin(self.write_tied(edits.collect())).await;
+            return Box::pin(self.write_together(edits.collect())).await;
         }
-        self.send_swaps(swaps).await
+        self.send_swaps(
+            swaps,
+            if self.transaction.is_some() { Read::Within } else { Read::Before },
+            Vec::new(),
+        )
+        .await
     }
 
-    /// The edits are either all inserts, or none. This and the other `send` functions leave ties to their caller.
-    pub(crate) async fn send_edits(&self, edits: &[Edit]) -> Result<Vec<Outcome>> {
-        match Vec::from_iter(edits.iter().filter_map(|edit| Some((edit.old.as_ref()?, edit.new.as_ref())))) {
-            swaps if swaps.is_empty() => {
-                self.send_inserts(edits.iter().map(Edit::item).cloned().collect(), Ids::Given).await
-            }
-            swaps => self.send_swaps(&swaps).await,
+    /// Sends edits that are either all inserts or none, with their versions and messages. Ties are left to the caller.
+    pub(crate) async fn send_edits(&self, edits: &[Edit], read: Read) -> Result<Vec<Outcome>> {
+        let swaps =
+            Vec::from_iter(edits.iter().filter_map(|edit| Some((edit.old.as_ref()?, edit.new.as_ref()))));
+        let outcomes = match swaps.is_empty() {
+            true => self.send_inserts(edits.iter().map(Edit::item).cloned().collect(), Ids::Given).await?,
+            false => self.send_swaps(&swaps, read, self.versions_of(edits).await?).await?,
+        };
+        if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Done)) {
+            self.queue_messages(edits).await?;
         }
+        Ok(outcomes)
+    }
+
+    /// Stores another kind of the site's data, in the transaction.
+    pub(crate) async fn insert_beside(&self, kind: DataKind, documents: Vec<RawDocumentBuf>) -> Result<()> {
+        if let Some(transaction) = self.transaction.as_ref().filter(|_| !documents.is_empty()) {
+            self.site.storage[kind]
+                .insert_many(documents)
+                .session(&mut *transaction.session().await?)
+                .await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn send_inserts(&self, items: Vec<Item>, ids: Ids) -> Result<Vec<Outcome>> {
@@ -109,20 +142,37 @@ impl Partition {
         }
     }
 
-    pub(crate) async fn send_swaps(&self, swaps: &[(&Item, Option<&Item>)]) -> Result<Vec<Outcome>> {
+    /// The `versions` go into the history, in the same command if that can be.
+    pub(crate) async fn send_swaps(
+        &self,
+        swaps: &[(&Item, Option<&Item>)],
+        read: Read,
+        versions: Vec<RawDocumentBuf>,
+    ) -> Result<Vec<Outcome>> {
         if swaps.is_empty() {
             return Ok(Vec::new());
         }
         let changed = Vec::from_iter(swaps.iter().flat_map(|(old, new)| new.iter().copied().chain([*old])));
         let _permit = self.permit_if_costly(changed.into_iter()).await?;
-        if let Some(transaction) = self.transaction.as_ref().filter(|_| are_few_removals(swaps)) {
+        if let Some(transaction) =
+            self.transaction.as_ref().filter(|_| read == Read::Within && are_few_removals(swaps))
+        {
             transaction.spend(swaps.iter().map(|(old, _)| old.size()).sum())?;
             let keys = Vec::from_iter(swaps.iter().map(|(old, _)| self.prefix().key(old.id())));
             let remove = self.physical.delete_many(doc! {"_id": {"$in": keys}});
             remove.session(&mut *transaction.session().await?).await?;
-            return Ok(vec![Outcome::Done; swaps.len()]);
+            return self
+                .insert_beside(DataKind::History, versions)
+                .await
+                .and(Ok(vec![Outcome::Done; swaps.len()]));
         }
-        let models = swaps.iter().map(|(old, new)| self.model(old, *new)).collect::<Result<Vec<_>>>()?;
+        let keep = |version: RawDocumentBuf| {
+            let model = InsertOneModel::builder().namespace(self.site.storage[DataKind::History].namespace());
+            Ok(model.document(Document::try_from(version)?).build().into())
+        };
+        let models =
+            swaps.iter().map(|(old, new)| self.model(old, *new, read)).chain(versions.into_iter().map(keep));
+        let models = models.collect::<Result<Vec<_>>>()?;
         let command = self.site.storage.cluster.client.bulk_write(models).verbose_results();
         let sent = match &self.transaction {
             Some(transaction) => {
@@ -156,10 +206,9 @@ impl Partition {
         Ok(outcomes)
     }
 
-    fn model(&self, old: &Item, new: Option<&Item>) -> Result<WriteModel> {
+    fn model(&self, old: &Item, new: Option<&Item>, read: Read) -> Result<WriteModel> {
         let (namespace, mut filter) = (self.physical.namespace(), doc! {"_id": self.prefix().key(old.id())});
-        // A transaction notices another's write by itself, and MongoDB finds an item by its key alone much faster.
-        if self.transaction.is_none() {
+        if read == Read::Before {
             filter.insert("w", old.stamp());
         }
         Ok(match new {

@@ -23,7 +23,8 @@ struct Upsert {
     /// An error here counts only if the item is to be inserted.
     new: Result<Item>,
     ids: Ids,
-    patch: Patch,
+    /// An error here counts only if the item is to be changed.
+    patch: Result<Patch>,
     /// For the update.
     rules: Arc<Rules>,
     role: Role,
@@ -62,7 +63,12 @@ impl Items {
         // A grant may set one of the values.
         let keyed = new.clone().or_else(|_| draft.stamped(self.prefix(), &self.collection, 0))?;
         let has_owner = keyed.row().at(&Place::Owner).is_some();
-        let is_given = |name: &&str| if *name == "_owner" { has_owner } else { !item[name].is_null() };
+        let role = self.handle.caller().role;
+        let is_given = |name: &&str| match self.collection.field(name) {
+            Ok(field) if self.collection.sets_at_insert(field, role) => true,
+            _ if *name == "_owner" => has_owner,
+            _ => !item[name].is_null(),
+        };
         let Some(values) = unique::values(&index, &keyed).filter(|_| by.iter().all(is_given)) else {
             refuse!(
                 BadInput,
@@ -70,7 +76,6 @@ impl Items {
                 by.iter().join(" and ")
             );
         };
-        let role = self.handle.caller().role;
         // The item has the values that it was found by, which the caller may have no right to change.
         let is_field = |(name, _): &(String, Value)| {
             (name == "_owner" || !name.starts_with('_'))
@@ -81,14 +86,19 @@ impl Items {
             set: increment.is_none().then_some(&fields),
             increment,
             ..Default::default()
-        })?;
+        });
+        // An item may give fields that only an insert takes. A fault in `increment` is one either way.
+        let (patch, fault) = match patch {
+            Err(fault) if increment.is_none() => (Patch::default(), Some(fault)),
+            patch => (patch?, None),
+        };
         let (patch, rules) = self.permitted(patch, self.alike(&keyed, by)?).await?;
         Ok(Upsert {
             index,
             values,
             new,
             ids: if gives_id { Ids::Given } else { Ids::Generated },
-            patch,
+            patch: fault.map_or(Ok(patch), Err),
             rules,
             role,
         })
@@ -164,9 +174,15 @@ impl Upsert {
         match old.filter(has_values) {
             None => Ok(WriteAction::Leave),
             Some(old) if !self.rules.items().matches(&old.row()) => {
-                Err(partition.duplicate(&self.index.name, old))
+                // Only a caller who could insert the item learns that its values are taken.
+                self.new.clone().and(Err(partition.duplicate(&self.index.name, old)))
             }
-            Some(old) => self.patch.apply(old, partition, self.role).map(WriteAction::Put),
+            Some(old) => self
+                .patch
+                .as_ref()
+                .map_err(Clone::clone)?
+                .apply(old, partition, self.role)
+                .map(WriteAction::Put),
         }
     }
 }

@@ -8,7 +8,7 @@ mod restore;
 mod write;
 
 use allot_model::Definitions;
-use bson::Binary;
+use bson::{Binary, DateTime};
 use serde::{Deserialize, Serialize};
 
 pub use self::restore::restore;
@@ -23,6 +23,8 @@ enum Frame {
     Site { format: i32, time_zone: String, user_key: Binary, dedicated: bool, limits: SiteLimits },
     /// The site's definitions. A later frame of this kind replaces them.
     Definitions(Definitions),
+    /// The writes before this time left no versions in the history.
+    HistoryBegins(DateTime),
     /// A `clearMetric` job that had failed, and was waiting for its next attempt.
     Clearing(Clearing),
     /// Stored documents, with the site's key taken out of their ids.

@@ -12,7 +12,7 @@ use super::frames::{Reader, damaged};
 use crate::Result;
 use crate::catalog::{Clearing, FORMAT_VERSION, SiteRecord, Stage, Task, already_exists};
 use crate::metrics::MetricPrefix;
-use crate::mongo::{Chunk, DataKind, Part, ledger};
+use crate::mongo::{Chunk, DataKind, Part, Section, clock, ledger};
 use crate::operations::create::{NewSite, draft_site, insert_site};
 use crate::operations::runner::{lock_changes, run_due_jobs};
 use crate::operations::transfer::Target;
@@ -47,6 +47,7 @@ pub async fn restore(
     }
     (draft.format, draft.time_zone, draft.user_key, draft.limits) =
         (format.max(1), time_zone, user_key, limits);
+    draft.history_begins = (format < 2).then(clock::date);
     // The deadline is in the past, so if this server dies, the next to take the lock removes the half-made site.
     draft.begin_forming(DateTime::from_millis(0));
     let lock = lock_changes(store, &draft.id).await?;
@@ -65,11 +66,14 @@ async fn fill(
 ) -> Result<SiteRecord> {
     let mut target = Target::clear(lock, &site.key, &site.placement).await?;
     let (mut definitions, mut seen) = (Definitions::default(), Seen::default());
+    let mut history_begins = site.history_begins;
     loop {
         lock.check()?;
         match frames.next().await? {
             Frame::Definitions(newer) => {
                 definitions = newer;
+                // The site that was backed up may still be sending the same messages.
+                definitions.webhooks.iter_mut().for_each(|webhook| webhook.is_paused = true);
                 seen.collections
                     .extend(definitions.collections.iter().map(|collection| collection.key.clone()));
                 target.prepare(&definitions).await?;
@@ -80,18 +84,12 @@ async fn fill(
                     Part::rekeyed(document, part.key(&site.key, id))
                 };
                 let documents: Vec<_> = documents.iter().map(rekey).try_collect()?;
-                let ids = documents.iter().filter_map(|document| document.get_str("_id").ok());
-                match part {
-                    Part::Items { .. } => {}
-                    Part::Other { kind: DataKind::Ledger } => {
-                        seen.bulks.extend(ids.filter_map(ledger::staged_for))
-                    }
-                    Part::Other { kind: DataKind::Inbox | DataKind::Splits } => {
-                        seen.metrics.extend(ids.filter_map(|id| MetricPrefix::of_id(id)?.metric_key()))
-                    }
+                if let Part::Other { kind } = part {
+                    seen.note(kind, documents.iter().filter_map(|document| document.get_str("_id").ok()));
                 }
                 target.put(&Chunk { part, stale, documents }).await?;
             }
+            Frame::HistoryBegins(begins) => history_begins = Some(begins),
             Frame::Clearing(clearing) => seen.clearings.push(clearing),
             Frame::End {} => break frames.require_end().await?,
             Frame::Site { .. } | Frame::Chunk(_) => return Err(damaged()),
@@ -102,6 +100,7 @@ async fn fill(
             refuse!(Conflict, "The site was removed while it was being restored.");
         }
         (record.stage, record.definitions, record.jobs) = (Stage::Serving, definitions.clone(), Vec::new());
+        record.history_begins = history_begins;
         seen.unfinished(&definitions).for_each(|task| _ = record.enqueue(task));
         record.schedule_expiry();
         Ok(record.clone())
@@ -109,16 +108,32 @@ async fn fill(
     .await
 }
 
-/// The collections, metrics and bulk writes that a backup mentions. Some may have been half removed or half written.
+/// The collections, metrics, webhooks and bulk writes that a backup mentions. Some may have been half removed or half written.
 #[derive(Default)]
 struct Seen {
     collections: BTreeSet<String>,
     metrics: BTreeSet<u32>,
     bulks: BTreeSet<ObjectId>,
     clearings: Vec<Clearing>,
+    /// The collections that have versions.
+    histories: BTreeSet<String>,
+    webhooks: BTreeSet<ObjectId>,
 }
 
 impl Seen {
+    fn note<'a>(&mut self, kind: DataKind, ids: impl Iterator<Item = &'a str>) {
+        match kind {
+            DataKind::Inbox | DataKind::Splits => {
+                self.metrics.extend(ids.filter_map(|id| MetricPrefix::of_id(id)?.metric_key()))
+            }
+            DataKind::Ledger => self.bulks.extend(ids.filter_map(ledger::staged_for)),
+            DataKind::History => {
+                self.histories.extend(ids.filter_map(Section::collection_of).dedup().map(String::from))
+            }
+            DataKind::Outbox => self.webhooks.extend(ids.filter_map(Section::webhook_of).map(|(_, key)| key)),
+        }
+    }
+
     /// The jobs that finish whatever the site had under way when it was backed up.
     fn unfinished(&self, kept: &Definitions) -> impl Iterator<Item = Task> {
         let collections =
@@ -129,6 +144,10 @@ impl Seen {
         let metrics = self.metrics.iter().filter(|key| kept.metrics.iter().all(|metric| metric.key != **key));
         let bulks = self.bulks.iter().map(|bulk| Task::WriteBulk { bulk: *bulk, committed: false });
         let clearings = self.clearings.iter().cloned().map(Task::ClearMetric);
-        collections.chain(metrics.map(|key| Task::PurgeMetric { metric: *key })).chain(bulks).chain(clearings)
+        let metrics = metrics.map(|key| Task::PurgeMetric { metric: *key });
+        let histories = self.histories.iter().cloned().map(|collection| Task::TrimHistory { collection });
+        let webhooks = self.webhooks.iter().filter(|key| kept.webhook_by_key(**key).is_none());
+        let webhooks = webhooks.map(|key| Task::PurgeWebhook { webhook: *key });
+        itertools::chain!(collections, metrics, bulks, clearings, histories, webhooks)
     }
 }

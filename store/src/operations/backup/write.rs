@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::Frame;
 use super::frames::{Chain, SIGNATURE};
 use crate::catalog::{SiteRecord, Task};
-use crate::mongo::{Chunk, DataKind, Part};
+use crate::mongo::{Chunk, Part};
 use crate::operations::runner::lock_changes;
 use crate::operations::transfer::{Sink, Source};
 use crate::site::{JobLock, Store};
@@ -56,6 +56,7 @@ struct Writer {
 impl Writer {
     async fn write(&mut self, site: SiteRecord) -> Result<()> {
         let storage = self.lock.store.clusters.storage(&site.placement, &site.key)?;
+        let history_begins = self.lock.store.history_begins(&site).await?.filter(|_| self.format > 1);
         let SiteRecord { key, time_zone, user_key, limits, jobs, .. } = site;
         self.send(Bytes::from_static(SIGNATURE)).await?;
         self.frame(Frame::Site {
@@ -66,6 +67,9 @@ impl Writer {
             limits,
         })
         .await?;
+        if let Some(begins) = history_begins {
+            self.frame(Frame::HistoryBegins(begins)).await?;
+        }
         for job in jobs {
             if let Task::ClearMetric(clearing) = job.task {
                 self.frame(Frame::Clearing(clearing)).await?;
@@ -112,7 +116,7 @@ impl Sink for Writer {
         self.lock.check()?;
         // Fails if the site was removed, since the job that removes it waits for this lock.
         self.lock.store.site(&self.lock.site).await?;
-        self.require_format_2_if(matches!(part, Part::Other { kind: DataKind::Ledger }))?;
+        self.require_format_2_if(matches!(part, Part::Other { kind } if kind.needs_format_2()))?;
         let documents =
             documents.iter().map(|stored| Part::rekeyed(stored, Part::id(stored)?.into())).try_collect()?;
         self.frame(Frame::Chunk(Chunk { part, stale, documents })).await

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use allot_model::{Collection, Field, FieldKey, Item, Limits, Place};
+use allot_model::{Collection, FieldKey, Item, Limits, Place};
 use bson::{Binary, RawBsonRef, RawDocument, RawDocumentBuf, raw::cstr, rawdoc, spec::BinarySubtype};
 use sha2::{Digest, Sha256};
 
@@ -39,8 +39,7 @@ impl Hashes {
 
 impl Baseline {
     pub fn new(hashes: Hashes, collection: &Collection) -> Self {
-        let last_field = collection.fields_being_added().map(|field| FieldKey(field.key.0 - 1)).min();
-        Self { hashes, last_field: last_field.unwrap_or(collection.last_field) }
+        Self { hashes, last_field: collection.last_settled_field() }
     }
 
     pub fn read(stored: &RawDocument) -> Result<Self> {
@@ -73,10 +72,10 @@ impl Baseline {
                     return differs(&field.key);
                 }
                 // A field that was added after the baseline started with its first default in both databases.
-                let as_added =
-                    Field { default: field.first_default.clone().or(field.default.clone()), ..field.clone() };
-                let default =
-                    as_added.default_value(limits).ok().and_then(|value| bson::RawBson::try_from(value).ok());
+                let default = field
+                    .first_default_value(limits)
+                    .ok()
+                    .and_then(|value| bson::RawBson::try_from(value).ok());
                 let default = default
                     .filter(|value| *value != bson::RawBson::Null)
                     .map(|value| hash(value.as_raw_bson_ref()));

@@ -11,7 +11,7 @@ use super::baseline::{Baseline, Hashes};
 use crate::Result;
 use crate::catalog::CopyMode;
 use crate::items::{BATCH_ITEMS, Edit, Partition};
-use crate::mongo::{DataKind, Section};
+use crate::mongo::{DataKind, Section, clock};
 use crate::site::Transaction;
 
 /// One collection in both databases.
@@ -100,9 +100,9 @@ impl Databases {
     /// The write that copies an item. None if the target has exactly that item, so that subscribers hear of no change.
     fn copy_of(&self, item: &Item, old: Option<Item>) -> Result<Option<Edit>> {
         let (target, collection) = (&self.target, &self.target.collection);
-        let mut draft = Draft { revision: 1, ..Draft::of(item, collection)? };
+        let mut draft = Draft { revision: 1, inserted: clock::date(), ..Draft::of(item, collection)? };
         if let Some(old) = &old {
-            draft.revision = Draft::of(old, collection)?.revision;
+            Draft { revision: draft.revision, inserted: draft.inserted, .. } = Draft::of(old, collection)?;
             if draft.clone().stamped(target.prefix(), collection, old.stamp())?.stored() == old.stored() {
                 return Ok(None);
             }

@@ -67,7 +67,7 @@ pub async fn copy_items(handle: &SiteHandle, request: CopyRequest) -> Result<Cop
         // An older server keeps no baselines, and may be the one that gets the request or finishes the job.
         on_conflict = ConflictPolicy::Overwrite;
     }
-    let copy = CopyTask { from, to, collections, mode, on_conflict };
+    let copy = CopyTask { from, to, collections, mode, on_conflict, by: handle.caller().subject.clone() };
     as_job(handle, async move |lock| check_and_copy(&copy, &lock, dry_run).await).await
 }
 
@@ -205,7 +205,8 @@ async fn copy_some(
     phase: Phase,
     awaited: &Awaited,
 ) -> Result<(usize, Copied)> {
-    let partition = |database| Partition::within(&lock.store, transaction.clone(), database, key);
+    let partition =
+        |database| Partition::within(&lock.store, transaction.clone(), database, key, copy.by.clone());
     let databases = Databases { source: partition(copy.from)?, target: partition(copy.to)? };
     let (mut done, mut edits, mut baselines) = (Copied::default(), Vec::new(), Vec::new());
     for (id, versions) in databases.versions_of(ids, &transaction).await? {

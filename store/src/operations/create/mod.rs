@@ -124,6 +124,7 @@ pub(crate) fn draft_site(store: &Store, site: &NewSite) -> Result<SiteRecord> {
         gate: WriteGate::Open,
         suspended: false,
         tokens_from: None,
+        history_begins: None,
         limits: SiteLimits::default().changed(site.limits)?,
         definitions: Definitions::default(),
         jobs: Vec::new(),

@@ -32,7 +32,8 @@ pub(super) async fn load_template(
     items_left: &mut u64,
 ) -> Result<Template> {
     let site = store.site(id).await.map_err(|error| error.at("template"))?;
-    let definitions = site.definitions.clone();
+    let mut definitions = site.definitions.clone();
+    definitions.webhooks.clear();
     for collection in &definitions.collections {
         if collection.next.is_some() {
             refuse!(Conflict, "template: {} is being changed. Try again shortly.", quoted(&collection.name));

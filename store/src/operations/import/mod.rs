@@ -163,7 +163,7 @@ impl Import {
         let new = partition.item(draft, Role::Admin).map_err(|error| in_row(*number, error))?;
         let (old_size, new_size) = (old.as_ref().map(Item::size), new.size());
         *(if old.is_some() { &mut self.counts.changed } else { &mut self.counts.added }) += 1;
-        self.growth.count(old_size, Some(new_size));
+        self.growth += partition.growth(old.as_ref(), Some(&new));
         self.links.note(*number, old.as_ref(), &new, partition)?;
         if let Err(repeat) = self.unique.note(*number as u32, &Edit { old, new: Some(new) }) {
             let fault = format!("It has the same value as row {}, and is UNIQUE.", repeat.earlier);
@@ -257,8 +257,7 @@ impl Import {
     }
 
     fn head(&self) -> Head {
-        let action = Action::Save { last_field: self.planned.last_field };
-        Head { database: self.handle.caller().database, collection: self.planned.key.clone(), action }
+        Head::new(self.handle.caller(), &self.planned, Action::Save { last_field: self.planned.last_field })
     }
 
     fn place_of(&self, index: &str) -> String {
