@@ -229,3 +229,50 @@ async fn history_is_moved_backed_up_and_erased_with_its_site_or_collection() {
     operate(&copy, "removeSite(ID)").await.data();
     eventually("no version is left", async || app.stored(doc! {"item": "a"}).await.is_empty()).await;
 }
+
+#[tokio::test]
+async fn undoing_a_restore_takes_no_newer_item_along_and_revisions_go_on_rising() {
+    let admin = things(N, "").await.admin();
+    admin
+        .query(&define(
+            "parts",
+            r#"{name: "of", type: REFERENCE, references: "things", onRemove: CASCADE}"#,
+            "",
+        ))
+        .await
+        .data();
+    admin.insert("things", json!({"_id": "a", "n": 1})).await;
+    let there = moment().await;
+    admin
+        .query("mutation { things_updateMany(all: true, set: {n: 2}) things_removeMany(all: true) }")
+        .await
+        .data();
+    let gone = moment().await;
+    restored(&admin, there, "").await;
+    assert_eq!(ask(&admin, r#"{ things_get(id: "a") { _revision } }"#).await["_revision"], 3);
+
+    admin.insert("parts", json!({"of": "a"})).await;
+    assert_eq!(restore(&admin, "things", gone, "").await.code(), "CONFLICT");
+
+    admin
+        .query(r#"mutation { things_removeMany(all: true) things_insert(item: {_id: "a", n: 9}) { n } }"#)
+        .await
+        .data();
+    assert_eq!(restored(&admin, gone, "").await, 0);
+}
+
+#[tokio::test]
+async fn a_transaction_is_one_moment_and_a_nearly_full_site_can_undo_a_removal() {
+    let site = things(r#"{name: "text", type: STRING}"#, "").await;
+    operate(&site, "updateSite(ID, limits: {bytes: 100000}) { id }").await.data();
+    let admin = site.admin();
+    fill(&admin, "things", 8, |_| json!({"text": "x".repeat(10_000)})).await;
+    let as_of = moment().await;
+
+    let each = (0..8).map(|n| format!(r#"r{n}: things_remove(id: "0000{n}") {{ _id }} "#));
+    admin.query(&format!("mutation @atomic {{ {} }}", String::from_iter(each))).await.data();
+
+    let history = ask(&admin, "{ things_history { nodes { until } } }").await;
+    assert_eq!(history["nodes"], json!(vec![&history["nodes"][0]; 8]));
+    assert_eq!(restored(&admin, as_of, "").await, 8);
+}

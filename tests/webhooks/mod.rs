@@ -118,11 +118,7 @@ async fn a_refused_message_holds_back_only_its_own_item_until_it_is_given_up() {
         json!({"pending": 2, "failed": 0, "dropped": 0, "lastError": "The endpoint answered 422."})
     );
 
-    let outbox = app
-        .mongo()
-        .await
-        .database(&format!("{}_shared", app.database))
-        .collection::<bson::Document>("default-1@outbox");
+    let outbox = outbox(&app).await;
     outbox
         .update_many(doc! {"tries": {"$gte": 0}}, doc! {"$set": {"ends": bson::DateTime::now()}})
         .await
@@ -265,4 +261,27 @@ async fn elections_lose_no_message() {
 
     let seen = receiver.taken().into_iter().map(|message| message["data"]["item"]["n"].as_u64().unwrap());
     assert_eq!(seen.dedup().collect_vec(), Vec::from_iter(0..30));
+}
+
+#[tokio::test]
+async fn a_corrected_url_gets_the_waiting_messages_at_once() {
+    let app = TestApp::start_with(&ALLOW).await;
+    let ((site, wrong), right) = (hooked(&app).await, Receiver::start().await);
+    wrong.answer(404);
+    set(&site, "a", 1).await;
+    settles(&site, "lastError", "The endpoint answered 404.").await;
+    let tomorrow = bson::DateTime::now().saturating_add_millis(86_400_000);
+    outbox(&app)
+        .await
+        .update_many(doc! {"tries": {"$gte": 0}}, doc! {"$set": {"due": tomorrow}})
+        .await
+        .unwrap();
+
+    define_webhook(&site, json!({"name": "hook", "url": right.url, "collections": "things"})).await.data();
+
+    right.takes(1).await;
+}
+
+async fn outbox(app: &TestApp) -> mongodb::Collection<bson::Document> {
+    app.mongo().await.database(&format!("{}_shared", app.database)).collection("default-1@outbox")
 }

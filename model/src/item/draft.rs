@@ -7,15 +7,12 @@ use bson::{Bson, DateTime, Document, RawDocumentBuf, doc};
 use super::column::Place;
 use super::copies::NewerCopies;
 use super::prefix::Prefix;
-use super::stored::Item;
+use super::stored::{INSERTED, Item};
 use super::value::identity;
 use crate::caller::Role;
 use crate::definitions::{Collection, FieldKey};
 use crate::limits::{Limits, MAX_STORED_ITEM_BYTES};
 use crate::{Result, refuse};
-
-/// Stored only where it is not the `_createdDate`.
-const INSERTED: &str = "_inserted";
 
 #[derive(Clone, Debug)]
 pub struct Draft {
@@ -47,12 +44,34 @@ impl Draft {
             id: item.id().to_owned(),
             created: date(&Place::Created),
             updated: date(&Place::Updated),
-            inserted: item.stored().get_datetime(INSERTED).unwrap_or(date(&Place::Created)),
+            inserted: item.inserted(),
             owner: row.at(&Place::Owner).and_then(|owner| owner.as_str()).map(str::to_owned),
             revision: row.at(&Place::Revision).and_then(|revision| revision.as_i32()).unwrap_or(1),
             newer: NewerCopies::of(item, collection)?,
             values,
         })
+    }
+
+    /// For an item that was put aside while `last_field` was the last. Later fields get what the stored items got.
+    pub fn of_earlier(
+        item: &Item,
+        last_field: FieldKey,
+        collection: &Collection,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let mut draft = Self::of(item, collection)?;
+        for field in collection.fields.iter().filter(|field| field.key > last_field) {
+            if !draft.values.contains_key(&field.key) {
+                draft.set(field.key, field.first_default_value(limits)?);
+            }
+        }
+        Ok(draft)
+    }
+
+    /// The item as the API shows it, with no site and no copies for indexes.
+    pub fn shown(self) -> Result<Item> {
+        let key = doc! {"_id": &self.id};
+        Ok(Item::new(self.into_document(key, 0).try_into()?))
     }
 
     pub fn set(&mut self, key: FieldKey, value: Bson) {

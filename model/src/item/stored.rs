@@ -7,6 +7,9 @@ use super::column::{Column, Place};
 use super::value::Cell;
 use crate::{Result, definitions::FieldKey};
 
+/// Stored only where it is not the `_createdDate`.
+pub(super) const INSERTED: &str = "_inserted";
+
 /// Raw BSON, which is read in place: often in the reply that brought it.
 #[derive(Clone, Debug)]
 pub struct Item(Bytes);
@@ -36,6 +39,12 @@ impl Item {
     /// A random number that each write replaces. A write applies only if the stamp is still the one that it read.
     pub fn stamp(&self) -> i64 {
         self.stored().get_i64("w").unwrap_or_default()
+    }
+
+    /// See [`super::Draft::inserted`].
+    pub fn inserted(&self) -> bson::DateTime {
+        let date = |name| self.stored().get_datetime(name);
+        date(INSERTED).or_else(|_| date("_createdDate")).unwrap_or(bson::DateTime::MIN)
     }
 
     /// It stays when only the copies for indexes are brought up to date.

@@ -18,7 +18,11 @@ const EXPIRED: Duration = Duration::from_secs(9);
 /// A write is refused only on a measurement that is no older than this.
 const FRESH: Duration = Duration::from_secs(1);
 
-const BYTES: &str = "bytes, counting history, webhooks' messages, metrics, a week's event ids and a day's answers to keyed mutations";
+const ITEMS: [&str; 2] = ["items", "Remove items"];
+const BYTES: [&str; 2] = [
+    "bytes, counting history, webhooks' messages, metrics, a week's event ids and a day's answers to keyed mutations",
+    "Remove items, which frees their bytes once their history expires",
+];
 
 pub(crate) struct StorageQuota {
     /// The server's, for a site with no quotas of its own.
@@ -43,7 +47,7 @@ impl StorageQuota {
         Self { default_items, default_bytes, reading: Mutex::default(), measuring: Default::default() }
     }
 
-    /// Refuses `more` if the site would then use over `share` of a quota, and otherwise counts it.
+    /// Refuses `more` if the site would then use over `share` of a quota, and otherwise counts it. Only bytes may pass theirs.
     pub async fn take(
         self: &Arc<Self>,
         site: &SiteRecord,
@@ -57,14 +61,15 @@ impl StorageQuota {
             return Ok(());
         }
         let check = |used: Usage| -> Result<()> {
-            for (most, total, unit) in
-                [(most_items, used.items + more.items, "items"), (most_bytes, used.bytes + more.bytes, BYTES)]
-            {
+            for (most, total, share, [unit, advice]) in [
+                (most_items, used.items + more.items, share.min(1.0), ITEMS),
+                (most_bytes, used.bytes + more.bytes, share, BYTES),
+            ] {
                 if let Some(most) = most.filter(|most| total as f64 > *most as f64 * share) {
                     let kept = if share < 1.0 { ", and the last of that is kept for its admins" } else { "" };
                     refuse!(
                         QuotaExceeded,
-                        "The site may store {most} {unit}{kept}. Remove items, lower a historyDays, or ask for a larger quota."
+                        "The site may store {most} {unit}{kept}. {advice}, or ask for a larger quota."
                     );
                 }
             }

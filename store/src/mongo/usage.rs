@@ -34,7 +34,7 @@ impl Growth {
         self.bytes += new.unwrap_or(0) as i64 - old.unwrap_or(0) as i64;
     }
 
-    /// Counts a version of so many bytes that goes into the history.
+    /// Counts bytes that are stored beside the items.
     pub fn keep(&mut self, bytes: usize) {
         self.bytes += bytes as i64;
     }

@@ -27,6 +27,7 @@ struct Open {
 struct Attempt {
     items: usize,
     bytes: usize,
+    first_time: Option<i64>,
     after_commit: Vec<Box<dyn FnOnce() + Send>>,
 }
 
@@ -106,6 +107,11 @@ impl Transaction {
     /// Counts items that are sure to be written against the caller's rate, so that it is refused before it begins.
     pub fn admit_ahead(&self, handle: &SiteHandle, items: usize) -> Result<()> {
         handle.admit_items(items.saturating_sub(self.0.counted.fetch_max(items, Relaxed)))
+    }
+
+    /// The time that this attempt's first call gave.
+    pub(crate) fn first_time(&self, time: i64) -> i64 {
+        *self.0.attempt.lock().first_time.get_or_insert(time)
     }
 
     pub(crate) fn has_written_no_item(&self) -> bool {

@@ -79,6 +79,12 @@ impl Site {
         self.check_quota(more, role).await
     }
 
+    /// Removed items still count, in the history, so bringing them back may take the site to twice its bytes.
+    pub(crate) async fn check_quota_for_restore(&self, growth: Growth) -> Result<()> {
+        let Some(more) = growth.net() else { return Ok(()) };
+        self.load.quota.take(self, &self.storage, more, 2.0).await
+    }
+
     pub(super) async fn check_spare_quota(&self, bytes: u64, role: Role) -> Result<()> {
         // Visitors' answers stop earlier than their items, or they could close a site's forms for a day.
         let share = if role == Role::Visitor { SPARE_SHARE - 0.1 } else { SPARE_SHARE };

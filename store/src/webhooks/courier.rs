@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use allot_model::Webhook;
 use bson::{DateTime, oid::ObjectId};
-use futures::{StreamExt, TryStreamExt, future::ready, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, future::ready, stream};
 use tokio::{sync::Notify, time::sleep, time::timeout};
 
 use super::endpoint::{Endpoints, Failure};
@@ -63,7 +63,11 @@ impl<'a> Courier<'a> {
             let rest = self.state.rests_until.filter(|until| *until > clock::date());
             let rest = rest.or(site.suspended.then(|| clock::date_in(LONGEST_REST)));
             if rest.is_some() || webhook.is_paused {
-                return self.tend().await.and(Ok(rest));
+                self.tend().await?;
+                // With the lock, so that further writes start no other courier to tend it again.
+                let left =
+                    rest.map_or(TENDING_PERIOD, |until| until.saturating_duration_since(clock::date()));
+                return sleep(left.min(TENDING_PERIOD)).map(|()| Ok(rest)).await;
             }
             let wave = self.in_outbox(async |outbox| site.load.paced(Wave::next(outbox)).await).await?;
             let pause = PAUSE_PER_WAITING * wave.waiting;
@@ -87,7 +91,7 @@ impl<'a> Courier<'a> {
     }
 
     async fn send(&mut self, site: &Site, webhook: &Webhook, wave: &Wave) -> Result<()> {
-        let ids = if self.is_answering { &wave.ids } else { &wave.ids[..1] };
+        let ids = if self.is_answering { &wave.ids } else { &wave.ids[wave.probe..=wave.probe] };
         let _memory = site.load.take_memory(4 * wave.bytes).await?;
         let messages = self.in_outbox(async |outbox| outbox.read(ids).await).await?;
         let (messages, orphans): (Vec<_>, Vec<_>) = messages
@@ -110,7 +114,7 @@ impl<'a> Courier<'a> {
             outbox.drop_messages(&orphans).await
         })
         .await?;
-        self.note(delivered.len(), failures, wave.waiting > 0);
+        self.note(delivered.len(), failures, wave);
         self.save().await
     }
 
@@ -126,8 +130,8 @@ impl<'a> Courier<'a> {
         let post = async |at: usize| {
             let message = &messages[at];
             let name = message.id.rsplit('@').next().unwrap_or_default();
-            let payload =
-                Payload::new(message, name, &site.id, &*site.collection_by_key(&message.collection)?)?;
+            let collection = site.collection_by_key(&message.collection)?;
+            let payload = Payload::new(message, name, &site.id, &collection, &self.lock.store.limits)?;
             let outcome = self.endpoints.post(webhook, payload).await;
             is_down.fetch_or(outcome.as_ref().is_err_and(|failure| failure.is_outage), Relaxed);
             Ok((at, outcome))
@@ -139,13 +143,14 @@ impl<'a> Courier<'a> {
         posts.buffer_unordered(1 + more.as_ref().map_or(0, |more| more.num_permits())).try_collect().await
     }
 
-    /// Has the endpoint rest if a wave found it down.
-    fn note(&mut self, delivered: usize, mut failures: Vec<Failure>, others_wait: bool) {
-        let is_down = delivered == 0 && failures.iter().any(|failure| failure.is_outage);
+    /// Has the endpoint rest if a wave found it down. A lone message may itself be the cause, and has its own pauses.
+    fn note(&mut self, delivered: usize, mut failures: Vec<Failure>, wave: &Wave) {
+        let is_down =
+            delivered == 0 && wave.ids.len() > 1 && failures.iter().any(|failure| failure.is_outage);
         let state = &mut self.state;
         state.outages = if is_down { state.outages.saturating_add(1) } else { 0 };
         state.rests_until = is_down.then(|| backoff(state.outages, LONGEST_REST));
-        let still = state.last_error.take().filter(|_| others_wait);
+        let still = state.last_error.take().filter(|_| wave.waiting > 0);
         state.last_error = failures.pop().map(|failure| failure.cause).or(still);
         self.is_answering = !is_down;
     }

@@ -13,7 +13,15 @@ pub async fn define_webhook(handle: &SiteHandle, input: NewWebhook) -> Result<We
     handle.require_live_admin("define webhooks")?;
     let store = handle.store().clone();
     handle.upgrade("A webhook").await?;
-    handle.redefine(move |record| Ok(record.definitions.define_webhook(&input, &store.reachable)?)).await
+    let has_new_url =
+        handle.site().definitions.webhooks.iter().any(|it| it.name == input.name && it.url != input.url);
+    let webhook = handle
+        .redefine(move |record| Ok(record.definitions.define_webhook(&input, &store.reachable)?))
+        .await?;
+    if has_new_url {
+        send_now(handle, webhook.key, false).await?;
+    }
+    Ok(webhook)
 }
 
 /// Has all that is pending or failed sent now.
@@ -25,14 +33,14 @@ pub async fn retry_webhook(handle: &SiteHandle, name: String) -> Result<Webhook>
         Ok(webhook.clone())
     };
     let webhook = handle.redefine(resume).await?;
-    let key = webhook.key;
-    handle
-        .renew()
-        .await?
-        .write(async move |site| Outbox { site: &site, webhook: key }.start_over().await)
-        .await?;
-    handle.store().outboxes.wake((handle.site().key.clone(), key));
-    Ok(webhook)
+    send_now(handle, webhook.key, true).await.and(Ok(webhook))
+}
+
+async fn send_now(handle: &SiteHandle, webhook: ObjectId, with_failed: bool) -> Result<()> {
+    let start_over = async move |site| Outbox { site: &site, webhook }.start_over(with_failed).await;
+    handle.renew().await?.write(start_over).await?;
+    handle.store().outboxes.wake((handle.site().key.clone(), webhook));
+    Ok(())
 }
 
 /// Returns whether there was one.

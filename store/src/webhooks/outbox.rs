@@ -47,9 +47,10 @@ pub struct Status {
     pub last_error: Option<String>,
 }
 
-/// 1 s after the first failure, and twice as long after each further one.
+/// About 1 s after the first failure, and twice as long after each further one.
 pub(super) fn backoff(failures: i32, longest: Duration) -> DateTime {
-    clock::date_in(Duration::from_secs(1 << (failures.clamp(1, 32) - 1)).min(longest))
+    let pause = Duration::from_secs(1 << (failures.clamp(1, 32) - 1)).min(longest);
+    clock::date_in(pause.mul_f32(rand::random_range(0.8..1.0)))
 }
 
 impl Outbox<'_> {
@@ -137,11 +138,12 @@ impl Outbox<'_> {
         Ok(())
     }
 
-    /// Makes every message due, as if it were new.
-    pub async fn start_over(self) -> Result<()> {
+    /// Makes the pending messages due as if they were new, and the failed ones too if asked.
+    pub async fn start_over(self, with_failed: bool) -> Result<()> {
+        let messages = if with_failed { self.all() } else { self.having(DUE).0 };
         let anew =
             doc! {DUE: clock::date(), WAKE: clock::date(), "tries": 0, "ends": clock::date_in(RETRIED_FOR)};
-        self.physical().update_many(self.all(), doc! {"$set": anew}).await?;
+        self.physical().update_many(messages, doc! {"$set": anew}).await?;
         self.physical()
             .update_one(self.state_key(), doc! {"$set": {"outages": 0, "restsUntil": null}})
             .await?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use allot_model::{Cell, ChangeKind, Collection, Column, Item, Webhook, time};
+use allot_model::{Cell, ChangeKind, Collection, Column, Draft, Item, Limits, Webhook, time};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
@@ -39,8 +39,17 @@ type Values<'a> = BTreeMap<&'a str, Option<Cell<'a>>>;
 
 impl Payload {
     /// `name` is the message's. Its fields have the names that they have now.
-    pub fn new(message: &Message, name: &str, site: &str, collection: &Collection) -> Result<Self> {
-        let [old, new] = [&message.old, &message.new].map(|stored| stored.clone().map(Item::new));
+    pub fn new(
+        message: &Message,
+        name: &str,
+        site: &str,
+        collection: &Collection,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let shown =
+            |stored| Draft::of_earlier(&Item::new(stored), message.last_field, collection, limits)?.shown();
+        let (old, new) =
+            (message.old.clone().map(shown).transpose()?, message.new.clone().map(shown).transpose()?);
         let (old, new) = (old.as_ref(), new.as_ref());
         let body = Body {
             kind: format!("{}.{}", collection.name, ChangeKind::of(old, new)),

@@ -22,6 +22,8 @@ const MAX_FOLLOWERS: usize = 500;
 pub(super) struct Wave {
     pub ids: Vec<String>,
     pub bytes: usize,
+    /// The position of the one that has been due the longest, which is one that was never tried if there is any.
+    pub probe: usize,
     /// When the first of the messages that wait for another attempt is due.
     pub next_due: Option<DateTime>,
     /// How many messages the search passed that wait for such an attempt, their own or an earlier one's.
@@ -52,6 +54,7 @@ impl Wave {
         let mut pending = find.read_concern(ReadConcern::snapshot()).await?;
         let (now, old) = (clock::date(), (clock::now() - WAKE_AFTER).as_microsecond());
         let (mut wave, mut is_sent, mut followers) = (Self::default(), HashMap::default(), 0);
+        let mut longest_due = DateTime::MAX;
         while let Some(Pending { id, due, item, bytes }) = pending.try_next().await? {
             wave.has_backlog |= Message::place(outbox.name(&id)) < old;
             match is_sent.get(&item) {
@@ -64,6 +67,9 @@ impl Wave {
                 }
                 None => {
                     is_sent.insert(item, true);
+                    if due < longest_due {
+                        (longest_due, wave.probe) = (due, wave.ids.len());
+                    }
                     wave.ids.push(id);
                     wave.bytes += bytes;
                 }

@@ -32,8 +32,4 @@ impl Edit {
     pub fn item(&self) -> &Item {
         self.new.as_ref().or(self.old.as_ref()).expect("an edit has an old or a new item")
     }
-
-    fn sizes(&self) -> (Option<usize>, Option<usize>) {
-        (self.old.as_ref().map(Item::size), self.new.as_ref().map(Item::size))
-    }
 }

@@ -76,13 +76,13 @@ impl Preflight {
     }
 
     pub fn add(&mut self, edit: &Edit) -> Result<()> {
-        let ((old, new), item) = (edit.sizes(), edit.item());
+        let (old, new, item) = (edit.old.as_ref(), edit.new.as_ref(), edit.item());
         if let Err(repeat) = self.unique.note(self.items() as u32, edit) {
             let both =
                 format!("The items {} and {}", quoted(self.plan.id(repeat.earlier)), quoted(item.id()));
             return Err(self.partition.duplicate(&repeat.index, item).at(both));
         }
-        self.growth += self.partition.growth(edit.old.as_ref(), edit.new.as_ref());
+        self.growth += self.partition.growth(old, new);
         let (at, own) = (self.items() as u32, &self.partition.collection.key);
         if new.is_none() {
             let links = self.partition.new_links(None, item).into_iter().filter(|link| link.target == *own);
@@ -92,7 +92,7 @@ impl Preflight {
             self.links.entry(link).or_insert(at);
         }
         let phase = if new.is_some() { Phase::Put } else { Phase::Remove };
-        self.plan.push(item.id(), old.unwrap_or(0) + new.unwrap_or(0), phase, true)
+        self.plan.push(item.id(), self.partition.weight(old, new), phase, true)
     }
 
     /// Adds an id whose item stays as it is, but whose baseline a step must write.

@@ -12,10 +12,17 @@ use mongodb::options::FindOptions;
 
 use super::{Action, Edit, Head, Preflight, Unedited};
 use crate::Result;
-use crate::items::journal::names_after;
+use crate::items::journal::{Version, names_after};
 use crate::items::partition::{BATCH_BYTES, BATCH_ITEMS, Partition};
 use crate::items::{Awaited, Items};
 use crate::mongo::{clock, indexes};
+
+/// What the history has of an item after some time.
+struct Since {
+    /// The stored id of its first version.
+    first: String,
+    highest_revision: i32,
+}
 
 type EachEdit<'a> = &'a mut (dyn FnMut(Edit) -> Result<()> + Send);
 
@@ -40,8 +47,8 @@ impl Items {
                 .await?;
         }
         let (count, growth) = (preflight.items(), preflight.growth);
-        let plan = Preflight::finish_together(vec![preflight], Unedited::Follow).await?.0.swap_remove(0);
-        partition.site.check_quota_for(growth, Role::Admin).await?;
+        let plan = Preflight::finish_together(vec![preflight], Unedited::KeepAll).await?.0.swap_remove(0);
+        partition.site.check_quota_for_restore(growth).await?;
         if dry_run {
             items.handle.release();
             return Ok(count as u64);
@@ -111,14 +118,14 @@ impl Partition {
         let mut unread = self.first_versions(ids, as_of).await?;
         while !unread.is_empty() {
             let mut were = self.read_some_versions(&mut unread).await?;
-            were.retain(|_, was| {
-                was.as_ref().is_none_or(|it| it.inserted.timestamp_millis() <= as_of.as_millisecond())
+            were.retain(|_, (it, _)| {
+                it.was.is_none() || it.inserted.timestamp_millis() <= as_of.as_millisecond()
             });
             let ids = were.keys().cloned().collect_vec();
             let mut restore = |id: &str, old: Option<Item>| match were.remove(id) {
-                Some(was) => {
+                Some((version, revision)) => {
                     let edit = self
-                        .restoration(old, was)
+                        .restoration(old, version, revision)
                         .map_err(|error| error.at(format_args!("Item {}", quoted(id))));
                     edit?.map_or(Ok(()), &mut *each)
                 }
@@ -131,46 +138,50 @@ impl Partition {
         Ok(())
     }
 
-    /// None if the item is as it was.
-    fn restoration(&self, old: Option<Item>, was: Option<Draft>) -> Result<Option<Edit>> {
-        let Some(mut was) = was else { return Ok(old.is_some().then_some(Edit { old, new: None })) };
+    /// None if the item is as it was. `revision` is the highest that it had since.
+    fn restoration(&self, old: Option<Item>, version: Version, revision: i32) -> Result<Option<Edit>> {
+        let Some(mut was) = version.was else {
+            let returned = old.filter(|old| old.inserted() == version.inserted);
+            return Ok(returned.map(|old| Edit { old: Some(old), new: None }));
+        };
         let is = old.as_ref().map(|old| Draft::of(old, &self.collection)).transpose()?;
         if is.as_ref().is_some_and(|is| is.is_like(&was)) {
             return Ok(None);
         }
-        was.bump_revision(is.as_ref().map_or(was.revision, |is| is.revision.max(was.revision)));
-        was.inserted = is.map_or_else(clock::date, |is| is.inserted);
+        was.bump_revision(is.map_or(revision, |is| is.revision.max(revision)));
         Ok(Some(Edit { old, new: Some(self.item(was, Role::Admin)?) }))
     }
 
-    /// By item, the stored id of its first version that was replaced after `as_of`.
-    async fn first_versions(&self, ids: &[&str], as_of: Timestamp) -> Result<HashMap<String, String>> {
+    /// By item, for those that have a version that was replaced after `as_of`.
+    async fn first_versions(&self, ids: &[&str], as_of: Timestamp) -> Result<HashMap<String, Since>> {
         let (mut filter, mut found) = (self.versions_after(as_of), HashMap::default());
         filter.insert("item", doc! {"$in": ids});
-        let pipeline =
-            vec![doc! {"$match": filter}, doc! {"$group": {"_id": "$item", "first": {"$min": "$_id"}}}];
+        let group = doc! {"_id": "$item", "first": {"$min": "$_id"}, "revision": {"$max": "$was._revision"}};
         let mut keep = |group: Item| {
-            found.insert(
-                group.stored().get_str("_id")?.to_owned(),
+            let (first, highest_revision) = (
                 group.stored().get_str("first")?.to_owned(),
+                group.stored().get_i32("revision").unwrap_or(0),
             );
+            found.insert(group.stored().get_str("_id")?.to_owned(), Since { first, highest_revision });
             Ok(true)
         };
+        let pipeline = vec![doc! {"$match": filter}, doc! {"$group": group}];
         self.in_history().aggregate(pipeline, Some(indexes::BY_ITEM.into()), 1, &mut keep).await?;
         Ok(found)
     }
 
-    /// Takes a batch of bytes out of `unread`, and returns what each of those items was.
+    /// Takes a batch of bytes out of `unread`, and returns each of those items' first version and highest revision.
     async fn read_some_versions(
         &self,
-        unread: &mut HashMap<String, String>,
-    ) -> Result<HashMap<String, Option<Draft>>> {
-        let (filter, mut were, mut bytes) =
-            (doc! {"_id": {"$in": unread.values().collect_vec()}}, HashMap::default(), 0);
+        unread: &mut HashMap<String, Since>,
+    ) -> Result<HashMap<String, (Version, i32)>> {
+        let filter = doc! {"_id": {"$in": unread.values().map(|since| &since.first).collect_vec()}};
+        let (mut were, mut bytes) = (HashMap::default(), 0);
         let mut keep = |stored: Item| {
             let version = self.read_version(stored.stored())?;
-            unread.remove(&version.id);
-            were.insert(version.id, version.was);
+            were.extend(
+                unread.remove_entry(&version.id).map(|(id, since)| (id, (version, since.highest_revision))),
+            );
             bytes += stored.size();
             Ok(bytes < BATCH_BYTES)
         };

@@ -16,13 +16,15 @@ const DEPENDENT_BYTES: usize = 4 << 10;
 /// By collection, the entry and the phase of each item that the write edits.
 type Edited<'a> = HashMap<&'a str, HashMap<&'a str, (u32, Phase)>>;
 
-/// What becomes of a dependent that is in one of a write's collections, but that the write does not edit.
+/// What becomes of a dependent that is not edited by the write that removes its target.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Unedited {
     /// Its `onRemove` applies.
     Follow,
-    /// A copy has promised to leave it alone, so the removal is refused.
+    /// If it is in one of a copy's collections, the copy has promised to leave it alone, so the removal is refused.
     Keep,
+    /// A restore leaves newer items alone, in any collection, so the removal is refused.
+    KeepAll,
 }
 
 /// What the dependents of a plan's removals mean for its steps.
@@ -84,12 +86,19 @@ async fn check_removals(
                 awaited.add(&tie.from.key, item.id());
                 return Ok(false);
             }
-            if unedited == Unedited::Keep && edited.contains_key(&*tie.from.key) {
+            let advice = match unedited {
+                Unedited::Keep if edited.contains_key(&*tie.from.key) => {
+                    Some("Change that item in the target, or use overwrite")
+                }
+                Unedited::KeepAll => Some("Restore or remove that item first, or give ids"),
+                _ => None,
+            };
+            if let Some(advice) = advice {
                 let [removed, kept] = [(&partition.collection, ids[root]), (&tie.from, item.id())]
                     .map(|(of, id)| format!("{}/{id}", of.name));
                 refuse!(
                     Conflict,
-                    "The copy would remove {}, and leave {}, which depends on it. Change that item in the target, or use overwrite.",
+                    "It would remove {}, and leave {}, which depends on it. {advice}.",
                     quoted(&removed),
                     quoted(&kept)
                 );

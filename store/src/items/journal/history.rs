@@ -45,8 +45,7 @@ impl Items {
             let mut version = partition.read_version(stored.stored())?;
             if let Some(was) = version.was.take().filter(|_| !page.has_next) {
                 self.handle.spend(stored.size())?;
-                let item = was.into_document(self.prefix().key(version.id.as_str()), 0);
-                page.versions.push((version, Item::new(item.try_into()?)));
+                page.versions.push((version, was.shown()?));
             }
             Ok(true)
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use allot_model::{ChangeKind, Database, Item, Webhook};
+use allot_model::{ChangeKind, Database, FieldKey, Item, Webhook};
 use bson::{DateTime, RawDocumentBuf, doc};
 use mongodb::options::FindOptions;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,7 @@ pub(crate) const WAKE_AFTER: Duration = Duration::from_secs(3);
 const PLACE_DIGITS: usize = 14;
 
 #[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Message {
     #[serde(rename = "_id")]
     pub id: String,
@@ -37,6 +38,7 @@ pub(crate) struct Message {
     pub tries: i32,
     /// Taken away once the webhook's state says when to come back.
     wake: Option<DateTime>,
+    pub last_field: FieldKey,
     pub old: Option<RawDocumentBuf>,
     pub new: Option<RawDocumentBuf>,
 }
@@ -67,7 +69,9 @@ impl Partition {
                 let name = format!("{place:0PLACE_DIGITS$x}{:016x}", rand::random::<u64>());
                 bson::serialize_to_raw_document_buf(&self.message(section.id(site, &name), edit))
             });
-            self.insert_beside(DataKind::Outbox, messages.collect::<Result<_, _>>()?).await?;
+            let messages = messages.collect::<Result<Vec<_>, _>>()?;
+            transaction.spend(messages.iter().map(|message| message.as_bytes().len()).sum())?;
+            self.insert_beside(DataKind::Outbox, messages).await?;
             let (store, outbox) = (self.store.clone(), (site.clone(), webhook.key));
             transaction.after_commit(move || store.outboxes.wake(outbox));
         }
@@ -101,6 +105,7 @@ impl Partition {
             ends: at.saturating_add_duration(RETRIED_FOR),
             tries: 0,
             wake: Some(at.saturating_add_duration(WAKE_AFTER)),
+            last_field: self.collection.last_settled_field(),
             old,
             new,
         }

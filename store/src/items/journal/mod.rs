@@ -14,6 +14,7 @@ pub(crate) use self::messages::{Message, RETRIED_FOR, WAKE_AFTER};
 pub use self::versions::Version;
 pub(crate) use self::versions::names_after;
 use super::Partition;
+use crate::mongo::Growth;
 
 /// Whether a write changes its item, and not only the copies for indexes or a new field's default.
 pub(super) fn is_change(old: Option<&Item>, new: Option<&Item>) -> bool {
@@ -21,6 +22,25 @@ pub(super) fn is_change(old: Option<&Item>, new: Option<&Item>) -> bool {
 }
 
 impl Partition {
+    /// What an edit adds to the site. A removal never adds anything, though its version stays.
+    pub fn growth(&self, old: Option<&Item>, new: Option<&Item>) -> Growth {
+        let mut growth = Growth::default();
+        growth.count(old.map(Item::size), new.map(Item::size));
+        growth.keep(old.filter(|_| self.leaves_version(old, new)).map_or(0, Item::size));
+        growth.keep(new.map_or(0, |_| self.message_bytes(old, new)));
+        growth
+    }
+
+    /// What an edit counts for in a transaction: its item before and after, and again in each message.
+    pub fn weight(&self, old: Option<&Item>, new: Option<&Item>) -> usize {
+        old.into_iter().chain(new).map(Item::size).sum::<usize>() + self.message_bytes(old, new)
+    }
+
+    fn message_bytes(&self, old: Option<&Item>, new: Option<&Item>) -> usize {
+        let told = self.site.definitions.webhooks.iter().filter(|it| self.tells(it, old, new));
+        told.count() * old.into_iter().chain(new).map(Item::size).sum::<usize>()
+    }
+
     pub(super) fn is_journaled(&self, old: Option<&Item>, new: Option<&Item>) -> bool {
         self.leaves_version(old, new)
             || self.site.definitions.webhooks.iter().any(|it| self.tells(it, old, new))

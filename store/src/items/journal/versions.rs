@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::is_change;
 use crate::Result;
 use crate::items::{Edit, Partition};
-use crate::mongo::{DataKind, Growth, Section, clock};
+use crate::mongo::{DataKind, Section, clock};
 
 /// What an item was until some write.
 pub struct Version {
@@ -18,6 +18,8 @@ pub struct Version {
     pub is_removal: bool,
     /// None says that there was no such item, until a restore brought it back.
     pub(crate) was: Option<Draft>,
+    /// When the item that it is about was inserted. Another item may have had its id before, or have it later.
+    pub(crate) inserted: DateTime,
 }
 
 /// Sorts just before the names of the versions that were replaced after an instant's millisecond.
@@ -28,14 +30,6 @@ pub(crate) fn names_after(instant: Timestamp) -> String {
 impl Partition {
     pub(super) fn leaves_version(&self, old: Option<&Item>, new: Option<&Item>) -> bool {
         old.is_some() && self.collection.history.days > 0 && is_change(old, new)
-    }
-
-    /// What an edit adds to the site. A removal never adds anything, though its version stays.
-    pub fn growth(&self, old: Option<&Item>, new: Option<&Item>) -> Growth {
-        let mut growth = Growth::default();
-        growth.count(old.map(Item::size), new.map(Item::size));
-        growth.keep(old.filter(|_| self.leaves_version(old, new)).map_or(0, Item::size));
-        growth
     }
 
     /// The documents to store in the history with some edits.
@@ -56,7 +50,9 @@ impl Partition {
         }
         let (now, batch) = (clock::now(), rand::random::<u32>());
         let stored = |(at, edit): (usize, &Edit)| {
+            // So that no restore goes back to the middle of a transaction.
             let until = self.time_of(edit, now);
+            let until = self.transaction.as_ref().map_or(until, |transaction| transaction.first_time(until));
             let name = format!("{until:011x}{:013x}{batch:08x}{at:04x}", now.as_microsecond());
             let until = DateTime::from_millis(until);
             let mut stored = rawdoc! {
@@ -68,7 +64,10 @@ impl Partition {
                 "lastField": self.collection.last_settled_field().0,
             };
             self.by.iter().for_each(|by| stored.append(cstr!("by"), by.as_str()));
-            edit.old.iter().for_each(|old| stored.append(cstr!("was"), old.bare()));
+            match &edit.old {
+                Some(old) => stored.append(cstr!("was"), old.bare()),
+                None => stored.append(cstr!("inserted"), edit.item().inserted()),
+            }
             stored
         };
         Ok(edits.into_iter().enumerate().map(stored).collect())
@@ -81,25 +80,19 @@ impl Partition {
         updated.map(DateTime::timestamp_millis).filter(|it| lately.contains(it)).unwrap_or(*lately.end())
     }
 
-    /// Fields that were added since get what the stored items got.
     pub(in crate::items) fn read_version(&self, stored: &RawDocument) -> Result<Version> {
-        let last_field = FieldKey(stored.get_i32("lastField")?);
-        let draft = |was: &RawDocument| {
-            let mut draft = Draft::of(&Item::new(was.to_owned()), &self.collection)?;
-            for field in self.collection.fields.iter().filter(|field| field.key > last_field) {
-                if !draft.values.contains_key(&field.key) {
-                    draft.set(field.key, field.first_default_value(&self.store.limits)?);
-                }
-            }
-            Result::<_>::Ok(draft)
-        };
+        let (last_field, limits) = (FieldKey(stored.get_i32("lastField")?), &self.store.limits);
+        let was = stored.get_document("was").ok().map(|was| Item::new(was.to_owned()));
         Ok(Version {
+            inserted: was
+                .as_ref()
+                .map_or_else(|| stored.get_datetime("inserted"), |was| Ok(was.inserted()))?,
             name: self.version_section().name(&self.site.key, stored.get_str("_id")?).to_owned(),
             id: stored.get_str("item")?.to_owned(),
             until: stored.get_datetime("until")?,
             by: stored.get_str("by").ok().map(str::to_owned),
             is_removal: stored.get_bool("removed")?,
-            was: stored.get_document("was").ok().map(draft).transpose()?,
+            was: was.map(|was| Draft::of_earlier(&was, last_field, &self.collection, limits)).transpose()?,
         })
     }
 

@@ -161,7 +161,7 @@ impl Import {
             return Ok(None);
         };
         let new = partition.item(draft, Role::Admin).map_err(|error| in_row(*number, error))?;
-        let (old_size, new_size) = (old.as_ref().map(Item::size), new.size());
+        let weight = partition.weight(old.as_ref(), Some(&new));
         *(if old.is_some() { &mut self.counts.changed } else { &mut self.counts.added }) += 1;
         self.growth += partition.growth(old.as_ref(), Some(&new));
         self.links.note(*number, old.as_ref(), &new, partition)?;
@@ -169,7 +169,7 @@ impl Import {
             let fault = format!("It has the same value as row {}, and is UNIQUE.", repeat.earlier);
             return Err(in_row(*number, Error::new(Code::BadInput, fault).at(self.place_of(&repeat.index))));
         }
-        Ok(Some(old_size.unwrap_or(0) + new_size))
+        Ok(Some(weight))
     }
 
     async fn refuse_clashes(&mut self, partition: &Partition) -> Result<()> {
