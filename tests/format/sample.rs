@@ -187,11 +187,11 @@ async fn check_texts(site: &Site) {
 /// A dump's own versions expire, so only its messages can be looked for.
 async fn check_journal(site: &Site, format: i32) {
     let (admin, as_of) = (site.admin(), moment().await);
-    admin.query(r#"mutation { pages_update(id: "home", set: {n: 9}) { n } }"#).await.data();
-    assert_eq!(restore(&admin, "pages", as_of, "").await.data()["restoreItems"]["restored"], 1);
+    admin.query(r#"mutation { albums_update(id: "new", set: {plays: 9}) { _id } }"#).await.data();
+    assert_eq!(restore(&admin, "albums", as_of, "").await.data()["restoreItems"]["restored"], 1);
     if format == 1 {
         let before_the_upgrade = as_of - jiff::SignedDuration::from_hours(1);
-        assert_eq!(restore(&admin, "pages", before_the_upgrade, "").await.code(), "BAD_INPUT");
+        assert_eq!(restore(&admin, "albums", before_the_upgrade, "").await.code(), "BAD_INPUT");
     } else {
         let webhook = admin.query("{ webhooks { pending failed } }").await.data()["webhooks"][0].take();
         assert_eq!(webhook["pending"].as_u64().unwrap() + webhook["failed"].as_u64().unwrap(), 2);
