@@ -10,6 +10,7 @@ mod fuzz;
 mod layers;
 mod load;
 mod metrics;
+mod platform;
 mod requests;
 mod serving;
 mod sites;

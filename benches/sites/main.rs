@@ -1,11 +1,12 @@
 //! What many sites cost, and what one does to another:
-//! `cargo bench --bench sites [-- scale|neighbour] [--sites N] [--items N]`.
+//! `cargo bench --bench sites [-- scale|neighbour|rollout] [--sites N] [--items N]`.
 //!
 //! It runs its own MongoDB and server on loopback. `ALLOT_BIN` names another build of the server.
 
 mod neighbour;
 #[path = "../rig.rs"]
 pub mod rig;
+mod rollout;
 mod scale;
 #[path = "../times.rs"]
 pub mod times;
@@ -14,11 +15,11 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Arguments {
-    /// Both if left out
+    /// All if left out
     only: Option<Part>,
-    /// Sites to create
-    #[arg(long, default_value_t = 1_000_000)]
-    sites: usize,
+    /// Sites to create [default: 1,000,000, and 100,000 for a rollout]
+    #[arg(long)]
+    sites: Option<usize>,
     /// Items of the site that floods the server, and is then moved
     #[arg(long, default_value_t = 100_000)]
     items: usize,
@@ -30,6 +31,7 @@ struct Arguments {
 enum Part {
     Scale,
     Neighbour,
+    Rollout,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -39,11 +41,15 @@ async fn main() -> anyhow::Result<()> {
         return Ok(());
     }
     let arguments = Arguments::parse();
-    if arguments.only != Some(Part::Neighbour) {
-        scale::run(arguments.sites).await?;
+    let is_wanted = |part| arguments.only.is_none_or(|only| only == part);
+    if is_wanted(Part::Scale) {
+        scale::run(arguments.sites.unwrap_or(1_000_000)).await?;
     }
-    if arguments.only != Some(Part::Scale) {
+    if is_wanted(Part::Neighbour) {
         neighbour::run(arguments.items).await?;
+    }
+    if is_wanted(Part::Rollout) {
+        rollout::run(arguments.sites.unwrap_or(100_000)).await?;
     }
     Ok(())
 }

@@ -38,9 +38,7 @@ const SPREAD_TIME: Duration = Duration::from_secs(20);
 pub async fn run(sites: usize) -> Result<()> {
     let sites = sites.max(FEW_SITES);
     let mut rig = Rig::start(&[]).await?;
-    rig.operate(r#"mutation { createSite(input: {id: "template"}) { id } }"#, json!({})).await?;
-    rig.ask("template", DEFINITIONS, json!({})).await?;
-    rig.ask("template", ITEMS, json!({})).await?;
+    make_template(&rig).await?;
 
     let mut creation = create(&rig, 0..FEW_SITES).await?;
     rig.restart().await?;
@@ -75,8 +73,14 @@ pub async fn run(sites: usize) -> Result<()> {
     Ok(())
 }
 
+pub async fn make_template(rig: &Rig) -> Result<()> {
+    rig.operate(r#"mutation { createSite(input: {id: "template"}) { id } }"#, json!({})).await?;
+    rig.ask("template", DEFINITIONS, json!({})).await?;
+    rig.ask("template", ITEMS, json!({})).await.map(drop)
+}
+
 /// Scattered, as real ids are, so that no index is merely appended to.
-fn id(site: usize) -> String {
+pub fn id(site: usize) -> String {
     format!("{:016x}", (site as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }
 
@@ -84,7 +88,7 @@ fn input(id: String) -> Value {
     json!({"id": id, "template": "template", "templateItems": ["pages", "posts"]})
 }
 
-async fn create(rig: &Rig, sites: Range<usize>) -> Result<Duration> {
+pub async fn create(rig: &Rig, sites: Range<usize>) -> Result<Duration> {
     let call = async |first: usize| {
         let inputs = (first..sites.end.min(first + 1000)).map(id).map(input).collect_vec();
         let create =

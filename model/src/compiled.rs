@@ -109,7 +109,7 @@ impl Model {
 
     /// The fields that a role may see.
     pub fn fields<'a>(&self, collection: &'a Collection, role: Role) -> impl Iterator<Item = &'a Field> {
-        collection.fields.iter().filter(move |field| self.shows(field, role))
+        collection.fields_in_order().filter(move |field| self.shows(field, role))
     }
 
     /// The reverse fields that a role may see.

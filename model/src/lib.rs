@@ -5,6 +5,7 @@
 
 mod calendar;
 mod caller;
+pub mod cells;
 mod compiled;
 mod decimal;
 mod definitions;
@@ -24,10 +25,11 @@ pub use self::caller::{Access, Action, Caller, Database, Role};
 pub use self::compiled::{Model, ReverseField, Tie};
 pub use self::decimal::Decimal;
 pub use self::definitions::{
-    ChangeKind, Collation, Collection, CollectionChanges, CompoundIndex, DefinitionLimits, Definitions,
-    Field, FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind, IndexPart, IndexSlot, JsonText,
-    MetricChange, MetricDefinition, MetricDefinitions, NewCollection, NewField, NewKey, NewWebhook, OnRemove,
-    Pattern, PermissionChanges, Retention, SegmentSet, SetKey, Setting, Webhook, is_legal_name,
+    ChangeKind, Collation, Collection, CollectionChanges, CompoundIndex, Declared, Definer, DefinitionLimits,
+    Definitions, Difference, Field, FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind,
+    IndexPart, IndexSlot, JsonText, MetricChange, MetricDefinition, MetricDefinitions, NewCollection,
+    NewField, NewKey, NewMetric, NewWebhook, OnRemove, Pattern, PermissionChanges, Redefinition, Retention,
+    SegmentSet, SetKey, Setting, TemplateLink, Wanted, Webhook, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};
 pub use self::filter::{

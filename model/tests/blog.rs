@@ -1,9 +1,10 @@
 //! The model of a small blog, with no server and no database.
 
 use allot_model::{
-    Access, Action, Caller, Code, Collection, CollectionChanges, Database, DefinitionLimits, Definitions,
-    Direction, Draft, FieldChange, FieldType, Filter, IndexKind, Item, Limits, Model, NewCollection,
-    NewField, Order, Parser, PermissionChanges, Prefix, Purpose, Request, Result, Role, Viewer,
+    Access, Action, Caller, Code, Collection, CollectionChanges, Database, Definer, DefinitionLimits,
+    Definitions, Direction, Draft, FieldChange, FieldType, Filter, IndexKind, Item, Limits, Model,
+    NewCollection, NewField, Order, Parser, PermissionChanges, Prefix, Purpose, Request, Result, Role,
+    Viewer, Wanted,
 };
 use bson::{DateTime, doc};
 use jiff::{Timestamp, tz::TimeZone};
@@ -31,6 +32,14 @@ fn caller(role: Role) -> Caller {
     }
 }
 
+fn redefined(definitions: &Definitions, wanted: Wanted, is_upgraded: bool) -> Result<Definitions> {
+    let allowed = DefinitionLimits { limits: &Limits::default(), is_shared: true, is_upgraded };
+    definitions.after(
+        &definitions.resolve(&wanted, Definer { database: Database::Live, zone: "UTC", allowed })?,
+        allowed,
+    )
+}
+
 impl Blog {
     /// Members can read authors. Anyone can read the posts that are not drafts.
     fn new() -> Self {
@@ -54,12 +63,8 @@ impl Blog {
             let permissions =
                 PermissionChanges { read: Some(read), visible: Some(visible), ..Default::default() };
             let input = NewCollection { name: name.into(), fields, permissions, ..Default::default() };
-            definitions
-                .create_collection(
-                    &input,
-                    DefinitionLimits { limits: &limits, is_shared: true, is_upgraded: true },
-                )
-                .unwrap();
+            definitions =
+                redefined(&definitions, Wanted { create: vec![input], ..Wanted::default() }, true).unwrap();
         }
         Self { model: Model::new(&definitions, &limits), definitions, limits }
     }
@@ -74,8 +79,8 @@ impl Blog {
     }
 
     fn change(&self, changes: CollectionChanges) -> Result<Collection> {
-        let allowed = DefinitionLimits { limits: &self.limits, is_shared: true, is_upgraded: true };
-        self.definitions.changed_collection(self.posts(), &changes, allowed)
+        let wanted = Wanted { change: vec![("posts".into(), changes)], ..Wanted::default() };
+        Ok(Collection::clone(redefined(&self.definitions, wanted, true)?.collection("posts")?))
     }
 
     fn post(&self, values: Value) -> Result<Item> {
@@ -256,12 +261,11 @@ fn a_cursor_is_good_only_for_its_own_site_and_order() {
 #[test]
 fn a_new_text_field_needs_format_2_only_once_no_older_server_runs() {
     let fields = vec![field("title", FieldType::String)];
-    let (input, limits) =
-        (NewCollection { name: "notes".into(), fields, ..Default::default() }, Limits::default());
+    let create = vec![NewCollection { name: "notes".into(), fields, ..Default::default() }];
     for is_upgraded in [false, true] {
-        let allowed = DefinitionLimits { limits: &limits, is_shared: true, is_upgraded };
+        let wanted = Wanted { create: create.clone(), ..Wanted::default() };
         assert_eq!(
-            Definitions::default().create_collection(&input, allowed).unwrap().needs_format_2(),
+            redefined(&Definitions::default(), wanted, is_upgraded).unwrap().need_format_2(),
             is_upgraded
         );
     }

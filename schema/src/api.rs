@@ -81,14 +81,17 @@ impl Api {
 
     async fn types(&self, handle: &SiteHandle) -> Result<Arc<Types>, Response> {
         let (site, role) = (handle.site(), handle.caller().role);
-        let key = SchemaKey { shape: site.shape, role };
+        let (key, database) = (SchemaKey { shape: handle.view().shape, role }, handle.caller().database);
         if let Some(types) = self.types.get(&key).await {
             return Ok(types);
         }
         let (fixed, site, account) = (self.fixed_types.clone(), site.clone(), handle.account().clone());
         let build = async move {
-            let memory = site.load.take_memory(fixed.weight_with_collections(&site, role)).await?;
-            Ok(account.compute(memory.amount(), move || fixed.with_collections(&site, role, memory)).await?)
+            let memory =
+                site.load.take_memory(fixed.weight_with_collections(site.view(database), role)).await?;
+            Ok(account
+                .compute(memory.amount(), move || fixed.with_collections(site.view(database), role, memory))
+                .await?)
         };
         Box::pin(self.types.fill(key, build)).await
     }

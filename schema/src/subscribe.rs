@@ -63,6 +63,7 @@ impl Api {
 }
 
 fn sending(answer: Response, account: &Account) -> Response {
+    account.count_sent(answer.data.as_ref().map_or(0, Vec::len));
     account.finish(answer.data.as_ref().map_or(0, Vec::capacity));
     answer
 }
@@ -101,7 +102,7 @@ impl Subscription {
         loop {
             let (handle, write) = self.feed.next().await?;
             let account = handle.account();
-            let key = SchemaKey { shape: handle.site().shape, role: handle.caller().role };
+            let key = SchemaKey { shape: handle.view().shape, role: handle.caller().role };
             if key != self.operation.types.key {
                 self.operation =
                     Box::pin(account.paced(self.api.prepare(&handle, self.request.clone()))).await?;

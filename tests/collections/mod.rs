@@ -38,7 +38,7 @@ use serde_json::{Value, json};
 use crate::app::{Answer, Caller, Site, TestApp};
 
 /// A site of the shared app, with one collection `things`.
-async fn things(fields: &str, permissions: &str) -> Site {
+pub async fn things(fields: &str, permissions: &str) -> Site {
     TestApp::shared().await.site_with(&define("things", fields, permissions)).await
 }
 
@@ -48,7 +48,7 @@ pub fn define(name: &str, fields: &str, permissions: &str) -> String {
 }
 
 /// Changes the definition of `things`.
-async fn alter(admin: &Caller, changes: &str) -> Answer {
+pub async fn alter(admin: &Caller, changes: &str) -> Answer {
     admin
         .query(&format!(
             r#"mutation {{ updateCollection(name: "things", changes: {{{changes}}}) {{ name }} }}"#
@@ -85,7 +85,7 @@ async fn count(caller: &Caller, filter: &str) -> Value {
 }
 
 /// The value of an operation's one root field, which must have no errors.
-async fn ask(caller: &Caller, query: &str) -> Value {
+pub async fn ask(caller: &Caller, query: &str) -> Value {
     only(caller.query(query).await.data())
 }
 

@@ -119,10 +119,10 @@ async fn only_a_live_admin_can_touch_live_data_through_a_definition() {
     let change = |changes: &str| {
         format!(r#"mutation {{ updateCollection(name: "things", changes: {{{changes}}}) {{ name }} }}"#)
     };
-    let harmless = [define("others", "", ""), change(r#"addFields: {name: "more", type: INT}"#)];
+    let harmless = [define("others", "", ""), change(r#"addFields: {name: "more", type: INT, default: 1}"#)];
     let harmful = [
-        change(r#"addFields: {name: "x", type: INT, default: 1}"#),
-        change(r#"addFields: {name: "x", type: INT, index: SORTED}"#),
+        change(r#"addFields: {name: "x", type: STRING, searchWeight: 1}"#),
+        change(r#"changeFields: {name: "text", private: true}"#),
         change(r#"removeFields: "text""#),
         change("permissions: {update: ANYONE}"),
         r#"mutation { removeCollection(name: "things") }"#.to_owned(),

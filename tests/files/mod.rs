@@ -18,7 +18,7 @@ pub async fn import(caller: &Caller, collection: &str, options: &str, file: impl
 }
 
 /// The first 1,000 items, by id.
-async fn items(caller: &Caller, collection: &str, fields: &str) -> Value {
+pub async fn items(caller: &Caller, collection: &str, fields: &str) -> Value {
     let query = format!(
         "{{ all: {collection}_list(orderBy: {{_id: ASC}}, first: 1000) {{ nodes {{ {fields} }} }} }}"
     );

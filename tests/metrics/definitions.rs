@@ -63,10 +63,14 @@ async fn only_those_whom_read_admits_see_a_metric() {
 }
 
 #[tokio::test]
-async fn a_sandbox_token_can_add_a_metric_but_not_alter_one() {
-    let sandbox = TestApp::shared().await.site().await.sandbox().admin();
+async fn a_sandbox_token_can_draft_a_metric_but_not_alter_one_that_live_has() {
+    let site = TestApp::shared().await.site().await;
+    let sandbox = site.sandbox().admin();
+    define(&sandbox, "read: ANYONE").await;
+    assert_eq!(site.admin().query("{ metrics { name } }").await.data(), json!({"metrics": []}));
+    sandbox.query(REMOVE).await.data();
     record(&sandbox, [on(1, json!({"segments": {"a": 1}})), on(1, json!({"segments": {"b": 1}}))]).await;
-    define(&sandbox, r#"segments: ["a", "b"]"#).await;
+    define(&site.admin(), r#"segments: ["a", "b"]"#).await;
 
     let opening = r#"mutation { defineMetric(input: {name: "m", read: ANYONE}) { name } }"#;
     assert_eq!(sandbox.query(opening).await.code(), "FORBIDDEN");

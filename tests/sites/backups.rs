@@ -152,3 +152,38 @@ async fn a_dedicated_site_is_restored_to_dedicated_storage_and_only_operators_ma
     assert_eq!(site.admin().at(&site.app.operator_url()).get(&path).await.code(), "FORBIDDEN");
     assert_eq!(site.app.nobody().at(&site.app.operator_url()).get(&path).await.code(), "UNAUTHENTICATED");
 }
+
+#[tokio::test]
+async fn a_backup_takes_a_site_s_place_and_its_tokens_stay_as_they_are() {
+    let (app, directory) = (TestApp::start().await, tempfile::tempdir().unwrap());
+    let (other, file) = (app.another().await, directory.path().join("shop.backup"));
+    for storage in ["SHARED", "DEDICATED"] {
+        let site = stocked(&app, 5).await;
+        let (bytes, before, visitor, member) =
+            (backup(&site).await, contents(&site).await, site.on(&other).visitor(), site.member("ann"));
+        if storage == "DEDICATED" {
+            move_to(&site, "storage: DEDICATED").await;
+        }
+        operate(&site, "revokeTokens(ID, roles: [MEMBER, ADMIN]) { id }").await.data();
+        visitor.insert("products", json!({"code": "spam-since-the-backup"})).await;
+        site.admin().query_with(RECORD, sales(10..20)).await.data();
+        let replace = async |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            app.command(&["site", "restore", &site.id, file.to_str().unwrap(), "--replace"]).await
+        };
+        let since = contents(&site).await;
+        replace(&bytes[..bytes.len() - 9]).await.failure();
+        assert_eq!(contents(&site).await, since);
+
+        for _ in 0..2 {
+            replace(&bytes).await.output();
+            assert_eq!(contents(&site.on(&other)).await, before);
+        }
+
+        visitor.insert("products", json!({"code": "new"})).await;
+        assert_eq!(member.query("{ site { id } }").await.code(), "UNAUTHENTICATED");
+        assert_eq!(show(&site, "placement { storage }").await["placement"]["storage"], storage);
+        let has_spam = async || format!("{:?}", app.stored(bson::doc! {}).await).contains("spam-since");
+        eventually("what was replaced is erased", async || !has_spam().await).await;
+    }
+}

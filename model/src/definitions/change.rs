@@ -1,140 +1,135 @@
-//! Applies an admin's changes to the definitions. Nothing here does I/O.
-
-use std::sync::Arc;
+//! Applies an admin's changes to one collection. What concerns the others too is checked afterwards.
 
 use foldhash::HashSet;
 use serde_json::Value;
 
-use super::Definitions;
-use super::collection::Collection;
-use super::field::{Collation, Field, FieldKey, FieldType, JsonText, ValueRules};
-use super::format::Format;
-use super::input::{CollectionChanges, FieldChange, NewCollection, NewField, PermissionChanges};
-use super::rules::DefinitionLimits;
-use crate::{Limits, Permissions, Result, refuse, text::Language};
+use super::collection::{Collection, ImportKey};
+use super::field::{Collation, Field, FieldKey, FieldType, FormerType, JsonText, OnRemove, ValueRules};
+use super::input::{CollectionChanges, FieldChange, PermissionChanges};
+use super::redefinition::Definer;
+use crate::{Column, Permissions, Result, refuse, text::Language};
 
-impl Definitions {
-    pub fn create_collection(
-        &mut self,
-        input: &NewCollection,
-        allowed: DefinitionLimits<'_>,
-    ) -> Result<Arc<Collection>> {
-        let name = &input.name;
-        if let Some(other) = self.collections.iter().find(|other| other.name.eq_ignore_ascii_case(name)) {
-            refuse!(AlreadyExists, "There is a collection {} already.", other.name);
+impl Collection {
+    /// The definition that `changes` lead to, but for its grants. Fields are removed, then changed, then added.
+    pub(super) fn changed(&self, changes: &CollectionChanges, definer: Definer<'_>) -> Result<Self> {
+        let limits = definer.allowed.limits;
+        if changes.add_fields.len().max(changes.change_fields.len()) > limits.max_fields {
+            refuse!(LimitExceeded, "A collection may have {} fields.", limits.max_fields);
         }
-        if self.collections.len() >= allowed.limits.max_collections {
-            refuse!(LimitExceeded, "A site may have {} collections.", allowed.limits.max_collections);
-        }
-        let key =
-            self.removed_collections.get(name).map_or(name.clone(), |count| format!("{name}~{}", count + 1));
-        let blank = Collection { name: name.clone(), key, label: input.label.clone(), ..Default::default() };
-        let changes = CollectionChanges {
-            add_fields: input.fields.clone(),
-            language: Some(input.language.clone()),
-            keys: Some(input.keys.clone()),
-            history_days: input.history_days,
-            permissions: input.permissions.clone(),
-            ..CollectionChanges::default()
-        };
-        let collection = self.changed_collection(&blank, &changes, allowed)?;
-        Ok(self.put(collection))
-    }
-
-    pub fn remove_collection(&mut self, name: &str, limits: &Limits) -> Result<Arc<Collection>> {
-        let removed = self.collection(name)?.clone();
-        for other in self.collections.iter().filter(|other| other.name != name) {
-            if let Some(field) =
-                other.enforced_fields().find(|field| field.references.as_deref() == Some(name))
-            {
-                refuse!(BadInput, "{}.{} refers to {name}. Remove that field first.", other.name, field.name);
-            }
-        }
-        self.collections.retain(|collection| collection.name != name);
-        self.webhooks.iter_mut().for_each(|webhook| webhook.collections.retain(|key| *key != removed.key));
-        *self.removed_collections.entry(name.to_owned()).or_default() += 1;
-        self.check_grants(limits).and(Ok(removed))
-    }
-
-    /// The definition that `changes` lead to. Fields are removed, then changed, then added.
-    pub fn changed_collection(
-        &self,
-        current: &Collection,
-        changes: &CollectionChanges,
-        allowed: DefinitionLimits<'_>,
-    ) -> Result<Collection> {
-        if changes.add_fields.len().max(changes.change_fields.len()) > allowed.limits.max_fields {
-            refuse!(LimitExceeded, "A collection may have {} fields.", allowed.limits.max_fields);
-        }
-        let mut next = Collection { revision: current.revision + 1, next: None, ..current.clone() };
+        let mut next = Self { revision: self.revision + 1, next: None, ..self.clone() };
         next.label = changes.label.clone().unwrap_or(next.label);
-        changes.history_days.map(|days| next.history.set_days(days)).transpose()?;
-        for name in &changes.remove_fields {
-            let key = current.field(name)?.key;
-            next.fields.retain(|field| field.key != key);
-        }
-        next.indexes = current.indexes.iter().filter(|index| next.has_fields_of(index)).cloned().collect();
-        let mut changed = HashSet::default();
-        for change in &changes.change_fields {
-            let key = current.field(&change.name)?.key;
-            match next.fields.iter_mut().find(|field| field.key == key) {
-                Some(field) if changed.insert(key) => {
-                    field.apply(change);
-                    change.collation.map(|given| field.collate(given, &current.name, allowed)).transpose()?;
-                }
-                _ => refuse!(BadInput, "{}.{} is named twice in the changes.", current.name, change.name),
-            }
-        }
-        for input in &changes.add_fields {
-            next.last_field.0 += 1;
-            let mut field = Field::new(input, next.last_field);
-            field.collate(input.collation, &current.name, allowed)?;
-            next.fields.push(field);
-        }
+        changes
+            .history_days
+            .map(|days| next.history.set_days(days))
+            .transpose()
+            .map_err(|it| it.at(&self.name))?;
+        next.change_fields(self, changes, definer)?;
         if let Some(tag) = &changes.language {
-            next.language = Language::parse(tag.as_deref())?;
+            next.language = Language::parse(tag.as_deref()).map_err(|error| error.at(&self.name))?;
         }
         if let Some(keys) = &changes.keys {
-            next.set_keys(keys).map_err(|error| error.at("keys"))?;
+            next.set_keys(keys).map_err(|error| error.at(format_args!("{}: keys", self.name)))?;
         }
-        if next.language != current.language || !next.searched().eq(current.searched()) {
+        if next.language != self.language || !next.searched().eq(self.searched()) {
             next.search_revision = Some(next.revision).filter(|_| next.searched().next().is_some());
         }
-        if let (Some(visible), None) = (&current.permissions.visible, &changes.permissions.visible) {
-            next.permissions.visible = Some(renamed(&visible.0, current, &next)?.into());
+        if changes.permissions.visible.is_none() {
+            next.keep_visible_of(self)?;
         }
         for field in &mut next.fields {
             let is_binary = field.collation == Collation::Binary;
             field.language = if is_binary { Language::default() } else { next.language.clone() };
-            let normalised = field.normalise_choices(allowed.limits);
-            normalised.map_err(|error| error.at(format_args!("{}.{}: oneOf", current.name, field.name)))?;
+            let normalised = field.normalise_choices(limits);
+            normalised.map_err(|error| error.at(format_args!("{}.{}: oneOf", self.name, field.name)))?;
         }
         next.permissions.apply(&changes.permissions);
-        next.assign_slots(current, allowed);
-        self.check(&next, allowed)?;
-        if let Some(grants) = &changes.permissions.grants {
-            self.grant(&mut next, grants, allowed.limits)?;
-        }
-        self.with(&next).check_grants(allowed.limits)?;
-        next.check_index_count_beside(current).and(Ok(next))
+        next.assign_slots(self, definer.allowed);
+        next.check_index_count_beside(self).and(Ok(next))
     }
 
-    /// Adds the collection, or puts it in the place of its former self.
-    pub fn put(&mut self, collection: Collection) -> Arc<Collection> {
-        let collection = Arc::new(collection);
-        match self.collections.iter_mut().find(|old| old.key == collection.key) {
-            Some(old) => *old = collection.clone(),
-            None => self.collections.push(collection.clone()),
+    fn change_fields(
+        &mut self,
+        current: &Self,
+        changes: &CollectionChanges,
+        definer: Definer<'_>,
+    ) -> Result<()> {
+        for name in &changes.remove_fields {
+            let key = current.field(name)?.key;
+            self.fields.retain(|field| field.key != key);
         }
-        collection
+        self.indexes = current.indexes.iter().filter(|index| self.has_fields_of(index)).cloned().collect();
+        if changes.publishes && std::mem::take(&mut self.draft) {
+            self.fields.iter_mut().for_each(|field| field.draft = true);
+        }
+        let mut changed = HashSet::default();
+        for change in &changes.change_fields {
+            let old = current.field(&change.name)?;
+            let at = self.fields.iter().position(|field| field.key == old.key);
+            let Some(at) = at.filter(|_| changed.insert(old.key)) else {
+                refuse!(BadInput, "{}.{} is named twice in the changes.", self.name, change.name);
+            };
+            let field = &mut self.fields[at];
+            field.apply(change, &current.name, definer)?;
+            field.draft &= !changes.publishes;
+            if (field.kind, field.list, &field.references) != (old.kind, old.list, &old.references)
+                || old.draft && !field.draft
+            {
+                self.give_new_key(at, old, definer)?;
+            }
+        }
+        for input in &changes.add_fields {
+            self.last_field.0 += 1;
+            let mut field =
+                Field { key: self.last_field, draft: definer.drafts() && !self.draft, ..Field::default() };
+            field.apply(&input.clone().change_of(&input.name), &self.name, definer)?;
+            self.fields.push(Field { first_default: None, ..field });
+        }
+        Ok(())
+    }
+
+    /// The values are copied to the new key, and converted, while callers still use the old one.
+    fn give_new_key(&mut self, at: usize, old: &Field, definer: Definer<'_>) -> Result<()> {
+        let old_path = Column::of(old).path();
+        if let Some(index) =
+            self.custom_indexes().find(|index| index.keys.iter().any(|key| key.0 == old_path))
+        {
+            refuse!(
+                BadInput,
+                "{}.{} is in the custom index {}. Remove that first.",
+                self.name,
+                old.name,
+                index.name
+            );
+        }
+        self.last_field.0 += 1;
+        let mut field =
+            Field { key: self.last_field, slot: None, first_default: None, ..self.fields.remove(at) };
+        let &Field { key, kind, list, draft, .. } = old;
+        field.formerly.push(FormerType { key, kind, list, draft, zone: definer.zone.to_owned() });
+        for (path, _) in
+            self.indexes.iter_mut().flat_map(|index| &mut index.keys).filter(|key| key.0 == old_path)
+        {
+            *path = Column::of(&field).path().into_owned();
+        }
+        if let Some(ImportKey::Fields(keys)) = &mut self.import_key {
+            keys.iter_mut().filter(|it| **it == key).for_each(|it: &mut FieldKey| *it = field.key);
+        }
+        self.fields.push(field);
+        Ok(())
+    }
+
+    /// Gives it the `visible` filter of its former self, under the names that its fields have now.
+    pub(super) fn keep_visible_of(&mut self, former: &Self) -> Result<()> {
+        let visible = former.permissions.visible.as_ref().map(|visible| renamed(&visible.0, former, self));
+        self.permissions.visible = visible.transpose()?.map(JsonText::from);
+        Ok(())
     }
 }
 
-/// A `visible` filter, under the names that its fields have in `next`.
 fn renamed(filter: &Value, current: &Collection, next: &Collection) -> Result<Value> {
     let member = |(name, json): (&String, &Value)| match (name.as_str(), current.field(name)) {
         ("_and" | "_or" | "_not", _) => Ok((name.clone(), renamed(json, current, next)?)),
-        (_, Ok(old)) => match next.field_by_key(old.key) {
+        (_, Ok(old)) => match next.field_by_origin(old.origin()) {
             Some(new) => Ok((new.name.clone(), json.clone())),
             None => refuse!(
                 BadInput,
@@ -164,60 +159,16 @@ impl Permissions {
 }
 
 impl Field {
-    fn new(input: &NewField, key: FieldKey) -> Self {
-        let input = input.clone();
-        Self {
-            name: input.name,
-            key,
-            kind: input.kind,
-            label: input.label,
-            list: input.list,
-            required: input.required,
-            private: input.private,
-            read_only: input.read_only,
-            immutable: input.immutable,
-            default: input.default.filter(|default| !default.is_null()).map(JsonText::from),
-            first_default: None,
-            min: input.min,
-            max: input.max,
-            rules: ValueRules {
-                format: input.format,
-                one_of: input.one_of.map(list),
-                pattern: input.pattern,
-            },
-            index: input.index,
-            slot: None,
-            references: input.references,
-            reverse: input.reverse,
-            on_remove: input.on_remove,
-            collation: Collation::Binary,
-            language: Language::default(),
-            search_weight: input.search_weight,
+    fn apply(&mut self, change: &FieldChange, collection: &str, definer: Definer<'_>) -> Result<()> {
+        let mut change = change.clone();
+        if let Some(kind) = change.kind.filter(|kind| *kind != self.kind) {
+            self.become_a(kind);
+            change.collation.get_or_insert(None);
         }
-    }
-
-    /// Sets the given collation, or else the default one.
-    fn collate(
-        &mut self,
-        given: Option<Collation>,
-        collection: &str,
-        allowed: DefinitionLimits<'_>,
-    ) -> Result<()> {
-        self.collation = match given {
-            Some(_) if self.kind != FieldType::String => {
-                refuse!(BadInput, "{collection}.{}: Only a STRING can have a collation.", self.name)
-            }
-            Some(given) => given,
-            None if self.kind != FieldType::String || !allowed.is_upgraded => Collation::Binary,
-            None if self.rules.format == Some(Format::Email) => Collation::Caseless,
-            None => Collation::Alphabetic,
-        };
-        Ok(())
-    }
-
-    fn apply(&mut self, change: &FieldChange) {
-        let change = change.clone();
         self.name = change.rename.unwrap_or(change.name);
+        self.list = change.list.unwrap_or(self.list);
+        self.references = change.references.unwrap_or(self.references.take());
+        self.reverse = change.reverse.unwrap_or(self.reverse.take());
         self.label = change.label.unwrap_or(self.label.take());
         self.required = change.required.unwrap_or(self.required);
         self.private = change.private.unwrap_or(self.private);
@@ -233,14 +184,32 @@ impl Field {
         self.immutable = change.immutable.unwrap_or(self.immutable);
         let rules = &mut self.rules;
         rules.format = change.format.unwrap_or(rules.format);
-        rules.one_of = change.one_of.map_or(rules.one_of.take(), |choices| choices.map(list));
+        rules.one_of =
+            change.one_of.map_or(rules.one_of.take(), |choices| choices.map(|it| Value::from(it).into()));
         rules.pattern = change.pattern.unwrap_or(rules.pattern.take());
         self.index = change.index.unwrap_or(self.index);
         self.on_remove = change.on_remove.unwrap_or(self.on_remove);
         self.search_weight = change.search_weight.unwrap_or(self.search_weight);
+        self.collation = match change.collation {
+            None => self.collation,
+            Some(Some(_)) if self.kind != FieldType::String => {
+                refuse!(BadInput, "{collection}.{}: Only a STRING can have a collation.", self.name)
+            }
+            Some(Some(given)) => given,
+            Some(None) if definer.allowed.is_upgraded => Collation::usual_for(self.kind, self.rules.format),
+            Some(None) => Collation::Binary,
+        };
+        Ok(())
     }
-}
 
-fn list(values: Vec<Value>) -> JsonText {
-    Value::from(values).into()
+    /// Drops the settings that only its present type can have, or that would come to mean something else.
+    fn become_a(&mut self, kind: FieldType) {
+        if !(self.kind.is_number() && kind.is_number()) {
+            (self.min, self.max) = (None, None);
+        }
+        self.rules = ValueRules { one_of: self.rules.one_of.take(), ..ValueRules::default() };
+        (self.references, self.reverse, self.on_remove, self.search_weight) =
+            (None, None, OnRemove::Keep, None);
+        self.kind = kind;
+    }
 }

@@ -28,6 +28,9 @@ pub struct Collection {
     pub search_revision: Option<i32>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub history: Retention,
+    /// Only the sandbox has it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub draft: bool,
     pub revision: i32,
     /// The key of the field that was added last.
     pub last_field: FieldKey,
@@ -61,12 +64,17 @@ impl Collection {
     pub fn needs_format_2(&self) -> bool {
         let has_rule = |field: &Field| {
             let is_plain = field.collation == Collation::Binary && field.on_remove == OnRemove::Keep;
-            field.immutable || !field.rules.is_empty() || !is_plain
+            field.draft
+                || !field.formerly.is_empty()
+                || field.immutable
+                || !field.rules.is_empty()
+                || !is_plain
         };
         let has_setting = |it: &Self| {
             it.permissions.need_format_2()
                 || !it.language.is_none()
                 || !is_default(&it.history)
+                || it.draft
                 || it.search_revision.is_some()
                 || it.indexes.iter().any(|index| index.is_key)
         };
@@ -92,6 +100,25 @@ impl Collection {
     /// Fields are in the order of their keys.
     pub fn field_by_key(&self, key: FieldKey) -> Option<&Field> {
         self.fields.binary_search_by_key(&key, |field| field.key).ok().map(|at| &self.fields[at])
+    }
+
+    pub fn field_by_origin(&self, origin: FieldKey) -> Option<&Field> {
+        self.field_by_key(origin).or_else(|| self.fields.iter().find(|field| field.origin() == origin))
+    }
+
+    /// In the order in which they were added.
+    pub fn fields_in_order(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().sorted_by_key(|field| field.origin())
+    }
+
+    /// The shown field whose values a field that is being added takes over, if any.
+    pub fn source_of(&self, added: &Field) -> Option<&Field> {
+        self.field_by_key(added.formerly.last()?.key)
+    }
+
+    /// Whether some values have moved to a key after `last_field`.
+    pub fn was_converted_since(&self, last_field: FieldKey) -> bool {
+        self.fields.iter().any(|field| field.key > last_field && !field.formerly.is_empty())
     }
 
     pub fn fields_being_added(&self) -> impl Iterator<Item = &Field> {

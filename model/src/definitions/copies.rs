@@ -42,7 +42,12 @@ impl Collection {
     /// Whether an item that fits `old` may need checking or rewriting to fit this.
     pub fn asks_more_of_items_than(&self, old: &Self) -> bool {
         let is_stricter = |new: &Field| match old.field_by_key(new.key) {
-            None => new.required || new.default.is_some() || new.on_remove != OnRemove::Keep,
+            None => {
+                old.source_of(new).is_some()
+                    || new.required
+                    || new.default.is_some()
+                    || new.on_remove != OnRemove::Keep
+            }
             Some(old) => {
                 let has_lower_max = new.max.is_some() && (old.max.is_none() || new.max < old.max);
                 let is_newly_tied = old.on_remove == OnRemove::Keep && new.on_remove != OnRemove::Keep;
@@ -56,6 +61,11 @@ impl Collection {
             _ => true,
         };
         self.fields.iter().any(is_stricter) || self.copies().difference(&old.copies()).any(is_needed)
+    }
+
+    /// Whether a change is under way that its items must be brought to.
+    pub fn is_being_refitted(&self) -> bool {
+        self.next.as_ref().is_some_and(|next| next.asks_more_of_items_than(self))
     }
 
     /// Whether items written under this definition may hold values or copies that `new` has no use for.

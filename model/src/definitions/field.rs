@@ -10,7 +10,7 @@ use super::{format::Format, pattern::Pattern, slots::IndexSlot};
 use crate::text::{Form, Language};
 use crate::{caller::Role, decimal::Decimal, json::Json};
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Field {
     pub name: String,
@@ -55,6 +55,23 @@ pub struct Field {
     pub language: Language,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search_weight: Option<i32>,
+    /// Only the sandbox has it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub draft: bool,
+    /// A field gets a new key when its values are converted, or when it is published. The oldest comes first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) formerly: Vec<FormerType>,
+}
+
+/// What a field's values were under an earlier key.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct FormerType {
+    pub key: FieldKey,
+    pub kind: FieldType,
+    pub list: bool,
+    pub draft: bool,
+    /// The site's, in which a text's time is read if it names no zone.
+    pub zone: String,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(setting: &T) -> bool {
@@ -113,6 +130,11 @@ impl ValueRules {
 }
 
 impl Field {
+    /// The first key that it had in live. Grants and templates know it by that, and it gives fields their order.
+    pub fn origin(&self) -> FieldKey {
+        self.formerly.iter().find(|former| !former.draft).map_or(self.key, |former| former.key)
+    }
+
     pub fn is_immutable_for(&self, role: Role) -> bool {
         self.immutable && role != Role::Admin
     }
@@ -162,6 +184,16 @@ pub enum FieldType {
     DateTime,
     Json,
     Reference,
+}
+
+impl Collation {
+    pub(super) fn usual_for(kind: FieldType, format: Option<Format>) -> Self {
+        match (kind, format) {
+            (FieldType::String, Some(Format::Email)) => Self::Caseless,
+            (FieldType::String, _) => Self::Alphabetic,
+            _ => Self::Binary,
+        }
+    }
 }
 
 impl FieldType {

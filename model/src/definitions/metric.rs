@@ -6,9 +6,10 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::input::Setting;
+use super::field::is_default;
+use super::{DefinitionLimits, input::Setting};
 use crate::calendar::Month;
-use crate::caller::Access;
+use crate::caller::{Access, Database};
 use crate::decimal::Decimal;
 use crate::limits::Limits;
 use crate::{Error, Result, error, quoted, refuse};
@@ -37,6 +38,9 @@ pub struct MetricDefinition {
     pub min_value: Option<Decimal>,
     pub max_value: Option<Decimal>,
     pub keep_months: Option<i32>,
+    /// Only the sandbox has it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub draft: bool,
     /// An earlier, shorter `keep_months` let the months before this one be erased.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub erased_before: Option<Month>,
@@ -79,6 +83,18 @@ pub struct MetricChange {
 }
 
 impl MetricDefinitions {
+    pub(super) fn as_slice(&self) -> &[Arc<MetricDefinition>] {
+        &self.defined
+    }
+
+    pub(super) fn retain(&mut self, keeps: impl Fn(&MetricDefinition) -> bool) {
+        self.defined.retain(|metric| keeps(metric));
+    }
+
+    pub fn get_in(&self, database: Database, name: &str) -> Option<&Arc<MetricDefinition>> {
+        self.get(name).filter(|metric| database == Database::Sandbox || !metric.draft)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Arc<MetricDefinition>> {
         self.defined.iter()
     }
@@ -87,9 +103,22 @@ impl MetricDefinitions {
         self.iter().find(|metric| metric.name == name)
     }
 
-    /// The metric as the change would leave it, checked but not yet [put](Self::put).
-    pub fn draft(&self, change: MetricChange, limits: &Limits) -> Result<MetricDefinition> {
+    /// The metric as a change by a token for `database` would leave it, checked but not yet [put](Self::put).
+    pub fn planned(
+        &self,
+        change: MetricChange,
+        database: Database,
+        allowed: DefinitionLimits<'_>,
+    ) -> Result<MetricDefinition> {
+        let limits = allowed.limits;
         let old = match self.get(&change.name) {
+            // It takes the draft's place, and its figures in the sandbox, but nothing that the sandbox has allowed.
+            Some(old) if old.draft && database == Database::Live => MetricDefinition {
+                key: old.key,
+                name: change.name,
+                sets: old.sets.clone(),
+                ..Default::default()
+            },
             Some(old) => MetricDefinition::clone(old),
             None if self.defined.len() >= limits.max_metrics => {
                 refuse!(
@@ -100,7 +129,8 @@ impl MetricDefinitions {
             }
             None => {
                 let (key, totals) = (self.last_key + 1, Vec::new());
-                MetricDefinition { key, name: change.name, sets: vec![totals], ..Default::default() }
+                let draft = database == Database::Sandbox && allowed.is_upgraded;
+                MetricDefinition { key, name: change.name, sets: vec![totals], draft, ..Default::default() }
             }
         };
         let mut new = MetricDefinition {
@@ -139,6 +169,14 @@ impl MetricDefinitions {
 }
 
 impl MetricDefinition {
+    /// Remembers the months that its former self has let go, if it keeps more of them.
+    pub fn succeeding(mut self, former: &Self, today: Date) -> Self {
+        if former.oldest_kept(today) > self.oldest_kept(today) {
+            self.erased_before = self.erased_before.max(former.oldest_kept(today));
+        }
+        self
+    }
+
     pub fn position(&self, segment: &str) -> Option<usize> {
         self.segments.iter().position(|known| known == segment)
     }

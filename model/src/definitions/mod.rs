@@ -3,15 +3,22 @@
 mod change;
 mod collection;
 mod copies;
+mod declared;
+mod declared_metric;
+mod difference;
+mod drafts;
 mod field;
 mod format;
 mod history;
 mod index;
+mod inherit;
 mod input;
 mod metric;
 mod pattern;
+mod redefinition;
 mod rules;
 mod slots;
+mod spelling;
 mod webhook;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -19,17 +26,24 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 pub use self::collection::{Collection, ImportKey};
+pub use self::declared::Declared;
+pub use self::declared_metric::NewMetric;
+pub use self::difference::Difference;
+pub(crate) use self::field::FormerType;
 pub use self::field::{Collation, Field, FieldKey, FieldType, IndexKind, JsonText, OnRemove};
 pub use self::format::Format;
 pub use self::history::Retention;
 pub use self::index::{CompoundIndex, IndexPart};
+pub use self::inherit::TemplateLink;
 pub use self::input::{
     CollectionChanges, FieldChange, NewCollection, NewField, NewKey, PermissionChanges, Setting,
 };
 pub use self::metric::{MetricChange, MetricDefinition, MetricDefinitions, SegmentSet, SetKey};
 pub use self::pattern::Pattern;
+pub use self::redefinition::{Definer, Redefinition, Wanted};
 pub use self::rules::{DefinitionLimits, is_legal_name};
 pub use self::slots::IndexSlot;
+pub(crate) use self::spelling::upper;
 pub use self::webhook::{ChangeKind, NewWebhook, Webhook};
 use crate::{Error, Result, error, quoted};
 
@@ -40,6 +54,8 @@ pub struct Definitions {
     pub metrics: MetricDefinitions,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub webhooks: Vec<Webhook>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<TemplateLink>,
     /// How often a collection of each name was removed, so that no successor gets its key.
     pub(crate) removed_collections: BTreeMap<String, u32>,
 }
@@ -52,7 +68,19 @@ impl Definitions {
 
     /// Whether they have a setting that a server of format 1 would drop.
     pub fn need_format_2(&self) -> bool {
-        !self.webhooks.is_empty() || self.collections.iter().any(|collection| collection.needs_format_2())
+        !self.webhooks.is_empty()
+            || self.metrics.iter().any(|metric| metric.draft)
+            || self.collections.iter().any(|collection| collection.needs_format_2())
+    }
+
+    /// Adds the collection, or puts it in the place of its former self.
+    pub fn put(&mut self, collection: Collection) -> Arc<Collection> {
+        let collection = Arc::new(collection);
+        match self.collections.iter_mut().find(|old| old.key == collection.key) {
+            Some(old) => *old = collection.clone(),
+            None => self.collections.push(collection.clone()),
+        }
+        collection
     }
 
     pub fn collection_by_key(&self, key: &str) -> Option<&Arc<Collection>> {

@@ -1,10 +1,11 @@
 //! What makes a collection's definition valid.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
+use itertools::Itertools;
 
-use super::Definitions;
 use super::collection::Collection;
 use super::field::{Field, FieldType, IndexKind, OnRemove};
+use super::{Definitions, Redefinition};
 use crate::caller::{Access, Role};
 use crate::limits::Limits;
 use crate::permissions::Bindings;
@@ -56,8 +57,30 @@ fn check_label(label: Option<&String>, limits: &Limits) -> Result<()> {
 }
 
 impl Definitions {
-    /// Refuses a collection that cannot join the others, or replace the one of its name.
-    pub fn check(&self, collection: &Collection, allowed: DefinitionLimits<'_>) -> Result<()> {
+    /// Checks the collections that a redefinition has put in, and all that concerns several.
+    pub(super) fn check_all(&self, redefinition: &Redefinition, allowed: DefinitionLimits<'_>) -> Result<()> {
+        for collection in redefinition.collections().filter_map(|it| self.collection_by_key(&it.key)) {
+            self.check(collection, allowed)?;
+        }
+        for collection in self.collections.iter().filter(|_| !redefinition.removed.is_empty()) {
+            for field in collection.enforced_fields() {
+                if let Some(target) = field.references.as_ref().filter(|it| self.collection(it).is_err()) {
+                    let place =
+                        if collection.draft || field.draft { ", a draft in the sandbox," } else { "" };
+                    refuse!(
+                        BadInput,
+                        "{}.{}{place} refers to {target}. Remove that field first.",
+                        collection.name,
+                        field.name
+                    );
+                }
+            }
+        }
+        self.check_field_names_differ()?;
+        self.check_grants(allowed.limits)
+    }
+
+    pub(super) fn check(&self, collection: &Collection, allowed: DefinitionLimits<'_>) -> Result<()> {
         let (name, limits) = (&collection.name, allowed.limits);
         check_name(name)?;
         check_label(collection.label.as_ref(), limits)?;
@@ -65,7 +88,10 @@ impl Definitions {
             refuse!(LimitExceeded, "A collection may have {} fields.", limits.max_fields);
         }
         if collection.permissions.insert == Access::Owner {
-            refuse!(BadInput, "insert cannot be OWNER, since a new item has no owner yet. Use MEMBER.");
+            refuse!(
+                BadInput,
+                "{name}: insert cannot be OWNER, since a new item has no owner yet. Use MEMBER."
+            );
         }
         if collection.fields.iter().filter(|field| field.rules.pattern.is_some()).count() > MAX_PATTERNS {
             refuse!(LimitExceeded, "A collection may have {MAX_PATTERNS} fields with a pattern.");
@@ -75,11 +101,13 @@ impl Definitions {
             self.check_field(field, collection, limits)
                 .map_err(|error| error.at(format_args!("{name}.{}", field.name)))?;
         }
-        self.check_field_names_differ(collection)?;
+        if !collection.indexes.iter().all(|index| collection.has_fields_of(index)) {
+            refuse!(BadInput, "{name}: A key has a field that is not there.");
+        }
         collection.check_indexes(allowed)?;
         collection
             .parse_visible(Bindings::Samples, limits)
-            .map_err(|error| error.at("permissions.visible"))?;
+            .map_err(|error| error.at(format_args!("{name}: permissions.visible")))?;
         Ok(())
     }
 
@@ -87,9 +115,7 @@ impl Definitions {
         check_label(field.label.as_ref(), limits)?;
         match (field.kind, &field.references) {
             (FieldType::Reference, None) => refuse!(BadInput, "A REFERENCE needs `references`."),
-            (FieldType::Reference, Some(target))
-                if *target != collection.name && self.collection(target).is_err() =>
-            {
+            (FieldType::Reference, Some(target)) if self.collection(target).is_err() => {
                 refuse!(BadInput, "It refers to {}, and there is no such collection yet.", quoted(target))
             }
             (FieldType::Reference, _) => {
@@ -152,24 +178,36 @@ impl Definitions {
     }
 
     /// A collection's own fields share their names with the reverse fields that others add to it.
-    fn check_field_names_differ(&self, changed: &Collection) -> Result<()> {
-        let others = self.collections.iter().filter(|other| other.name != changed.name);
-        let others = others.flat_map(|other| other.enforced_fields().map(move |field| (&**other, field)));
-        let mut taken = HashSet::default();
-        taken.extend(others.flat_map(|(collection, field)| names_taken(collection, field)));
-        for (collection, name) in changed.fields.iter().flat_map(|field| names_taken(changed, field)) {
-            if !taken.insert((collection, name)) {
-                refuse!(AlreadyExists, "{collection} would have two fields named {name}.");
+    fn check_field_names_differ(&self) -> Result<()> {
+        let mut taken = HashMap::default();
+        for collection in &self.collections {
+            let shown =
+                collection.fields.iter().flat_map(|field| names_taken(collection, field)).collect_vec();
+            let next = collection
+                .next
+                .iter()
+                .flat_map(|next| &next.fields)
+                .flat_map(|it| names_taken(collection, it));
+            for (place, is_draft) in
+                shown.iter().copied().chain(next.filter(|it| shown.iter().all(|old| old.0 != it.0)))
+            {
+                if let Some(was_draft) = taken.insert(place, is_draft) {
+                    let hint = if was_draft || is_draft { " One is a draft in the sandbox." } else { "" };
+                    refuse!(AlreadyExists, "{} would have two fields named {}.{hint}", place.0, place.1);
+                }
             }
         }
         Ok(())
     }
 }
 
-/// The (collection, field name) pairs that a field uses: its own, and its reverse field's.
+/// The (collection, field name) pairs that a field uses: its own, and its reverse field's. Each says if it is a draft.
 fn names_taken<'a>(
     collection: &'a Collection,
     field: &'a Field,
-) -> impl Iterator<Item = (&'a String, &'a String)> {
-    [(&collection.name, &field.name)].into_iter().chain(field.references.as_ref().zip(field.reverse.as_ref()))
+) -> impl Iterator<Item = ((&'a String, &'a String), bool)> {
+    let names = [(&collection.name, &field.name)]
+        .into_iter()
+        .chain(field.references.as_ref().zip(field.reverse.as_ref()));
+    names.map(|name| (name, collection.draft || field.draft))
 }

@@ -85,7 +85,8 @@ impl Definitions {
             refuse!(BadInput, "A webhook's name has 1 to {MAX_NAME_CHARS} characters.");
         }
         reachable.url(&url).map_err(|error| error.at("url"))?;
-        let keys = collections.iter().unique().map(|name| self.collection(name).map(|it| it.key.clone()));
+        let live = self.live();
+        let keys = collections.iter().unique().map(|name| live.collection(name).map(|it| it.key.clone()));
         let collections: Vec<_> = keys.try_collect()?;
         let on = on.unwrap_or(ChangeKind::ALL.into()).into_iter().unique().collect_vec();
         if collections.is_empty() || on.is_empty() {

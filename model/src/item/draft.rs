@@ -10,9 +10,9 @@ use super::prefix::Prefix;
 use super::stored::{INSERTED, Item};
 use super::value::identity;
 use crate::caller::Role;
-use crate::definitions::{Collection, FieldKey};
+use crate::definitions::{Collection, Field, FieldKey, FormerType};
 use crate::limits::{Limits, MAX_STORED_ITEM_BYTES};
-use crate::{Result, refuse};
+use crate::{Error, Result, refuse};
 
 #[derive(Clone, Debug)]
 pub struct Draft {
@@ -52,20 +52,29 @@ impl Draft {
         })
     }
 
-    /// For an item that was put aside while `last_field` was the last. Later fields get what the stored items got.
+    /// For an item that was put aside while `last_field` was the last. Later fields get what the stored items got. A value
+    /// that does not convert to its field's present type is left out, and the second part says why.
     pub fn of_earlier(
         item: &Item,
         last_field: FieldKey,
         collection: &Collection,
         limits: &Limits,
-    ) -> Result<Self> {
-        let mut draft = Self::of(item, collection)?;
+    ) -> Result<(Self, Result<()>)> {
+        let (mut draft, row, mut is_whole) = (Self::of(item, collection)?, item.row(), Ok(()));
         for field in collection.fields.iter().filter(|field| field.key > last_field) {
-            if !draft.values.contains_key(&field.key) {
-                draft.set(field.key, field.first_default_value(limits)?);
+            let stored = |(at, former): (usize, &FormerType)| Some((at, row.at(&Place::Field(former.key))?));
+            let value = match field.formerly.iter().enumerate().rev().find_map(stored) {
+                _ if draft.values.contains_key(&field.key) => continue,
+                Some((since, value)) => field.converted(value.try_into()?, since, limits),
+                None if field.formerly.first().is_some_and(|first| first.key <= last_field) => continue,
+                None => field.first_default_value(limits),
+            };
+            match value {
+                Ok(value) => draft.set(field.key, value),
+                Err(error) => is_whole = Err(error.at(format_args!("{}.{}", collection.name, field.name))),
             }
         }
-        Ok(draft)
+        Ok((draft, is_whole))
     }
 
     /// The item as the API shows it, with no site and no copies for indexes.
@@ -94,24 +103,37 @@ impl Draft {
         self.revision = revision.saturating_add(1);
     }
 
-    /// Gives fields that are being added their defaults, and refuses an item that breaks a rule.
+    /// Gives fields that are being added their values, and refuses an item that breaks a rule.
     pub fn conform(&mut self, collection: &Collection, role: Role, limits: &Limits) -> Result<()> {
+        match self.fit(collection, limits) {
+            Err((field, _)) if field.private && role != Role::Admin => {
+                refuse!(Conflict, "The definition of {} is being changed. Try again.", collection.name)
+            }
+            fitted => {
+                fitted.map_err(|(field, error)| error.at(format_args!("{}.{}", collection.name, field.name)))
+            }
+        }
+    }
+
+    /// As [`Self::conform`]. An error comes with the field that it is about.
+    pub fn fit<'a>(&mut self, collection: &'a Collection, limits: &Limits) -> Result<(), (&'a Field, Error)> {
         for field in collection.fields_being_added() {
-            if !self.values.contains_key(&field.key) {
-                self.set(field.key, field.default_value(limits)?);
-            }
+            let value = match collection.source_of(field) {
+                Some(source) => field.converted(
+                    self.values.get(&source.key).cloned().into(),
+                    field.formerly.len() - 1,
+                    limits,
+                ),
+                None if self.values.contains_key(&field.key) => continue,
+                None => field.default_value(limits),
+            };
+            // The value may be a secret under either definition.
+            let private = collection.source_of(field).filter(|source| source.private);
+            self.set(field.key, value.map_err(|error| (private.unwrap_or(field), error))?);
         }
-        for field in collection.enforced_fields() {
-            match field.check(self.values.get(&field.key)) {
-                Err(_) if field.private && role != Role::Admin => {
-                    refuse!(Conflict, "The definition of {} is being changed. Try again.", collection.name)
-                }
-                checked => {
-                    checked.map_err(|error| error.at(format_args!("{}.{}", collection.name, field.name)))?
-                }
-            }
-        }
-        Ok(())
+        collection
+            .enforced_fields()
+            .try_for_each(|field| field.check(self.values.get(&field.key)).map_err(|it| (field, it)))
     }
 
     /// The stored form, with a new stamp.

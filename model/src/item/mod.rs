@@ -1,6 +1,7 @@
 //! An item: its stored form, its values, and the draft through which it is changed.
 
 mod column;
+mod convert;
 mod copies;
 mod draft;
 mod prefix;

@@ -7,14 +7,14 @@ use serde_json::{Map, Value};
 use super::bindings::{Bindings, is_bound};
 use super::viewer::Viewer;
 use crate::caller::{Access, Action, Role};
-use crate::definitions::{Collection, Definitions, Field, FieldKey, JsonText};
+use crate::definitions::{Collection, Definitions, Field, FieldKey, JsonText, upper};
 use crate::filter::{Filter, Parser, Purpose};
 use crate::{Limits, Model, Result, refuse};
 
 const MAX_GRANTS: usize = 32;
 const MAX_GRANT_BYTES: usize = 8 << 10;
 
-/// It has fields' keys in place of their names, so a rename in any collection leaves it alone.
+/// It has fields' [first keys](Field::origin) in place of their names, so a rename in any collection leaves it alone.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Grant {
     pub(super) to: Access,
@@ -26,11 +26,15 @@ pub struct Grant {
 }
 
 /// A grant with names.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct GrantInput {
+    #[serde(with = "upper")]
     pub to: Access,
     pub role: Option<String>,
+    #[serde(with = "upper")]
     pub can: Vec<Action>,
+    #[serde(rename = "where")]
     pub filter: Option<Value>,
     pub fields: Option<Vec<String>>,
     pub set: Option<Value>,
@@ -42,11 +46,13 @@ impl Grant {
     }
 
     pub(super) fn takes(&self, field: &Field) -> bool {
-        self.fields.as_ref().map_or(field.is_writable_by(Role::Member), |fields| fields.contains(&field.key))
+        self.fields
+            .as_ref()
+            .map_or(field.is_writable_by(Role::Member), |fields| fields.contains(&field.origin()))
     }
 
     pub(super) fn sets(&self, field: &Field) -> bool {
-        self.set.iter().any(|(key, _)| *key == field.key)
+        self.set.iter().any(|(key, _)| *key == field.origin())
     }
 
     pub(super) fn sets_any(&self) -> bool {
@@ -76,7 +82,7 @@ impl Grant {
         &'a self,
         collection: &'a Collection,
     ) -> impl Iterator<Item = (&'a Field, &'a JsonText)> {
-        self.set.iter().filter_map(|(key, json)| Some((collection.field_by_key(*key)?, json)))
+        self.set.iter().filter_map(|(key, json)| Some((collection.field_by_origin(*key)?, json)))
     }
 
     fn new(input: &GrantInput, collection: &Collection, model: &Model) -> Result<Self> {
@@ -100,7 +106,7 @@ impl Grant {
             }
             _ => {}
         }
-        let key = |name: &String| collection.field(name).map(|field| field.key);
+        let key = |name: &String| collection.field(name).map(Field::origin);
         let set = input.set.iter().filter_map(Value::as_object).flatten();
         Ok(Self {
             to: input.to,
@@ -120,7 +126,7 @@ impl Grant {
 impl Model {
     /// A collection's grants, under the names that fields have now.
     pub fn grants(&self, collection: &Collection) -> Vec<GrantInput> {
-        let name = |key: &FieldKey| collection.field_by_key(*key).map(|field| field.name.clone());
+        let name = |key: &FieldKey| collection.field_by_origin(*key).map(|field| field.name.clone());
         let named = |grant: &Grant| {
             let set =
                 grant.set_fields(collection).map(|(field, json)| (field.name.clone(), Value::clone(&json.0)));
@@ -137,6 +143,16 @@ impl Model {
             }
         };
         collection.permissions.grants.iter().map(named).collect()
+    }
+
+    pub(crate) fn new_grants(&self, collection: &Collection, inputs: &[GrantInput]) -> Result<Vec<Grant>> {
+        if inputs.len() > MAX_GRANTS {
+            refuse!(LimitExceeded, "A collection may have {MAX_GRANTS} grants.");
+        }
+        let grant = |(at, input)| {
+            Grant::new(input, collection, self).map_err(|error| error.at(place(collection, at)))
+        };
+        inputs.iter().enumerate().map(grant).collect()
     }
 
     /// The `where` of the grant at a position.
@@ -182,23 +198,6 @@ impl Model {
 }
 
 impl Definitions {
-    /// Gives a changed collection these grants. They may go through the collection itself, as it will be.
-    pub(crate) fn grant(
-        &self,
-        changed: &mut Collection,
-        inputs: &[GrantInput],
-        limits: &Limits,
-    ) -> Result<()> {
-        if inputs.len() > MAX_GRANTS {
-            refuse!(LimitExceeded, "A collection may have {MAX_GRANTS} grants.");
-        }
-        let model = Model::new(&self.with(changed), limits);
-        let grant =
-            |(at, input)| Grant::new(input, changed, &model).map_err(|error| error.at(place(changed, at)));
-        changed.permissions.grants = inputs.iter().enumerate().map(grant).collect::<Result<_>>()?;
-        Ok(())
-    }
-
     /// A change to one collection may break the grants of any.
     pub(crate) fn check_grants(&self, limits: &Limits) -> Result<()> {
         let mut model = None;

@@ -64,12 +64,12 @@ impl Model {
     fn members<'a>(&'a self, collection: &'a Collection) -> impl Iterator<Item = Member<'a>> {
         let own = collection.fields.iter().map(|field| Member {
             name: &field.name,
-            key: field.key.to_string(),
+            key: field.origin().to_string(),
             leads_to: field.references.as_deref(),
         });
         own.chain(self.reverse_fields(collection, Role::Admin).map(|reverse| Member {
             name: reverse.name,
-            key: format!("{}.{}", reverse.from.key, reverse.reference.key),
+            key: format!("{}.{}", reverse.from.key, reverse.reference.origin()),
             leads_to: Some(&reverse.from.name),
         }))
     }

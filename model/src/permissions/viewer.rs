@@ -34,7 +34,7 @@ pub struct Rule<F = Filter> {
 
 impl<F> Rule<F> {
     pub fn takes(&self, field: &Field, role: Role) -> bool {
-        self.fields.as_ref().map_or(field.is_writable_by(role), |fields| fields.contains(&field.key))
+        self.fields.as_ref().map_or(field.is_writable_by(role), |fields| fields.contains(&field.origin()))
     }
 }
 

@@ -6,6 +6,8 @@
 //! A nullable field returns `Option<Result<T>>`: with `Result<Option<T>>`, an error would null its parent.
 
 mod collections;
+mod declared;
+mod members;
 mod metrics;
 pub mod scalars;
 mod shared;
@@ -24,11 +26,23 @@ pub use self::{
 
 /// Reads a site's definitions, items and metrics.
 #[derive(Default, MergedObject)]
-pub struct Query(site::SiteQuery, collections::CollectionQuery, metrics::MetricQuery, webhooks::WebhookQuery);
+pub struct Query(
+    site::SiteQuery,
+    collections::CollectionQuery,
+    metrics::MetricQuery,
+    webhooks::WebhookQuery,
+    declared::DeclaredQuery,
+);
 
 /// Changes a site's definitions and items, and records its events.
 #[derive(Default, MergedObject)]
-pub struct Mutation(collections::CollectionMutation, metrics::MetricMutation, webhooks::WebhookMutation);
+pub struct Mutation(
+    collections::CollectionMutation,
+    metrics::MetricMutation,
+    webhooks::WebhookMutation,
+    declared::DeclaredMutation,
+    members::MemberMutation,
+);
 
 pub type FixedSchema = Schema<Query, Mutation, EmptySubscription>;
 

@@ -72,6 +72,8 @@ enum JobKind {
     BulkWrite,
     /// `clearMetric`.
     ClearMetric,
+    /// `eraseMember`.
+    EraseMember,
     /// Moving the site.
     Move,
     /// Erasing a removed site.

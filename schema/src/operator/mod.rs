@@ -4,6 +4,7 @@ mod indexes;
 mod jobs;
 mod pools;
 mod relocation;
+mod rollouts;
 mod site;
 mod sites;
 
@@ -25,11 +26,22 @@ use crate::{Request, Response, check, derived, introspect};
 
 /// Reads which sites exist and where they lie.
 #[derive(Default, MergedObject)]
-pub struct Query(sites::SitesQuery, pools::PoolsQuery, relocation::RelocationQuery, jobs::JobsQuery);
+pub struct Query(
+    sites::SitesQuery,
+    pools::PoolsQuery,
+    relocation::RelocationQuery,
+    jobs::JobsQuery,
+    rollouts::RolloutQuery,
+);
 
 /// Creates, limits, moves and removes sites.
 #[derive(Default, MergedObject)]
-pub struct Mutation(sites::SitesMutation, relocation::RelocationMutation, indexes::IndexesMutation);
+pub struct Mutation(
+    sites::SitesMutation,
+    relocation::RelocationMutation,
+    indexes::IndexesMutation,
+    rollouts::RolloutMutation,
+);
 
 pub struct OperatorApi {
     store: Arc<Store>,

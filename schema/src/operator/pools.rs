@@ -34,7 +34,7 @@ impl Pool {
 
     /// How many sites lie in it.
     async fn sites(&self, context: &Context<'_>) -> Result<Count> {
-        let in_pool = catalog::SiteFilter { cluster: None, pool: Some(self.0.name.clone()) };
+        let in_pool = catalog::SiteFilter { cluster: None, pool: Some(self.0.name.clone()), template: None };
         store(context).catalog.count_sites(&in_pool).await.map(Count)
     }
 

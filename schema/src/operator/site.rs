@@ -1,5 +1,6 @@
 //! One site, as an operator sees it.
 
+use allot_model::DayRange;
 use allot_store::Result;
 use allot_store::catalog::{SiteLimitsChange, SiteRecord};
 use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object, SimpleObject};
@@ -9,7 +10,7 @@ use super::jobs::{self, FailedJob};
 use super::pools::Placement;
 use super::relocation::Relocation;
 use super::store;
-use crate::fixed::scalars::{Count, DateTime};
+use crate::fixed::scalars::{Count, Date, DateTime};
 
 pub struct Site(pub SiteRecord);
 
@@ -59,6 +60,26 @@ impl Site {
         Ok(Usage { items: Count(usage.items), bytes: Count(usage.bytes) })
     }
 
+    /// The site whose rollouts it gets.
+    async fn template(&self, context: &Context<'_>) -> Option<Result<ID>> {
+        Some(store(context).catalog.template_of(&self.0).await.transpose()?.map(ID))
+    }
+
+    /// What it has done on some days, in UTC.
+    async fn activity(
+        &self,
+        context: &Context<'_>,
+        #[graphql(desc = "The first day.")] from: Date,
+        #[graphql(desc = "The last day, included.")] to: Date,
+    ) -> Result<Activity> {
+        let days = DayRange::new(Some(from.0), Some(to.0), None, to.0)?;
+        let sum = store(context).activity_log.sum(self.0.lineage(), days).await?;
+        let [requests, items_written, events, bytes_sent] =
+            [sum.requests, sum.items_written, sum.events, sum.bytes_sent]
+                .map(|figure| Count(figure.unsigned_abs()));
+        Ok(Activity { requests, items_written, events, bytes_sent })
+    }
+
     /// Its custom indexes.
     async fn indexes(&self) -> Vec<Index> {
         let collections = self.0.definitions.collections.iter();
@@ -74,6 +95,19 @@ impl Site {
     async fn relocation(&self, context: &Context<'_>) -> Option<Result<Relocation>> {
         Some(store(context).relocations.under_way(&self.0).await.transpose()?.map(Into::into))
     }
+}
+
+/// What a site has done, in both of its databases. It is some seconds behind, and a killed server loses at most 10 s of it.
+#[derive(SimpleObject)]
+struct Activity {
+    /// Requests with a valid token that no rate refused. Each operation on a WebSocket is one.
+    requests: Count,
+    /// Items that were inserted, changed or removed.
+    items_written: Count,
+    /// Events that were recorded, without duplicates.
+    events: Count,
+    /// The bytes of answers and exports, after compression and without headers.
+    bytes_sent: Count,
 }
 
 /// What a site stores, in both of its databases.

@@ -2,13 +2,13 @@
 
 use allot_store::Result;
 use allot_store::catalog::SiteFilter;
-use allot_store::operations::{self, NewSite};
-use async_graphql::{Context, ID, InputObject, Object};
+use allot_store::operations::{self, NewSite, SiteChanges};
+use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object};
 
 use super::site::{LimitsInput, Site};
 use super::store;
 use crate::fixed::scalars::Count;
-use crate::fixed::{BulkResult, PageInfo};
+use crate::fixed::{BulkResult, PageInfo, Role};
 
 const PAGE_SITES: i32 = 50;
 
@@ -32,10 +32,23 @@ impl SitesQuery {
         context: &Context<'_>,
         #[graphql(desc = "Only those on this cluster.")] cluster: Option<String>,
         #[graphql(desc = "Only those in this pool.")] pool: Option<String>,
+        #[graphql(desc = "Only those that follow this template.")] template: Option<ID>,
         #[graphql(desc = "How many; 50 if left out.")] first: Option<i32>,
         #[graphql(desc = "The `endCursor` of the page before.")] after: Option<String>,
     ) -> Result<SiteConnection> {
-        let filter = SiteFilter { cluster, pool };
+        let template = match template {
+            // No site follows one that does not exist.
+            Some(id) => Some(
+                store(context)
+                    .catalog
+                    .find_site(&id)
+                    .await?
+                    .map(|it| it.lineage().to_string())
+                    .unwrap_or_default(),
+            ),
+            None => None,
+        };
+        let filter = SiteFilter { cluster, pool, template };
         let (store, first) = (store(context), first.unwrap_or(PAGE_SITES));
         let page = store.catalog.list_sites(&filter, first, after.as_deref(), &store.limits).await?;
         let page_info = PageInfo {
@@ -105,9 +118,18 @@ impl SitesMutation {
         #[graphql(desc = "The site's id.")] id: ID,
         #[graphql(desc = "Whether to refuse its requests. Its data stays.")] suspended: Option<bool>,
         #[graphql(desc = "The limits to change.")] limits: Option<LimitsInput>,
+        #[graphql(
+            desc = "Links it to a template: it then only gains things, and adopts those that it has alike. Null unlinks it."
+        )]
+        template: MaybeUndefined<ID>,
     ) -> Option<Result<Site>> {
-        let limits = limits.map(Into::into).unwrap_or_default();
-        Some(operations::update_site(store(context), &id, suspended, limits).await.map(Site))
+        let (limits, template) =
+            (limits.map(Into::into).unwrap_or_default(), template.map_value(String::from).into());
+        Some(
+            operations::update_site(store(context), &id, SiteChanges { suspended, limits, template })
+                .await
+                .map(Site),
+        )
     }
 
     /// Refuses the site's tokens whose `iat` is before now, or absent.
@@ -115,8 +137,11 @@ impl SitesMutation {
         &self,
         context: &Context<'_>,
         #[graphql(desc = "The site's id.")] id: ID,
+        #[graphql(desc = "Only these roles', so that the visitor's token in a site's pages can stay good.")]
+        roles: Option<Vec<Role>>,
     ) -> Option<Result<Site>> {
-        Some(operations::revoke_tokens(store(context), &id).await.map(Site))
+        let roles = roles.map(|roles| roles.into_iter().map(Into::into).collect());
+        Some(operations::revoke_tokens(store(context), &id, roles).await.map(Site))
     }
 
     /// Refuses the site's tokens at once, then erases all that it stored. False if there is no such site.
@@ -137,7 +162,7 @@ struct SiteInput {
     /// An IANA name. It fixes where the site's metric days begin, and cannot change.
     #[graphql(default = "UTC")]
     time_zone: String,
-    /// A site whose collection and metric definitions the new site starts with.
+    /// A site whose collection and metric definitions the new site starts with, and whose rollouts it gets.
     template: Option<ID>,
     /// The template's collections whose live items are copied too.
     template_items: Option<Vec<String>>,

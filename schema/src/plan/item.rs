@@ -136,7 +136,7 @@ impl Reverse {
     fn new(items: &Items, selected: &Selected) -> Result<Self> {
         let (collection, name, handle) = (items.collection(), selected.name(), items.handle());
         let found =
-            handle.site().model.reverse_fields(collection, handle.caller().role).find(|it| it.name == name);
+            handle.view().model.reverse_fields(collection, handle.caller().role).find(|it| it.name == name);
         let ReverseField { from, reference, .. } = found.ok_or_else(|| collection.lacks(name))?;
         let referrers = items.related(&from.name)?;
         let column = referrers.column(&reference.name)?;

@@ -5,7 +5,7 @@ mod field;
 pub mod node;
 
 use allot_model::Role;
-use allot_store::{admission::Claim, admission::LARGE_BYTES, site::Site};
+use allot_store::{admission::Claim, admission::LARGE_BYTES, site::View};
 use apollo_compiler::ast::{Definition, Document};
 use apollo_compiler::schema::{ComponentOrigin, ExtendedType};
 use apollo_compiler::validation::Valid;
@@ -64,7 +64,7 @@ impl Types {
         Self::new(SchemaKey::default(), schema)
     }
 
-    pub fn with_collections(&self, site: &Site, role: Role, memory: Claim) -> Self {
+    pub fn with_collections(&self, site: &View, role: Role, memory: Claim) -> Self {
         let mut schema = Schema::clone(&self.schema);
         collection::add_all(&mut schema, &site.model, role);
         let mut types = Self::new(SchemaKey { shape: site.shape, role }, schema);
@@ -73,7 +73,7 @@ impl Types {
     }
 
     /// About how much memory [`Self::with_collections`] takes.
-    pub fn weight_with_collections(&self, site: &Site, role: Role) -> usize {
+    pub fn weight_with_collections(&self, site: &View, role: Role) -> usize {
         let collections =
             site.model.collections(role).map(|it| COLLECTION_BYTES + FIELD_BYTES * it.fields.len());
         100 * self.size.members + collections.sum::<usize>()

@@ -38,7 +38,13 @@ async fn download(client: &Client, response: Response, output: &mut impl Write) 
     client.download(response, output, &bar).await.context("the backup is incomplete, and was not kept")
 }
 
-pub async fn restore(client: &Client, id: &str, path: &Path, cluster: Option<&str>) -> Result<()> {
+pub async fn restore(
+    client: &Client,
+    id: &str,
+    path: &Path,
+    cluster: Option<&str>,
+    replace: bool,
+) -> Result<()> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = File::open(path).with_context(unreadable)?;
     let bar = progress::bar("Restoring", file.metadata()?.len());
@@ -57,7 +63,9 @@ pub async fn restore(client: &Client, id: &str, path: &Path, cluster: Option<&st
             }
         }
     });
-    let request = client.request(Method::POST, &["sites", id, "restore"])?.query(&[("cluster", cluster)]);
+    let request = client
+        .request(Method::POST, &["sites", id, "restore"])?
+        .query(&[("cluster", cluster), ("replace", replace.then_some("true"))]);
     let outcome = client.send(request.body(Body::wrap_stream(stream::iter(chunks)))).await;
     bar.finish_and_clear();
     if let Ok(error) = failed.try_recv() {

@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod connection;
+mod definitions;
 #[cfg(feature = "dev")]
 mod dev;
 mod dev_file;
@@ -10,6 +11,7 @@ mod export;
 mod import;
 mod progress;
 mod record;
+mod rollout;
 mod schema;
 mod serve;
 mod site;
@@ -46,6 +48,8 @@ enum Command {
     Export(export::Export),
     Record(record::Record),
     Schema(schema::Schema),
+    Pull(definitions::Pull),
+    Apply(definitions::Apply),
     #[command(hide = true)]
     Unpack(crate::files::read::workbook::Unpack),
     /// Print a script that completes allot's commands in a shell
@@ -74,6 +78,8 @@ impl Cli {
             Command::Export(export) => export.run().await,
             Command::Record(record) => record.run().await,
             Command::Schema(schema) => schema.run().await,
+            Command::Pull(pull) => pull.run().await,
+            Command::Apply(apply) => apply.run().await,
             Command::Unpack(unpack) => unpack.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Failure};
 use super::connection::Connection;
-use super::{backup, print, progress};
+use super::{backup, print, progress, rollout::RollOut};
 
 /// Create, inspect, move, back up and remove sites
 #[derive(Args)]
@@ -36,7 +36,9 @@ enum Action {
     /// List the sites, one on each line: id, storage, cluster, pool and time zone
     List(Place),
     /// Print a site's placement, limits and usage as JSON
-    Show { id: String },
+    Show {
+        id: String,
+    },
     /// Move a site to other storage while it serves, and wait until it is there
     Move {
         id: String,
@@ -59,13 +61,17 @@ enum Action {
         /// It is gzipped if its name ends in .gz
         file: PathBuf,
     },
-    /// Make a site from a backup, under any unused id
+    RollOut(RollOut),
+    /// Make a site from a backup, under any unused id, or put a backup in the place of a site
     Restore {
         id: String,
         file: PathBuf,
         /// The cluster to place it on
         #[arg(long)]
         cluster: Option<String>,
+        /// Replace all that the site has. Its tokens, limits and place stay
+        #[arg(long, conflicts_with = "cluster")]
+        replace: bool,
     },
 }
 
@@ -118,8 +124,9 @@ impl Site {
             Action::Show { id } => show(&client, &id).await,
             Action::Move { id, storage, place } => relocate(&client, &id, storage, place).await,
             Action::Backup { id, file } => backup::backup(&client, &id, &file).await,
-            Action::Restore { id, file, cluster } => {
-                backup::restore(&client, &id, &file, cluster.as_deref()).await
+            Action::RollOut(rollout) => rollout.run(&client).await,
+            Action::Restore { id, file, cluster, replace } => {
+                backup::restore(&client, &id, &file, cluster.as_deref(), replace).await
             }
             Action::Remove { id, yes } => remove(&client, &id, yes).await,
         }
@@ -177,7 +184,7 @@ async fn list(client: &Client, Place { cluster, pool }: Place) -> Result<()> {
 
 async fn show(client: &Client, id: &str) -> Result<()> {
     const SITE: &str = "query($id: ID!) { site(id: $id) {
-        id timeZone createdAt suspended
+        id timeZone createdAt suspended template
         placement { storage cluster pool }
         limits { requestsPerSecond visitorWritesPerMinute items bytes }
         usage { items bytes }

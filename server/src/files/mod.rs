@@ -6,7 +6,6 @@
 //!
 //! Nothing here holds more of a file than a batch of rows: each step reads the file again.
 
-pub mod cells;
 pub mod events;
 pub mod export;
 pub mod import;
@@ -15,7 +14,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use allot_model::Code;
+use allot_model::{Code, cells};
 use allot_store::{Error, Result, error, task};
 use futures::Stream;
 

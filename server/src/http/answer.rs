@@ -152,6 +152,7 @@ pub fn charged(bytes: Vec<u8>, account: &Account) -> Bytes {
             &self.0
         }
     }
+    account.count_sent(bytes.len());
     // The memory of the connection covers so little.
     if bytes.capacity() <= 4 << 10 {
         return bytes.into();

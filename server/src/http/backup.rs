@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use allot_store::{operations, task};
+use allot_store::{error, operations, task};
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -20,6 +20,8 @@ use super::{App, answer::Refusal, bearer::Operator};
 #[serde(deny_unknown_fields)]
 pub struct RestoreOptions {
     cluster: Option<String>,
+    #[serde(default)]
+    replace: bool,
 }
 
 /// A failure after the first byte breaks the connection, and leaves a file that a restore refuses.
@@ -57,7 +59,15 @@ pub async fn restore(
     let mut upload = StreamReader::new(Box::pin(chunks.fuse()));
     // In a task of its own, since a driver future must not be dropped when the client hangs up.
     let restore = task::spawn(async move {
-        let outcome = operations::restore(&app.store, id, options.cluster, &mut upload).await;
+        let outcome = match options {
+            RestoreOptions { replace: false, cluster } => {
+                operations::restore(&app.store, id, cluster, &mut upload).await
+            }
+            RestoreOptions { cluster: None, .. } => {
+                operations::restore_in_place(&app.store, &id, &mut upload).await
+            }
+            _ => Err(error!(BadInput, "A site that is replaced stays on its cluster. Move it afterwards.")),
+        };
         // A client that is still sending would otherwise see a broken connection, and not the refusal.
         _ = tokio::io::copy(&mut upload, &mut tokio::io::sink()).await;
         outcome

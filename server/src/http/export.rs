@@ -42,7 +42,7 @@ pub async fn export(
     handle.require_admin("export")?;
     let writer = Writer::new(
         format,
-        Items::new(&handle, &collection)?.collection().fields.iter().map(|it| it.name.clone()),
+        Items::new(&handle, &collection)?.collection().fields_in_order().map(|it| it.name.clone()),
     );
 
     let (media_type, extension) = match format {
@@ -55,6 +55,7 @@ pub async fn export(
         (CACHE_CONTROL, "no-store".to_owned()),
         (X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
     ];
+    account.count_sent(writer.header().len());
     let header = stream::once(future::ok(writer.header().into()));
     let export = Arc::new(Export { app, caller, account, collection, writer });
     let pages = stream::try_unfold(None, move |after| {

@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 use allot_store::{Error, error};
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, StatusCode, header::CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use futures::FutureExt;
@@ -19,6 +19,9 @@ use super::{
 };
 use crate::telemetry::RequestLog;
 
+/// A test makes it from the API's input types.
+const DEFINITIONS_SCHEMA: &str = include_str!("../../definitions.schema.json");
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Side {
@@ -30,6 +33,10 @@ fn site() -> Router<Arc<App>> {
     Router::new()
         .route("/graphql", get(graphql::site).post(graphql::site))
         .route("/schema.graphql", get(graphql::sdl))
+        .route(
+            "/definitions.schema.json",
+            get(([(CONTENT_TYPE, "application/schema+json")], DEFINITIONS_SCHEMA)),
+        )
         .route("/collections/{name}/import", post(import::import))
         .route("/collections/{name}/export", get(export::export))
         .route("/metrics/{name}/files", get(recorded::samples))

@@ -1,7 +1,7 @@
 //! What one request holds of the server's budgets.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use super::budget::{Budget, Claim, Full};
 use super::holder::{Holder, Running};
 use super::rates::Counted;
 use super::{Admission, Client, cpu};
+use crate::catalog::{Activity, Lineage};
 use crate::{Error, Result, error};
 
 /// Memory is claimed in steps of at least this, so that a small request asks the budget once.
@@ -29,6 +30,8 @@ pub(super) struct AccountState {
     memory: Mutex<Memory>,
     running: Mutex<Option<(Claim, Running)>>,
     is_delayed: AtomicBool,
+    /// Known once the request has a handle.
+    site: OnceLock<Lineage>,
 }
 
 struct Memory {
@@ -52,6 +55,7 @@ impl Admission {
             memory: Memory { claim: self.memory.claim(client), used: 0, idle: 0, shortfall: None }.into(),
             running: None.into(),
             is_delayed: false.into(),
+            site: OnceLock::new(),
         }))
     }
 
@@ -138,6 +142,19 @@ impl Account {
     /// While a request only waits for its client, one who holds less may have its connection closed.
     fn set_evictable(&self, is_evictable: bool) {
         self.0.memory.lock().claim.set_evictable(is_evictable.then_some(&self.0.connection));
+    }
+
+    pub(crate) fn bill_to(&self, site: Lineage) {
+        self.0.site.get_or_init(|| site);
+    }
+
+    pub(crate) fn bill(&self, more: Activity) {
+        self.0.site.get().into_iter().for_each(|site| self.0.admission.meter.add(*site, more));
+    }
+
+    /// Counts bytes of an answer towards the site's activity.
+    pub fn count_sent(&self, bytes: usize) {
+        self.bill(Activity { bytes_sent: bytes as i64, ..Activity::default() });
     }
 
     pub fn used(&self) -> usize {

@@ -10,6 +10,7 @@ mod cpu;
 mod holder;
 mod item_locks;
 mod memory;
+mod meter;
 mod quota;
 mod rates;
 mod site_load;
@@ -93,6 +94,7 @@ pub struct Admission {
     /// In expected bytes of the items in shared gets.
     gets: Arc<Budget>,
     pub rates: Rates,
+    pub(crate) meter: meter::Meter,
     settings: Settings,
     /// How long a request waits for memory.
     max_wait: Duration,
@@ -112,6 +114,7 @@ impl Admission {
             queries: Budget::new("queries", 16 * site_queries, site_queries),
             gets: Budget::new("gets", (memory_bytes / 48).max(4 * site_gets), site_gets),
             rates: Rates::default(),
+            meter: Default::default(),
             settings,
             max_wait,
         })

@@ -1,17 +1,20 @@
 //! Finds and lists sites for an operator, straight from the catalog.
 
-use allot_model::{Limits, page_size, quoted};
+use allot_model::{Code, Limits, page_size, quoted};
 use bson::{Document, doc};
 use futures::TryStreamExt;
 use mongodb::options::Hint;
 
-use super::{Catalog, record::SiteRecord};
+use super::Catalog;
+use super::record::{SiteRecord, Stage};
 use crate::{Error, Result, error};
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteFilter {
     pub cluster: Option<String>,
     pub pool: Option<String>,
+    /// A template's lineage.
+    pub template: Option<String>,
 }
 
 pub struct SitePage {
@@ -21,7 +24,11 @@ pub struct SitePage {
 
 impl SiteFilter {
     fn query(&self) -> Document {
-        let conditions = [("placement.cluster", &self.cluster), ("placement.pool", &self.pool)];
+        let conditions = [
+            ("placement.cluster", &self.cluster),
+            ("placement.pool", &self.pool),
+            ("definitions.link.template", &self.template),
+        ];
         conditions
             .into_iter()
             .filter_map(|(path, name)| Some((path.to_owned(), name.clone()?.into())))
@@ -31,10 +38,13 @@ impl SiteFilter {
 
 impl Catalog {
     pub async fn find_site(&self, id: &str) -> Result<Option<SiteRecord>> {
-        self.cluster.read(|| self.sites.find_one(doc! {"_id": id, "stage": null})).await
+        match self.record(id).await {
+            Err(error) if error.code == Code::SiteNotFound => Ok(None),
+            record => Ok(Some(record?).filter(|record| record.stage == Stage::Serving)),
+        }
     }
 
-    pub(crate) async fn existing_site(&self, id: &str) -> Result<SiteRecord> {
+    pub async fn existing_site(&self, id: &str) -> Result<SiteRecord> {
         self.find_site(id).await?.ok_or_else(|| no_such_site(id))
     }
 

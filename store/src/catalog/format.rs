@@ -18,7 +18,7 @@ type Migration = for<'a> fn(&'a Catalog) -> BoxFuture<'a, Result<()>>;
 /// The step at index n takes the data from format n to n + 1; format 0 is an empty MongoDB. Several servers
 /// may run a step at once, one may die in the middle of it, and older ones go on serving.
 const MIGRATIONS: &[Migration] =
-    &[|catalog| Box::pin(catalog.create()), |catalog| Box::pin(catalog.create_failures())];
+    &[|catalog| Box::pin(catalog.create()), |catalog| Box::pin(catalog.create_format_2())];
 
 /// The newest format that this release writes.
 pub const FORMAT_VERSION: i32 = MIGRATIONS.len() as i32;
@@ -128,8 +128,29 @@ impl Catalog {
         Ok(self.cluster.physical("catalog".into(), name.into()).build_indexes(indexes).await?)
     }
 
-    async fn create_failures(&self) -> Result<()> {
-        self.create_reports("failures", "at").await
+    async fn create_format_2(&self) -> Result<()> {
+        for (name, since) in [("failures", "at"), ("rollouts", "ended"), ("conflicts", "at")] {
+            self.create_reports(name, since).await?;
+        }
+        let linked = doc! {"definitions.link.template": {"$exists": true}};
+        let by_template = doc! {"definitions.link.template": 1, "_id": 1, "definitions.link.percentile": 1};
+        for (name, index) in [
+            (
+                "rollouts",
+                index(doc! {"running": 1}, IndexOptions::builder().sparse(true).unique(true).build()),
+            ),
+            (
+                "activity",
+                index(doc! {"expires": 1}, IndexOptions::builder().expire_after(Duration::ZERO).build()),
+            ),
+            (
+                self.sites.name(),
+                index(by_template, IndexOptions::builder().partial_filter_expression(linked).build()),
+            ),
+        ] {
+            self.cluster.physical("catalog".into(), name.into()).build_indexes(vec![index]).await?;
+        }
+        Ok(())
     }
 
     async fn create(&self) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The catalog: which sites exist, where they lie and what they define; and how all servers agree on that.
 
+mod activity;
+mod bases;
 mod directory;
 mod follow;
 mod format;
@@ -9,9 +11,12 @@ mod lease;
 mod limits;
 mod pools;
 mod publish;
+mod reads;
 mod record;
 mod relocations;
 mod removed_sites;
+mod revocations;
+mod rollouts;
 mod transitions;
 
 use std::{sync::Arc, sync::atomic::AtomicI32};
@@ -20,12 +25,16 @@ use bson::{Document, oid::ObjectId};
 use mongodb::Collection;
 use parking_lot::Mutex;
 
+pub(crate) use self::activity::{Activities, utc_day};
+pub use self::activity::{Activity, ActivityLog};
 pub use self::directory::SiteFilter;
 pub(crate) use self::directory::{already_exists, no_such_site};
 pub use self::format::FORMAT_VERSION;
 use self::in_flight::InFlightRegistry;
 pub(crate) use self::in_flight::{InFlight, WaitFor};
-pub(crate) use self::jobs::{Clearing, CopyTask, HeldLock, Job, Jobs, Move, OldCopy, Queue, Removal, Task};
+pub(crate) use self::jobs::{
+    Clearing, CopyTask, Erasure, HeldLock, Job, Jobs, Move, OldCopy, Queue, Removal, Task,
+};
 pub use self::jobs::{ConflictPolicy, CopyMode, FailedJob, FailedJobState, JobKind};
 use self::lease::Lease;
 pub(crate) use self::lease::{Epoch, LEASE};
@@ -35,13 +44,15 @@ pub use self::pools::Pool;
 pub(crate) use self::pools::{PoolSettings, Pools};
 use self::publish::Notice;
 pub(crate) use self::publish::Published;
-pub use self::record::SiteRecord;
-pub(crate) use self::record::{Stage, WriteGate};
+pub use self::record::{Lineage, SiteRecord};
+pub(crate) use self::record::{Stage, WriteGate, collection_removed};
 pub(crate) use self::relocations::Relocations;
 pub use self::relocations::{Relocation, RelocationState};
 pub(crate) use self::removed_sites::id_of;
+pub(crate) use self::rollouts::Outcome;
+pub use self::rollouts::{Rollout, RolloutConflict, RolloutOptions, RolloutState, Rollouts};
 use crate::Result;
-use crate::mongo::{Cluster, clock};
+use crate::mongo::{Batcher, Cluster, clock};
 
 pub struct Catalog {
     /// The default cluster.
@@ -53,6 +64,9 @@ pub struct Catalog {
     pub(crate) private: mongodb::Database,
     servers: Collection<Document>,
     notices: Collection<Notice>,
+    records: reads::Reads,
+    locks: reads::Reads,
+    peers: Arc<Batcher<publish::Peers>>,
     /// This server's id in `servers`.
     identity: Mutex<ObjectId>,
     pub(crate) in_flight: Arc<InFlightRegistry>,
@@ -68,6 +82,9 @@ impl Catalog {
             sites: database.collection("sites"),
             servers: private.collection("servers"),
             notices: private.collection("notices"),
+            records: reads::reads_of(&database, "sites"),
+            locks: reads::reads_of(&private, "locks"),
+            peers: Batcher::new(publish::Peers(private.collection("servers"))),
             cluster,
             database,
             private,

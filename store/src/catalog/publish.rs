@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use allot_model::refuse;
-use bson::{doc, oid::ObjectId};
+use bson::{Document, doc, oid::ObjectId};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use super::in_flight::WaitFor;
 use super::lease::LEASE;
 use super::record::{SiteRecord, Stage};
 use crate::Result;
-use crate::mongo::{ELECTION_WAIT, clock};
+use crate::mongo::{Batch, ELECTION_WAIT, clock};
 
 /// Half of what MongoDB allows a document, so that the rest of a site's record always has room to change.
 const MAX_DEFINITIONS_BYTES: usize = 8 << 20;
@@ -29,11 +29,32 @@ pub(super) struct Notice {
     at: Option<bson::DateTime>,
 }
 
-#[derive(Deserialize)]
-struct Peer {
+#[derive(Clone, Deserialize)]
+pub(super) struct Peer {
     #[serde(rename = "_id")]
     id: ObjectId,
     leased: bool,
+}
+
+/// Lists the servers, but for one, that may still be using their caches, by MongoDB's clock.
+pub(super) struct Peers(pub mongodb::Collection<Peer>);
+
+impl Batch for Peers {
+    type Key = ObjectId;
+    type Input = ();
+    type Output = Vec<Peer>;
+
+    const CAPACITY: usize = 1000;
+
+    fn weight((): &()) -> usize {
+        1
+    }
+
+    async fn run(&self, identity: &ObjectId, calls: Vec<()>) -> Result<Vec<Vec<Peer>>> {
+        let within = |age: Duration| doc! {"$lte": [{"$subtract": ["$$NOW", "$at"]}, age.as_millis() as i64]};
+        let listed = self.0.find(doc! {"_id": {"$ne": identity}, "$expr": within(LEASE + ELECTION_WAIT)});
+        Ok(vec![listed.projection(doc! {"leased": within(LEASE)}).await?.try_collect().await?; calls.len()])
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -43,9 +64,20 @@ pub(crate) struct Published {
     pub lease_lapsed: bool,
 }
 
+impl SiteRecord {
+    /// Matches the stored record while it is this one.
+    pub(crate) fn unchanged(&self) -> Document {
+        doc! {"_id": &self.id, "key": &self.key, "version": self.version}
+    }
+}
+
 impl Catalog {
     pub(crate) async fn record(&self, id: &str) -> Result<SiteRecord> {
-        self.cluster.read(|| self.sites.find_one(doc! {"_id": id})).await?.ok_or_else(|| no_such_site(id))
+        Ok(bson::deserialize_from_slice(self.stored_record(id).await?.as_bytes())?)
+    }
+
+    pub(crate) async fn stored_record(&self, id: &str) -> Result<bson::RawDocumentBuf> {
+        self.cluster.read(|| self.records.submit(&(), id.to_owned())).await?.ok_or_else(|| no_such_site(id))
     }
 
     /// Commits a change to a site's record. `change` runs again if another change came first.
@@ -56,16 +88,15 @@ impl Catalog {
     ) -> Result<T> {
         loop {
             let mut record = self.record(id).await?;
-            let outcome = change(&mut record)?;
-            if self.replace(record).await? {
+            let (unchanged, outcome) = (record.unchanged(), change(&mut record)?);
+            if self.replace(unchanged, record).await? {
                 return Ok(outcome);
             }
         }
     }
 
     /// Stores a changed record, unless the stored one is no longer the one that was read.
-    pub(crate) async fn replace(&self, mut record: SiteRecord) -> Result<bool> {
-        let unchanged = doc! {"_id": &record.id, "key": &record.key, "version": record.version};
+    pub(crate) async fn replace(&self, unchanged: Document, mut record: SiteRecord) -> Result<bool> {
         record.version += 1;
         let stored = record.stored()?;
         if stored.get_document("definitions")?.as_bytes().len() > MAX_DEFINITIONS_BYTES {
@@ -133,13 +164,9 @@ impl Catalog {
         Ok(())
     }
 
-    /// The other servers that may still be using their caches, by MongoDB's clock.
     async fn peers(&self) -> Result<Vec<Peer>> {
-        let within = |age: Duration| doc! {"$lte": [{"$subtract": ["$$NOW", "$at"]}, age.as_millis() as i64]};
         let identity = *self.identity.lock();
-        let listed = doc! {"_id": {"$ne": identity}, "$expr": within(LEASE + ELECTION_WAIT)};
-        let peers = self.servers.clone_with_type::<Peer>();
-        Ok(peers.find(listed).projection(doc! {"leased": within(LEASE)}).await?.try_collect().await?)
+        self.peers.submit(&identity, ()).await
     }
 
     pub(super) async fn acknowledge(self: Arc<Self>, notice: Notice, identity: ObjectId) {

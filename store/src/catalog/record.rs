@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use allot_model::{Collection, Definitions};
+use allot_model::{Collection, Database, Definer, DefinitionLimits, Definitions, Limits, Redefinition};
 use bson::{Binary, DateTime, RawDocumentBuf, raw::cstr};
 use serde::{Deserialize, Serialize};
 
-use super::{jobs::Job, limits::SiteLimits};
-use crate::{Result, error, mongo::Placement};
+use sha2::{Digest, Sha256};
+
+use super::{jobs::Job, limits::SiteLimits, revocations::Revocations};
+use crate::{Error, Result, error, mongo::Placement};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,11 +35,19 @@ pub struct SiteRecord {
     pub suspended: bool,
     /// Tokens must have been issued at this second since the epoch, or later.
     pub(crate) tokens_from: Option<i64>,
+    #[serde(default, skip_serializing_if = "Revocations::is_empty")]
+    pub(crate) revocations: Revocations,
     /// For a site that came from a backup, when the history in that began, if it lacks earlier writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) history_begins: Option<DateTime>,
     pub limits: SiteLimits,
     pub definitions: Definitions,
+    /// While collections have a `next`, the rest of that change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) redefinition: Option<Box<Redefinition>>,
+    /// Some fields have just moved to new keys, and a server may still be using the old ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_switching: bool,
     /// The jobs still to be done, oldest first. Each is stored in the same write as the change that calls for it.
     pub(crate) jobs: Vec<Job>,
 }
@@ -59,9 +69,34 @@ impl SiteRecord {
     }
 
     pub(crate) fn collection_by_key(&self, key: &str) -> Result<Arc<Collection>> {
-        let collection = self.definitions.collection_by_key(key).cloned();
-        collection.ok_or_else(|| error!(NotFound, "The collection was removed meanwhile."))
+        self.definitions.collection_by_key(key).cloned().ok_or_else(collection_removed)
     }
+
+    pub fn lineage(&self) -> Lineage {
+        let digest = Sha256::digest(format!("{}@{}", self.id, self.created_at.timestamp_millis()));
+        Lineage(u128::from_be_bytes(std::array::from_fn(|at| digest[at])))
+    }
+
+    /// For a token of `database`. The installation `is_upgraded` once no server of format 1 is left.
+    pub(crate) fn definer<'a>(
+        &'a self,
+        database: Database,
+        limits: &'a Limits,
+        is_upgraded: bool,
+    ) -> Definer<'a> {
+        let allowed = DefinitionLimits { limits, is_shared: self.placement.pool.is_some(), is_upgraded };
+        Definer { database, zone: &self.time_zone, allowed }
+    }
+}
+
+/// Stands for a site without naming it. Unlike its key it outlasts a restore in place, and a later site of the same id
+/// has another.
+#[derive(Clone, Copy, derive_more::Display, Eq, Hash, PartialEq)]
+#[display("{_0:032x}")]
+pub struct Lineage(u128);
+
+pub(crate) fn collection_removed() -> Error {
+    error!(NotFound, "The collection was removed meanwhile.")
 }
 
 fn first_format() -> i32 {

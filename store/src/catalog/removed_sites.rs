@@ -38,9 +38,16 @@ impl Catalog {
         Ok(digests.iter().map(|digest| found.get(digest).cloned()).collect())
     }
 
+    /// A key for the site's id that no site has had or will get. Hold the site's lock.
+    pub(crate) async fn reserve_key(&self, site: &SiteRecord) -> Result<String> {
+        let earlier = self.predecessors(&[&site.id]).await?.pop().flatten();
+        let count = earlier.map_or(0, |earlier| earlier.count).max(number_of(&site.key)) + 1;
+        let reserved = SiteRecord { key: format!("{}~{count}", site.id), ..site.clone() };
+        self.remember_removal(&reserved, None).await.and(Ok(reserved.key))
+    }
+
     pub(crate) async fn remember_removal(&self, site: &SiteRecord, tokens_from: Option<i64>) -> Result<()> {
-        let count: i64 = site.key.split_once('~').and_then(|(_, number)| number.parse().ok()).unwrap_or(1);
-        let remember = doc! {"$max": {"count": count, "tokensFrom": tokens_from}};
+        let remember = doc! {"$max": {"count": number_of(&site.key), "tokensFrom": tokens_from}};
         self.removed_sites().update_one(doc! {"_id": digest(&site.id)}, remember).upsert(true).await?;
         Ok(())
     }
@@ -48,6 +55,10 @@ impl Catalog {
     fn removed_sites(&self) -> Collection<Predecessors> {
         self.database.collection("removed")
     }
+}
+
+pub(super) fn number_of(key: &str) -> i64 {
+    key.split_once('~').and_then(|(_, number)| number.parse().ok()).unwrap_or(1)
 }
 
 fn digest(id: &str) -> String {

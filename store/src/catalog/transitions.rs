@@ -1,20 +1,76 @@
 //! Changes to a site's record that enqueue jobs, and what its jobs say about the site.
 
-use std::sync::Arc;
-
-use allot_model::{Collection, Database, Days, Month};
-use bson::DateTime;
+use allot_model::{
+    Collection, Database, Days, Limits, MetricDefinition, MetricDefinitions, Month, Redefinition,
+};
+use bson::{DateTime, oid::ObjectId};
 use itertools::Itertools;
 
 use super::jobs::{Move, OldCopy, Removal, Task};
 use super::record::{SiteRecord, Stage, WriteGate};
 use super::relocations::RelocationState;
+use crate::Result;
 use crate::mongo::{Placement, clock};
 
 impl SiteRecord {
+    /// Shows a redefinition to callers, and enqueues the erasure of what it leaves behind. After an error nothing is changed.
+    pub(crate) fn redefine(&mut self, redefinition: &Redefinition, limits: &Limits) -> Result<()> {
+        let new = self.definitions.after(redefinition, self.definer(Database::Live, limits, true).allowed)?;
+        let old = std::mem::replace(&mut self.definitions, new);
+        for key in &redefinition.removed {
+            self.enqueue(Task::PurgeCollection { collection: key.clone() });
+        }
+        for new in &redefinition.changed {
+            old.collection_by_key(&new.key).into_iter().for_each(|old| self.show(new.clone(), old));
+        }
+        self.follow_metrics(&old.metrics);
+        Ok(())
+    }
+
+    /// Has writes fit a redefinition too, and enqueues the job that brings the stored items to it.
+    pub(crate) fn begin_redefinition(&mut self, mut redefinition: Redefinition) -> Result<ObjectId> {
+        let (is_one_change, mut last) = (redefinition.is_one_change(), String::new());
+        for next in redefinition.changed.drain(..) {
+            let current = Collection::clone(&*self.collection_by_key(&next.key)?);
+            last = next.key.clone();
+            self.definitions.put(Collection {
+                last_field: next.last_field,
+                next: Some(next.into()),
+                ..current
+            });
+        }
+        self.redefinition = (!is_one_change).then(|| redefinition.into());
+        Ok(self.enqueue(Task::AlterCollection { collection: last }))
+    }
+
+    /// The redefinition that is under way, which is empty if none is.
+    pub(crate) fn begun_redefinition(&self) -> Redefinition {
+        let changed =
+            self.definitions.collections.iter().filter_map(|it| it.next.as_deref().cloned()).collect();
+        Redefinition { changed, ..self.redefinition.as_deref().cloned().unwrap_or_default() }
+    }
+
+    /// Call this when the metrics were `old` until now.
+    pub(crate) fn follow_metrics(&mut self, old: &MetricDefinitions) {
+        let today = clock::now().in_tz(&self.time_zone).map(|now| now.date()).unwrap_or_default();
+        let keeping = |metrics: &MetricDefinitions| {
+            Vec::from_iter(metrics.iter().filter_map(|it| Some((it.key, it.keep_months?))))
+        };
+        for former in old.iter() {
+            let present = self.definitions.metrics.iter().find(|it| it.key == former.key);
+            match present.map(|it| MetricDefinition::clone(it)) {
+                Some(present) => _ = self.definitions.metrics.put(present.succeeding(former, today)),
+                None => _ = self.enqueue(Task::PurgeMetric { metric: former.key }),
+            }
+        }
+        if keeping(old) != keeping(&self.definitions.metrics) {
+            self.schedule_expiry();
+        }
+    }
+
     /// Makes `new` the definition that callers see, and enqueues the removal of the values and indexes that only `old`
     /// used.
-    pub(crate) fn show(&mut self, mut new: Collection, old: &Collection) -> Arc<Collection> {
+    fn show(&mut self, mut new: Collection, old: &Collection) {
         new.history = old.history.changed_to(new.history.days, clock::now());
         if new.history.days < old.history.days {
             self.enqueue(Task::TrimHistory { collection: new.key.clone() });
@@ -26,13 +82,14 @@ impl SiteRecord {
         if is_dedicated && (old.indexes != new.indexes || old.stores_more_than(&new)) {
             self.enqueue(Task::PruneIndexes { collection: new.key.clone() });
         }
-        self.definitions.put(new)
+        self.definitions.put(new);
     }
 
-    /// Goes back to the definition that callers still see, if a change to it is under way.
-    pub(crate) fn undo_change(&mut self, key: &str) {
-        if let Ok(current) = self.collection_by_key(key) {
-            self.show(Collection { next: None, ..(*current).clone() }, &current);
+    /// Goes back to the definitions that callers still see, if a change to them is under way.
+    pub(crate) fn undo_redefinition(&mut self) {
+        (self.redefinition, self.is_switching) = (None, false);
+        for current in self.definitions.collections.clone().iter().filter(|it| it.next.is_some()) {
+            self.show(Collection { next: None, ..Collection::clone(current) }, current);
         }
     }
 
@@ -54,7 +111,8 @@ impl SiteRecord {
         let tokens_from = (self.stage == Stage::Serving).then(clock::next_second);
         if self.stage != Stage::Removed {
             let places = self.places().unique().cloned().collect();
-            (self.stage, self.gate, self.jobs) = (Stage::Removed, WriteGate::Open, Vec::new());
+            (self.stage, self.gate) = (Stage::Removed, WriteGate::Open);
+            self.jobs.retain(|job| matches!(job.task, Task::Discard { .. }));
             self.enqueue(Task::Remove(Removal { places, tokens_from }));
         }
     }

@@ -39,7 +39,7 @@ impl Feed {
         let handle = self.store.handle(&self.caller, &self.account.another()).await?;
         let site = handle.site();
         if site.key != self.site.key || site.placement != self.site.placement {
-            refuse!(Unavailable, "The site has moved. Subscribe again.");
+            refuse!(Unavailable, "The site was moved or restored. Subscribe again.");
         }
         let [Some(was), Some(is)] =
             [&self.site, site].map(|site| site.definitions.collection_by_key(&self.collection_key))

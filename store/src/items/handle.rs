@@ -30,7 +30,7 @@ pub struct Items {
 
 impl Items {
     pub fn new(handle: &SiteHandle, collection: &str) -> Result<Self> {
-        let collection = handle.site().model.collection(collection)?.clone();
+        let collection = handle.view().model.collection(collection)?.clone();
         Ok(Self { handle: handle.clone(), collection, transaction: None, is_timed: true, sees_all: false })
     }
 
@@ -41,7 +41,7 @@ impl Items {
 
     /// Another collection's items, for the same caller and in the same transaction.
     pub fn related(&self, collection: &str) -> Result<Self> {
-        Ok(Self { collection: self.handle.site().model.collection(collection)?.clone(), ..self.clone() })
+        Ok(Self { collection: self.handle.view().model.collection(collection)?.clone(), ..self.clone() })
     }
 
     pub(crate) fn untimed(&self) -> Self {
@@ -114,7 +114,7 @@ impl Items {
     }
 
     pub(crate) fn viewer(&self) -> Viewer<'_> {
-        let model = &self.handle.site().model;
+        let model = &self.handle.view().model;
         if self.sees_all { Viewer::admin(model) } else { Viewer::new(model, self.handle.request()) }
     }
 
@@ -176,7 +176,7 @@ impl Items {
     /// Whether a removal under this filter must look its references up in its own transaction. Otherwise "remove it if
     /// nothing refers to it" could take along an item that has just come.
     pub(crate) fn decides_on_dependents(&self, filter: &Filter) -> bool {
-        filter.has_reverse() && !self.handle.site().model.ties_to(&self.collection).is_empty()
+        filter.has_reverse() && !self.handle.view().model.ties_to(&self.collection).is_empty()
     }
 
     /// As [`Self::write`], after this server's other writers of the item that `name` stands for.

@@ -17,7 +17,7 @@ pub(crate) use self::bulk::{
 pub use self::changes::{Change, Feed};
 pub use self::handle::Items;
 pub use self::journal::{History, Version};
-pub(crate) use self::partition::{BATCH_ITEMS, Partition};
+pub(crate) use self::partition::{BATCH_ITEMS, Partition, is_last_batch};
 pub use self::query::{Aggregation, Figure, Group, Measure, Page, Paging, Window};
 pub(crate) use self::ties::{Awaited, Link};
 pub(crate) use self::write::{ImportedRow, WriteAction};

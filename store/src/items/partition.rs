@@ -14,12 +14,17 @@ use mongodb::raw_batch_cursor::RawBatch;
 use super::query::all;
 use crate::admission::{Account, QueryPermit};
 use crate::mongo::{PhysicalCollection, clock, indexes, items_in};
-use crate::site::{Site, Store, Transaction};
+use crate::site::{Site, Store, Transaction, View};
 use crate::{Result, task};
 
 /// A scan's batch ends at this many items, or this many bytes.
 pub(crate) const BATCH_ITEMS: usize = 1000;
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
+
+/// Whether a scan has nothing after this batch.
+pub(crate) fn is_last_batch(batch: &[Item]) -> bool {
+    batch.len() < BATCH_ITEMS && batch.iter().map(Item::size).sum::<usize>() < BATCH_BYTES
+}
 
 /// Is called with each item that a query finds, until it returns false.
 pub(super) type Each<'a> = &'a mut (dyn FnMut(Item) -> Result<bool> + Send);
@@ -42,6 +47,8 @@ pub(crate) struct Partition {
     pub role: Role,
     /// The `sub` that the history names for its writes.
     pub by: Option<String>,
+    /// The member that its writes erase.
+    pub forgets: Option<String>,
     pub made_at: Timestamp,
 }
 
@@ -97,6 +104,7 @@ impl Partition {
             account: None,
             role: Role::Admin,
             by: None,
+            forgets: None,
             made_at: clock::now(),
         }
     }
@@ -110,12 +118,16 @@ impl Partition {
         by: Option<String>,
     ) -> Result<Self> {
         let site = transaction.site().clone();
-        let collection = site.collection_by_key(key)?;
+        let collection = site.collection_in(database, key)?;
         Ok(Self {
             transaction: Some(transaction),
             by,
             ..Self::new(store.clone(), site, database, collection)
         })
+    }
+
+    pub fn view(&self) -> &View {
+        self.site.view(self.database)
     }
 
     pub fn prefix(&self) -> Prefix<'_> {

@@ -39,16 +39,14 @@ async fn strip_parcels(
     let (mut waiting, mut is_done) = (waiting.await?, true);
     while let Some(stored) = waiting.try_next().await? {
         lock.check()?;
-        let (id, mut parcel) = (stored.get_str("_id")?, inbox::parcel(&stored)?);
+        let mut parcel = inbox::parcel(&stored)?;
         let is_cleared = |day: i32| inbox::covers(clearing.days.ordinals(), day);
         let removed = parcel.events.extract_if(.., |event| is_cleared(event.moment.ordinal())).count();
         // A fold may have taken some of a batch's events already.
         if removed == 0 && !inbox::touches(&stored, clearing.days) {
             continue;
         }
-        // A parcel only ever shrinks.
-        let size = stored.get_binary("parcel")?.bytes.len() as i64;
-        let unchanged = doc! {"_id": id, "$expr": {"$eq": [{"$binarySize": "$parcel"}, size]}};
+        let unchanged = inbox::unchanged(&stored)?;
         let mut update =
             if parcel.events.is_empty() { inbox::emptied() } else { inbox::reduced_to(&parcel)? };
         update.extend(inbox::mark_cleared(clearing.days));

@@ -7,29 +7,21 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{event::Rules, input::NewEvent};
-use crate::catalog::{SiteRecord, Task};
+use crate::catalog::SiteRecord;
 use crate::site::SiteHandle;
 use crate::{Error, Result};
 
 pub async fn define_metric(handle: &SiteHandle, change: MetricChange) -> Result<Arc<MetricDefinition>> {
     handle.require_admin("define metrics")?;
+    upgrade_for_drafts(handle).await?;
     let definer = handle.clone();
     let define = move |record: &mut SiteRecord| {
-        let metrics = &mut record.definitions.metrics;
-        let mut new = metrics.draft(change.clone(), definer.limits())?;
-        let old = metrics.get(&new.name).cloned();
-        if old.as_deref().is_some_and(|old| *old != new) {
-            require_live(&definer, &new.name)?;
+        let old = record.definitions.metrics.clone();
+        let new = record.definitions.metrics.put(planned(&definer, &old, change.clone())?);
+        if old.get(&new.name).is_some_and(|old| *old != new) {
+            require_own(&definer, &old, &new.name)?;
         }
-        let today = definer.site().today();
-        let was_kept_from = old.as_ref().and_then(|old| old.oldest_kept(today));
-        if was_kept_from > new.oldest_kept(today) {
-            new.erased_before = new.erased_before.max(was_kept_from);
-        }
-        let new = metrics.put(new);
-        if old.and_then(|old| old.keep_months) != new.keep_months {
-            record.schedule_expiry();
-        }
+        record.follow_metrics(&old);
         Ok(new)
     };
     handle.redefine(define).await
@@ -38,19 +30,34 @@ pub async fn define_metric(handle: &SiteHandle, change: MetricChange) -> Result<
 /// Whether there was such a metric.
 pub async fn remove_metric(handle: &SiteHandle, name: String) -> Result<bool> {
     handle.require_admin("remove metrics")?;
-    require_live(handle, &name)?;
-    handle
-        .redefine(move |record| {
-            let Some(removed) = record.definitions.metrics.remove(&name) else { return Ok(false) };
-            record.enqueue(Task::PurgeMetric { metric: removed.key });
-            Ok(true)
-        })
-        .await
+    let definer = handle.clone();
+    let remove = move |record: &mut SiteRecord| {
+        let old = record.definitions.metrics.clone();
+        require_own(&definer, &old, &name)?;
+        let was_there = record.definitions.metrics.remove(&name).is_some();
+        record.follow_metrics(&old);
+        Ok(was_there)
+    };
+    handle.redefine(remove).await
+}
+
+fn planned(
+    handle: &SiteHandle,
+    metrics: &MetricDefinitions,
+    change: MetricChange,
+) -> Result<MetricDefinition> {
+    let definer = handle.site().definer(handle.caller().database, handle.limits(), handle.is_upgraded());
+    Ok(metrics.planned(change, definer.database, definer.allowed)?)
+}
+
+async fn upgrade_for_drafts(handle: &SiteHandle) -> Result<()> {
+    let drafts = handle.caller().database == Database::Sandbox && handle.is_upgraded();
+    if drafts { handle.upgrade("A draft").await } else { Ok(()) }
 }
 
 /// Whether the event is an admin's, and names a metric or a segment that the site lacks.
 pub(super) fn is_extended_by(handle: &SiteHandle, event: &NewEvent<'_>) -> bool {
-    handle.caller().is_admin() && lacking(&handle.site().definitions.metrics, event).is_some()
+    handle.caller().is_admin() && lacking(handle, &handle.site().definitions.metrics, event).is_some()
 }
 
 /// Adds the metrics and segments that an admin's events name, and releases the handle. Returns a new handle, and an
@@ -69,6 +76,7 @@ pub(super) async fn define_by(
     if metrics == handle.site().definitions.metrics {
         return Ok((handle, refusals));
     }
+    upgrade_for_drafts(&handle).await?;
     let (definer, events) = (handle.clone(), events.to_vec());
     let extend =
         move |record: &mut SiteRecord| Ok(extend_metrics(&definer, &mut record.definitions.metrics, &events));
@@ -85,22 +93,21 @@ pub(super) fn extend_metrics(
     let (rules, before) = (Rules::of(handle), metrics.clone());
     let mut admit = |input: &Value| {
         let event = &NewEvent::read(input)?;
-        let Some(segments) = lacking(metrics, event) else { return Ok(()) };
-        if before.get(event.metric).is_some() {
-            require_live(handle, event.metric)?;
-        }
+        let Some(segments) = lacking(handle, metrics, event) else { return Ok(()) };
+        require_own(handle, &before, event.metric)?;
         let change =
             MetricChange { name: event.metric.into(), segments: Some(segments), ..Default::default() };
-        let draft = metrics.draft(change, handle.limits())?;
-        rules.check(event, &draft)?;
-        metrics.put(draft);
+        let metric = planned(handle, metrics, change)?;
+        rules.check(event, &metric)?;
+        metrics.put(metric);
         Ok(())
     };
     events.iter().enumerate().filter_map(|(index, event)| Some((index, admit(event).err()?))).collect()
 }
 
-fn require_live(handle: &SiteHandle, metric: &str) -> Result<()> {
-    if handle.caller().database != Database::Live {
+/// Refuses a sandbox token a metric that live has.
+fn require_own(handle: &SiteHandle, metrics: &MetricDefinitions, metric: &str) -> Result<()> {
+    if handle.caller().database != Database::Live && metrics.get_in(Database::Live, metric).is_some() {
         refuse!(
             Forbidden,
             "A sandbox token can add a metric, but not change or remove {}, whose definition live shares. \
@@ -112,8 +119,8 @@ fn require_live(handle: &SiteHandle, metric: &str) -> Result<()> {
 }
 
 /// The segments that the event's metric must have, unless it has them.
-fn lacking(metrics: &MetricDefinitions, event: &NewEvent<'_>) -> Option<Vec<String>> {
-    let metric = metrics.get(event.metric);
+fn lacking(handle: &SiteHandle, metrics: &MetricDefinitions, event: &NewEvent<'_>) -> Option<Vec<String>> {
+    let metric = metrics.get_in(handle.caller().database, event.metric);
     let known = metric.into_iter().flat_map(|metric| &metric.segments).map(String::as_str);
     let names = event.segments.iter().map(|(name, _)| *name);
     let mut new = names.filter(|name| !known.clone().contains(name)).peekable();

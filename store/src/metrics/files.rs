@@ -104,7 +104,7 @@ pub struct FileNotes {
 impl FileNotes {
     pub fn new(handle: SiteHandle, metric: &str) -> Result<Self> {
         handle.require_admin("keep track of recorded files")?;
-        let defined = handle.site().definitions.metrics.get(metric);
+        let defined = handle.view().definitions.metrics.get(metric);
         let section = defined.map(|metric| Section::Files(handle.caller().database, metric.key));
         Ok(Self { handle, metric: metric.to_owned(), section })
     }

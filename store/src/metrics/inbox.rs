@@ -159,6 +159,12 @@ fn kind(id: &str) -> Option<char> {
     id.rsplit('@').next()?.chars().next()
 }
 
+/// Matches a parcel while it is as it was read. A parcel only ever shrinks.
+pub fn unchanged(stored: &RawDocument) -> Result<Document> {
+    let size = stored.get_binary("parcel")?.bytes.len() as i64;
+    Ok(doc! {"_id": stored.get_str("_id")?, "$expr": {"$eq": [{"$binarySize": "$parcel"}, size]}})
+}
+
 /// The update that leaves only a parcel's id, to expire.
 pub fn emptied() -> Document {
     doc! { "$unset": { "pending": true, "parcel": true }, "$currentDate": { "folded": true } }

@@ -7,6 +7,7 @@ mod cache;
 mod clear;
 mod define;
 mod delivery;
+mod erase;
 mod event;
 mod fetch;
 mod files;
@@ -27,6 +28,7 @@ use allot_model::MetricDefinition;
 use self::cache::MonthCache;
 pub(crate) use self::clear::clear_days;
 pub use self::define::{define_metric, remove_metric};
+pub(crate) use self::erase::erase_user;
 pub use self::files::{
     ClearedRows, EventSample, FileLookup, FileNote, FileNotes, FileRun, FirstRows, SampleQuery,
 };

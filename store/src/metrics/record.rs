@@ -12,9 +12,9 @@ use super::delivery::{Delivery, Recorded, pack};
 use super::fold::Load;
 use super::inbox::{self, Note};
 use super::input::NewEvent;
-use crate::Result;
 use crate::mongo::{DataKind, Usage};
 use crate::site::{Site, SiteHandle, Transaction};
+use crate::{Result, catalog::Activity};
 
 /// An event counts towards its client's rate once more for each so many bytes of its segments' values.
 const EVENT_BYTES: usize = 256;
@@ -34,11 +34,12 @@ impl Metrics {
             return Ok(outcome);
         }
         self.wait_for_folds(&handle, &deliveries).await?;
-        let metrics = self.clone();
+        let (metrics, account) = (self.clone(), handle.account().clone());
         let record = async move |site: Arc<Site>| {
             while !deliveries.is_empty() {
                 deliveries = metrics.deliver(&site, deliveries, &mut outcome).await?;
             }
+            account.bill(outcome.activity());
             outcome.rejected.sort_by_key(|(index, _)| *index);
             Ok(outcome)
         };
@@ -66,11 +67,13 @@ impl Metrics {
         inputs: &[Value],
         batch_id: Option<&str>,
     ) -> Result<Recorded> {
-        let (metrics, events) = (&handle.site().definitions.metrics, read_events(handle, inputs)?);
+        let (metrics, events) = (&handle.view().definitions.metrics, read_events(handle, inputs)?);
         let (mut deliveries, mut outcome) = pack(handle, metrics, events, batch_id, HashMap::new());
         while !deliveries.is_empty() {
             deliveries = self.deliver_within(transaction, deliveries, &mut outcome).await?;
         }
+        let (account, activity) = (handle.account().clone(), outcome.activity());
+        transaction.after_commit(move || account.bill(activity));
         outcome.require_whole().and(Ok(outcome))
     }
 
@@ -157,6 +160,10 @@ impl Metrics {
 }
 
 impl Recorded {
+    fn activity(&self) -> Activity {
+        Activity { events: self.recorded as i64, ..Activity::default() }
+    }
+
     fn require_whole(&self) -> Result<()> {
         match self.rejected.iter().min_by_key(|(index, _)| *index) {
             Some((index, error)) => Err(error.clone().at(format_args!("events[{index}]"))),
@@ -204,6 +211,6 @@ async fn define_and_pack(
         handle.site().check_quota(Usage::default(), Role::Admin).await?;
         (handle, refusals) = define_by(&handle, inputs).await?;
     }
-    let packed = pack(&handle, &handle.site().definitions.metrics, events, batch_id, refusals);
+    let packed = pack(&handle, &handle.view().definitions.metrics, events, batch_id, refusals);
     Ok((handle, packed))
 }

@@ -13,7 +13,7 @@ use crate::site::SiteHandle;
 pub async fn clear_metric(handle: &SiteHandle, name: &str, from: Date, to: Date) -> Result<bool> {
     handle.require_admin("clear metrics")?;
     let days = DayRange::new(Some(from), Some(to), None, to)?;
-    let Some(metric) = handle.site().definitions.metrics.get(name) else { return Ok(false) };
+    let Some(metric) = handle.view().definitions.metrics.get(name) else { return Ok(false) };
     let clearing = Clearing { database: handle.caller().database, metric: metric.key, days };
     handle.upgrade("clearMetric").await?;
     as_job(handle, async move |lock| {

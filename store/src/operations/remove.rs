@@ -10,7 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::leftovers::{Leftovers, all_leftovers, erase_leftovers};
 use super::runner::lock_changes;
 use crate::catalog::{Removal, SiteRecord, Stage, Task, WaitFor, id_of};
-use crate::mongo::clock;
+use crate::mongo::{Placement, clock};
 use crate::site::{JobLock, Store};
 use crate::{Result, task};
 
@@ -41,12 +41,29 @@ pub(crate) async fn finish_removal(removal: &Removal, lock: &JobLock) -> Result<
     store.jobs.forget_failures(&site.id).await?;
     store.jobs.forget_locks(&site.key).await?;
     store.catalog.forget_notices(&site.id).await?;
+    store.catalog.forget_bases(&site).await?;
+    store.rollouts.forget_site(&site.id).await?;
+    store.activity_log.forget_site(site.lineage()).await?;
     store.catalog.sites.delete_one(doc! {"_id": &site.id, "key": &site.key}).await?;
 
     for leftovers in &leftovers {
         store.pools.count_into(&leftovers.place, -1).await?;
     }
-    let store = store.clone();
+    erase_soon(store.clone(), leftovers, lease_lapsed).await;
+    Ok(())
+}
+
+/// Erases what lies under a key that the site does not use.
+pub(crate) async fn discard(lock: &JobLock, key: &str, place: &Placement) -> Result<()> {
+    let (lease_lapsed, leftovers) =
+        (lock.publish(WaitFor::Everything).await?.lease_lapsed, Leftovers::new(key, place));
+    all_leftovers(&lock.store).insert_one(&leftovers).await?;
+    lock.store.jobs.forget_locks(key).await?;
+    erase_soon(lock.store.clone(), vec![leftovers], lease_lapsed).await;
+    Ok(())
+}
+
+async fn erase_soon(store: Arc<Store>, leftovers: Vec<Leftovers>, lease_lapsed: bool) {
     let erasure = task::spawn(async move {
         for leftovers in leftovers {
             // A server that was not waited for may still write. In that case the sweep erases once more, later.
@@ -54,7 +71,6 @@ pub(crate) async fn finish_removal(removal: &Removal, lock: &JobLock) -> Result<
         }
     });
     _ = tokio::time::timeout(TIMEOUT, erasure).await;
-    Ok(())
 }
 
 /// False if there is no such site.

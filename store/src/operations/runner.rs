@@ -8,11 +8,12 @@ use futures::future::BoxFuture;
 use super::alter::{alter, tidy};
 use super::copy::resume_copy;
 use super::custom_indexes::prune_indexes;
+use super::erase::erase;
 use super::purge::{purge, purge_baselines, trim_history};
 use super::relocation::{move_site, vacate};
-use super::remove::finish_removal;
+use super::remove::{discard, finish_removal};
 use crate::Result;
-use crate::catalog::{Queue, Task, no_such_site};
+use crate::catalog::{Job, Queue, Task, no_such_site};
 use crate::items::{purge_staged, write_staged};
 use crate::metrics::{clear_days, purge_expired_months, purge_metric};
 use crate::mongo::ELECTION_WAIT;
@@ -75,7 +76,7 @@ async fn run_until_blocked(lock: &JobLock) -> Result<()> {
         if let Some((_, error)) = faulted.take().filter(|(id, _)| *id == job.id) {
             return Err(error);
         }
-        match lock.finish(job.id, || Box::pin(run_task(&job.task, lock))).await {
+        match lock.finish(job.id, || Box::pin(run_task(job, lock))).await {
             Err(error) if error.code.is_fault() => faulted = Some((job.id, error)),
             // Whoever asked for it is no longer there to be told.
             Err(error) if error.code != Code::SiteNotFound => {
@@ -88,9 +89,9 @@ async fn run_until_blocked(lock: &JobLock) -> Result<()> {
     }
 }
 
-async fn run_task(task: &Task, lock: &JobLock) -> Result<()> {
-    match task {
-        Task::AlterCollection { collection } => alter(lock, collection).await.map(drop),
+async fn run_task(job: &Job, lock: &JobLock) -> Result<()> {
+    match &job.task {
+        Task::AlterCollection { .. } => alter(lock, job.id).await.map(drop),
         Task::TidyCollection { collection } => tidy(lock, collection).await,
         Task::PruneIndexes { collection } => prune_indexes(lock, collection).await,
         Task::CopyItems(copy) => resume_copy(copy, lock).await,
@@ -102,6 +103,8 @@ async fn run_task(task: &Task, lock: &JobLock) -> Result<()> {
         Task::PurgeWebhook { webhook } => purge_webhook(lock, *webhook).await,
         Task::PurgeMetric { metric } => purge_metric(lock, *metric).await,
         Task::ClearMetric(clearing) => clear_days(clearing, lock).await,
+        Task::EraseMember(erasure) => erase(erasure, lock).await,
+        Task::Discard { key, place } => discard(lock, key, place).await,
         Task::ExpireMonths => purge_expired_months(lock).await,
         Task::Move(planned) => move_site(planned, lock).await,
         Task::Vacate(old_copy) => vacate(old_copy, lock).await,

@@ -4,8 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use allot_model::Code;
 
-use super::{leftovers::sweep_leftovers, sweep::sweep_jobs};
+use super::{leftovers::sweep_leftovers, rollout::sweep_rollouts, sweep::sweep_jobs};
 use crate::{Result, metrics::Metrics, mongo::ELECTION_WAIT, site::Store, webhooks};
+
+/// A server that is killed loses the activity of so long.
+const ACTIVITY_PERIOD: Duration = Duration::from_secs(8);
 
 /// Waits for MongoDB, however long that takes. It fails only if waiting cannot help, as when the data is from a newer
 /// release.
@@ -20,6 +23,13 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
     tokio::spawn(stopped.run_until_cancelled_owned(async move { catalog.follow().await }));
     in_background(store, sweep_jobs);
     in_background(store, sweep_leftovers);
+    in_background(store, sweep_rollouts);
+    in_background(store, |store| async move {
+        loop {
+            tokio::time::sleep(ACTIVITY_PERIOD).await;
+            store.store_activity().await;
+        }
+    });
     in_background(store, webhooks::start_couriers);
     in_background(store, webhooks::sweep_outboxes);
     in_background(store, |_| metrics.folder.clone().sweep_inboxes());

@@ -61,12 +61,20 @@ impl JobLock {
         if published.lease_lapsed { self.update(again).await } else { Ok(()) }
     }
 
+    /// The job's last change to the record may have taken it off the list already.
     async fn complete(&self, job: ObjectId) -> Result<()> {
-        let complete = |record: &mut SiteRecord| {
-            record.complete(job);
-            Ok(!record.jobs.is_empty())
+        let complete = async {
+            let mut jobs = self.record().await?.jobs;
+            if jobs.iter().any(|queued| queued.id == job) {
+                let complete = |record: &mut SiteRecord| {
+                    record.complete(job);
+                    record.jobs.clone()
+                };
+                jobs = self.update(complete).await?;
+            }
+            Result::<_>::Ok(!jobs.is_empty())
         };
-        match self.amend(complete).await {
+        match complete.await {
             Ok(true) => self.store.jobs.wake(),
             Err(error) if error.code != Code::SiteNotFound => return Err(error),
             _ => {}
@@ -105,7 +113,7 @@ impl JobLock {
                     job.due = clock::date_in(pause);
                 }
             }
-            if let Task::ClearMetric(_) = task {
+            if let Task::ClearMetric(_) | Task::EraseMember(_) = task {
                 record.gate = WriteGate::Open;
             }
             Ok((task, faults, next_step))

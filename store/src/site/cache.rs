@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Instant};
 
-use bson::{RawDocumentBuf, doc};
-
 use super::{store::Store, version::Site};
 use crate::{Result, admission::Client, catalog::no_such_site, task};
 
@@ -36,9 +34,10 @@ impl Store {
 
     async fn fill(self: &Arc<Self>, id: &str) -> Result<Arc<Site>> {
         let work = self.catalog.in_flight.open(id);
-        let sites = self.catalog.sites.clone_with_type::<RawDocumentBuf>();
-        let stored = self.catalog.cluster.read(|| sites.find_one(doc! {"_id": id, "stage": null})).await?;
-        let (store, stored) = (self.clone(), stored.ok_or_else(|| no_such_site(id))?);
+        let (store, stored) = (self.clone(), self.catalog.stored_record(id).await?);
+        if stored.get_str("stage").is_ok() {
+            return Err(no_such_site(id));
+        }
         let (bytes, compile) =
             (4 * stored.as_bytes().len(), move || Site::new(&store, &stored, work).map(Arc::new));
         self.admission.compute(Client::background(id), Instant::now(), bytes, compile).await?

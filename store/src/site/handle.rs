@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{store::Store, version::Site};
-use crate::Result;
+use super::{store::Store, version::Site, version::View};
 use crate::admission::{Account, LockedItems};
-use crate::catalog::{Epoch, FORMAT_VERSION, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
+use crate::catalog::{Activity, Epoch, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
 use crate::mongo::{ELECTION_WAIT, clock};
+use crate::{Result, error};
 
 /// What an item takes in a plan, beside its own bytes.
 const ITEM_OVERHEAD_BYTES: usize = 128;
@@ -59,7 +59,8 @@ impl Store {
                 break (site, Mutex::new(Some(presence)));
             }
         };
-        if site.tokens_from.is_some_and(|from| caller.issued_at.is_none_or(|issued| issued < from)) {
+        let valid_from = site.tokens_from.max(site.revocations.valid_from(caller));
+        if valid_from.is_some_and(|from| caller.issued_at.is_none_or(|issued| issued < from)) {
             refuse!(
                 Unauthenticated,
                 "The site's older tokens, and those with no iat, are revoked. Get a new one."
@@ -68,6 +69,7 @@ impl Store {
         if site.suspended {
             refuse!(SiteSuspended, "The site {} is suspended.", site.id);
         }
+        account.bill_to(site.lineage);
         let (store, caller, bytes_read) = (self.clone(), caller.clone(), AtomicUsize::new(0));
         Ok(SiteHandle(Arc::new(HandleState {
             store,
@@ -87,6 +89,11 @@ impl Store {
 impl SiteHandle {
     pub fn site(&self) -> &Arc<Site> {
         &self.0.site
+    }
+
+    /// The definitions of the caller's database.
+    pub fn view(&self) -> &View {
+        self.site().view(self.caller().database)
     }
 
     /// The site with its latest known placement, so that reads see this handle's own writes.
@@ -141,22 +148,19 @@ impl SiteHandle {
 
     /// Brings the site to the newest stored format, which a `feature` needs.
     pub(crate) async fn upgrade(&self, feature: &str) -> Result<()> {
-        let (catalog, site) = (self.store().catalog.clone(), self.site().clone());
-        if site.format >= FORMAT_VERSION {
-            return Ok(());
+        self.store().upgrade(self.site(), feature).await
+    }
+
+    /// Waits until no server uses the keys that some fields had before this version of the site. A write under it would
+    /// leave those without their values.
+    pub(crate) async fn await_switch(&self) -> Result<()> {
+        let mut site = self.site().clone();
+        while site.is_switching {
+            let switched = tokio::time::timeout(self.limits().request_time(), site.outdated());
+            switched.await.map_err(|_| error!(Unavailable, "A field's type is being changed. Try again."))?;
+            site = self.store().site(&site.id).await?;
         }
-        catalog.require_upgraded(feature).await?;
-        let upgrade = async move {
-            site.storage.prepare_others().await?;
-            loop {
-                let mut record = catalog.record(&site.id).await?;
-                let was = std::mem::replace(&mut record.format, FORMAT_VERSION);
-                if was >= FORMAT_VERSION || catalog.replace(record).await? {
-                    return Ok(());
-                }
-            }
-        };
-        self.store().run_to_end(|_| upgrade).await
+        Ok(())
     }
 
     /// Refuses anyone but an admin. `action` completes "Only admins can".
@@ -197,6 +201,7 @@ impl SiteHandle {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send,
     {
+        self.await_switch().await?;
         let permit = self.store().permit(&self.site().key, WriteGate::NoFolds).await?;
         if permit.epoch != self.0.epoch && permit.site.definitions != self.site().definitions {
             refuse!(Unavailable, "The site's definitions changed while this server was cut off. Try again.");
@@ -235,7 +240,9 @@ impl SiteHandle {
 
     /// Counts one request against the site's rate.
     pub fn admit(&self) -> Result<()> {
-        self.account().count_request(self.site().limits)
+        self.account().count_request(self.site().limits)?;
+        self.account().bill(Activity { requests: 1, ..Activity::default() });
+        Ok(())
     }
 
     /// Counts items that the caller is about to insert, change or remove.

@@ -68,16 +68,22 @@ impl JobLock {
         self.require_same_site(&record).and(Ok(record))
     }
 
-    /// Waits for the bulk writes that have begun to change items, but not for any that begin later.
-    pub async fn await_bulk_writes(&self) -> Result<()> {
-        let jobs = self.record().await?.jobs;
-        for job in jobs.iter().filter(|job| matches!(job.task, Task::WriteBulk { committed: true, .. })) {
-            while self.record().await?.has_job(&job.task) {
+    /// Waits for the bulk writes that have begun to change items, but not for any that begin later. Returns the record.
+    pub async fn await_bulk_writes(&self) -> Result<SiteRecord> {
+        let mut record = self.record().await?;
+        for job in record
+            .jobs
+            .clone()
+            .iter()
+            .filter(|job| matches!(job.task, Task::WriteBulk { committed: true, .. }))
+        {
+            while record.has_job(&job.task) {
                 self.check()?;
                 tokio::time::sleep(Duration::from_millis(100)).await;
+                record = self.record().await?;
             }
         }
-        Ok(())
+        Ok(record)
     }
 
     /// The site as this server has it, for the next batch of a job.
@@ -108,8 +114,8 @@ impl JobLock {
         loop {
             let mut record = self.record().await?;
             self.confirm().await?;
-            let outcome = change(&mut record)?;
-            if self.store.catalog.replace(record).await? {
+            let (unchanged, outcome) = (record.unchanged(), change(&mut record)?);
+            if self.store.catalog.replace(unchanged, record).await? {
                 return Ok(outcome);
             }
         }

@@ -5,13 +5,13 @@
 mod attempts;
 mod cache;
 mod handle;
-mod history;
 mod lock;
 mod permit;
 mod receipt;
 mod store;
 mod sweep;
 mod transaction;
+mod upgrade;
 mod version;
 mod wakeups;
 
@@ -19,8 +19,9 @@ pub use self::handle::SiteHandle;
 pub(crate) use self::lock::JobLock;
 pub(crate) use self::permit::WritePermit;
 pub use self::receipt::Receipt;
+pub(crate) use self::receipt::forget_answers;
 pub use self::store::{Settings, Store};
 pub use self::transaction::Transaction;
 pub(crate) use self::transaction::{Backoff, undone};
-pub use self::version::Site;
+pub use self::version::{Site, View};
 pub(crate) use self::wakeups::OutboxKey;

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use allot_model::{Role, refuse};
 use bson::{RawBinaryRef, RawDocumentBuf, doc, rawdoc, spec::BinarySubtype};
+use futures::TryStreamExt;
 use sha2::{Digest, Sha256};
 
-use super::{handle::SiteHandle, transaction::Transaction};
-use crate::Result;
+use super::{handle::SiteHandle, lock::JobLock, transaction::Transaction, version::Site};
 use crate::mongo::{DataKind, Section, clock};
+use crate::{Result, error};
 
 const KEPT_FOR: Duration = Duration::from_hours(24);
 /// All visitors share their keys, so each must be too long to guess. This is 128 bits in base64.
@@ -49,6 +50,22 @@ impl SiteHandle {
     }
 }
 
+/// Erases a member's answers, and those that name the member. Their keys stay used.
+pub(crate) async fn forget_answers(lock: &JobLock, site: &Site, member: &str) -> Result<()> {
+    let (ledger, name) = (&site.storage[DataKind::Ledger], serde_json::Value::from(member).to_string());
+    let mut receipts = ledger.find(Section::Receipts.after(&site.key, None)).await?;
+    while let Some(stored) = receipts.try_next().await? {
+        lock.check()?;
+        let is_named =
+            stored.get_binary("answer").is_ok_and(|it| String::from_utf8_lossy(it.bytes).contains(&name));
+        if is_named || stored.get_str("by")? == member {
+            let forget = doc! {"$set": {"by": ""}, "$unset": {"answer": 1}};
+            ledger.update_one(doc! {"_id": stored.get_str("_id")?}, forget).await?;
+        }
+    }
+    Ok(())
+}
+
 impl Receipt {
     /// Whether [`Self::claim`] is bound to find the key used.
     pub async fn is_used(&self) -> Result<bool> {
@@ -77,7 +94,10 @@ impl Receipt {
         if stored.get_binary("request")?.bytes != self.request {
             refuse!(Conflict, "This key was used for another document or other variables. Use a new key.");
         }
-        Ok(Some(stored.get_binary("answer")?.bytes.to_vec()))
+        let erased = |_| {
+            error!(Conflict, "This mutation was carried out already. Its answer was erased with a member.")
+        };
+        Ok(Some(stored.get_binary("answer").map_err(erased)?.bytes.to_vec()))
     }
 
     pub async fn keep(&self, transaction: &Transaction, answer: &[u8]) -> Result<()> {
@@ -110,6 +130,7 @@ impl Receipt {
         };
         rawdoc! {
             "_id": self.id.as_str(),
+            "by": self.handle.caller().owner().unwrap_or_default(),
             "request": binary(&self.request),
             "answer": binary(answer),
             "expires": clock::date_in(KEPT_FOR),

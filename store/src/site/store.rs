@@ -8,7 +8,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::cache::{SiteCache, new_cache};
 use super::wakeups::Wakeups;
 use crate::admission::{self, Admission, ItemLocks, MemoryPlan, SiteLoads};
-use crate::catalog::{Catalog, Jobs, PoolSettings, Pools, Relocations, SiteRecord};
+use crate::catalog::{ActivityLog, Catalog, Jobs, PoolSettings, Pools, Relocations, Rollouts, SiteRecord};
 use crate::lookups::Lookups;
 use crate::mongo::{
     Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, Streams, Usage, clock,
@@ -38,6 +38,8 @@ pub struct Store {
     pub pools: Pools,
     pub jobs: Jobs,
     pub relocations: Relocations,
+    pub rollouts: Rollouts,
+    pub activity_log: ActivityLog,
     pub memory: MemoryPlan,
     pub admission: Arc<Admission>,
     pub(super) loads: SiteLoads,
@@ -47,8 +49,8 @@ pub struct Store {
     pub(crate) inserts: Arc<Batcher<Inserts>>,
     pub(crate) change_streams: Streams,
     pub(crate) item_locks: Arc<ItemLocks>,
-    /// The histories that are known to have their indexes.
-    pub(super) prepared_histories: moka::future::Cache<PhysicalCollection, ()>,
+    /// The ledgers whose storage is known to have all of its physical collections.
+    pub(super) prepared: moka::future::Cache<PhysicalCollection, ()>,
     pub(crate) reachable: Reachable,
     pub(crate) outboxes: Wakeups,
     /// Writes that a stopping server lets finish.
@@ -79,7 +81,9 @@ impl Store {
             inserts: Batcher::new(Inserts),
             change_streams: Streams::default(),
             item_locks: Arc::default(),
-            prepared_histories: moka::future::Cache::new(1000),
+            activity_log: ActivityLog::new(&catalog),
+            rollouts: Rollouts::new(&catalog),
+            prepared: moka::future::Cache::new(1000),
             reachable: settings.reachable,
             outboxes: Wakeups::default(),
             limits: settings.limits,
@@ -118,9 +122,17 @@ impl Store {
         self.stopping.cancel();
         self.tasks.close();
         let finished = tokio::time::timeout(STOP_TIMEOUT, self.tasks.wait()).await.is_ok();
+        _ = tokio::time::timeout(Duration::from_secs(2), self.store_activity()).await;
         self.stopped.cancel();
         if finished && self.has_lease() {
             _ = tokio::time::timeout(Duration::from_secs(2), self.catalog.leave()).await;
+        }
+    }
+
+    /// Stores what sites have done since the last call. What cannot be stored now is kept for the next.
+    pub(crate) async fn store_activity(&self) {
+        if let Err(error) = self.activity_log.add(|| self.admission.meter.take()).await {
+            tracing::warn!(%error, "could not store sites' activity");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use allot_model::{Model, Role};
+use allot_model::{Collection, Database, Definitions, Limits, Model, Role};
 use bson::RawDocument;
 use derive_more::Deref;
 use jiff::{civil::Date, tz::TimeZone};
@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::store::Store;
 use crate::admission::SiteLoad;
-use crate::catalog::{InFlight, SiteRecord};
+use crate::catalog::{InFlight, Lineage, SiteRecord, collection_removed};
 use crate::mongo::{Growth, SiteStorage, Usage, clock};
 use crate::{Error, Result};
 
@@ -21,30 +21,58 @@ const SPARE_SHARE: f64 = 0.9;
 pub struct Site {
     #[deref]
     record: SiteRecord,
-    pub model: Model,
+    sandbox: View,
+    /// None if it is the sandbox's.
+    live: Option<View>,
     pub zone: TimeZone,
-    /// Equal for sites whose collections are defined alike, as those made from one template are.
-    pub shape: [u8; 32],
+    pub(crate) lineage: Lineage,
     pub(crate) storage: SiteStorage,
     pub(crate) work: Arc<InFlight>,
     pub load: Arc<SiteLoad>,
     stored_bytes: usize,
 }
 
+/// The definitions that one of a site's databases has. Live lacks the drafts.
+pub struct View {
+    pub definitions: Definitions,
+    pub model: Model,
+    /// Equal for sites whose collections are defined alike, as those made from one template are.
+    pub shape: [u8; 32],
+}
+
+impl View {
+    fn new(definitions: Definitions, shape: Sha256, limits: &Limits) -> Self {
+        Self { model: Model::new(&definitions, limits), definitions, shape: shape.finalize().into() }
+    }
+}
+
 impl Site {
     pub(crate) fn new(store: &Store, stored: &RawDocument, work: Arc<InFlight>) -> Result<Self> {
         let record: SiteRecord = bson::deserialize_from_slice(stored.as_bytes())?;
+        let (definitions, limits) = (&record.definitions, &store.limits);
+        let shape =
+            Sha256::new_with_prefix(stored.get_document("definitions")?.get_array("collections")?.as_bytes());
         Ok(Self {
             zone: TimeZone::get(&record.time_zone).map_err(Error::internal)?,
-            shape: Sha256::digest(stored.get_document("definitions")?.get_array("collections")?.as_bytes())
-                .into(),
+            live: definitions
+                .has_drafts()
+                .then(|| View::new(definitions.live(), shape.clone().chain_update("live"), limits)),
+            sandbox: View::new(definitions.clone(), shape, limits),
+            lineage: record.lineage(),
             storage: store.clusters.storage(&record.placement, &record.key)?,
             stored_bytes: stored.as_bytes().len(),
-            model: Model::new(&record.definitions, &store.limits),
             load: store.loads.of(&store.admission, &record.key),
             record,
             work,
         })
+    }
+
+    pub fn view(&self, database: Database) -> &View {
+        self.live.as_ref().filter(|_| database == Database::Live).unwrap_or(&self.sandbox)
+    }
+
+    pub(crate) fn collection_in(&self, database: Database, key: &str) -> Result<Arc<Collection>> {
+        self.view(database).definitions.collection_by_key(key).cloned().ok_or_else(collection_removed)
     }
 
     pub(crate) fn is_current(&self) -> bool {
@@ -92,7 +120,9 @@ impl Site {
     }
 
     /// About how much memory the site takes.
-    pub(crate) fn weight(&self) -> u32 {
-        u32::try_from(1500 + 3 * self.stored_bytes + self.model.weight()).unwrap_or(u32::MAX)
+    pub fn weight(&self) -> u32 {
+        let views = 1 + usize::from(self.live.is_some());
+        u32::try_from(1500 + views * (3 * self.stored_bytes + self.sandbox.model.weight()))
+            .unwrap_or(u32::MAX)
     }
 }

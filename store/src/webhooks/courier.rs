@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use allot_model::Webhook;
+use allot_model::{Database, Webhook};
 use bson::{DateTime, oid::ObjectId};
 use futures::{FutureExt, StreamExt, TryStreamExt, future::ready, stream};
 use tokio::{sync::Notify, time::sleep, time::timeout};
@@ -130,7 +130,7 @@ impl<'a> Courier<'a> {
         let post = async |at: usize| {
             let message = &messages[at];
             let name = message.id.rsplit('@').next().unwrap_or_default();
-            let collection = site.collection_by_key(&message.collection)?;
+            let collection = site.collection_in(Database::Live, &message.collection)?;
             let payload = Payload::new(message, name, &site.id, &collection, &self.lock.store.limits)?;
             let outcome = self.endpoints.post(webhook, payload).await;
             is_down.fetch_or(outcome.as_ref().is_err_and(|failure| failure.is_outage), Relaxed);

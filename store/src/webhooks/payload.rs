@@ -46,8 +46,9 @@ impl Payload {
         collection: &Collection,
         limits: &Limits,
     ) -> Result<Self> {
+        let is_told = |_: &&Item| !message.is_forgotten;
         let shown =
-            |stored| Draft::of_earlier(&Item::new(stored), message.last_field, collection, limits)?.shown();
+            |stored| Draft::of_earlier(&Item::new(stored), message.last_field, collection, limits)?.0.shown();
         let (old, new) =
             (message.old.clone().map(shown).transpose()?, message.new.clone().map(shown).transpose()?);
         let (old, new) = (old.as_ref(), new.as_ref());
@@ -58,8 +59,8 @@ impl Payload {
                 site,
                 collection: &collection.name,
                 item_id: new.or(old).map(Item::id),
-                item: new.map(|item| values(item, collection)),
-                previous: old.map(|item| values(item, collection)),
+                item: new.filter(is_told).map(|item| values(item, collection)),
+                previous: old.filter(is_told).map(|item| values(item, collection)),
             },
         };
         let body = serde_json::to_vec(&body).map_err(Error::internal)?;

@@ -62,7 +62,7 @@ async fn take_turn(
     (site, webhook): &OutboxKey,
     woken: &Notify,
 ) -> Result<Option<DateTime>> {
-    match JobLock::try_take(store, site, Queue::Webhook(*webhook)).await? {
+    match JobLock::try_take(store, site, Queue::Apart(*webhook)).await? {
         Some(lock) => Courier::run(&lock, endpoints, *webhook, woken).await,
         // Another server's courier finds the message. If that one is just leaving, the sweep does.
         None => {

@@ -12,7 +12,7 @@ use crate::fixed::{charge, handle};
 
 pub struct Collection(pub Arc<allot_model::Collection>);
 
-/// A set of items with the same fields. One definition serves both databases.
+/// A set of items with the same fields. One definition serves both databases, but for its drafts.
 #[Object]
 impl Collection {
     /// What its root fields and types are named for.
@@ -28,7 +28,7 @@ impl Collection {
     /// Its fields, but for private ones and references to what the caller may not read.
     async fn fields(&self, context: &Context<'_>) -> Result<Vec<Field>> {
         let handle = handle(context);
-        let fields = || handle.site().model.fields(&self.0, handle.caller().role);
+        let fields = || handle.view().model.fields(&self.0, handle.caller().role);
         let text = |field: &allot_model::Field| {
             field.label.as_ref().map_or(0, String::len)
                 + field
@@ -40,7 +40,10 @@ impl Collection {
                 + field.rules.pattern.as_ref().map_or(0, |it| it.to_string().len())
         };
         charge(context, fields().count(), fields().map(text).sum())?;
-        Ok(fields().map(Field::from).collect())
+        Ok(fields()
+            .map(Field::from)
+            .map(|field| Field { draft: field.draft || self.0.draft, ..field })
+            .collect())
     }
 
     /// The BCP 47 tag by which its texts are ordered and stemmed.
@@ -51,13 +54,18 @@ impl Collection {
     /// Its indexes over several fields, but for those with a field that the caller may not see.
     async fn keys(&self, context: &Context<'_>) -> Result<Vec<Key>> {
         let (handle, collection) = (handle(context), &self.0);
-        let shows = |field| handle.site().model.shows(field, handle.caller().role);
+        let shows = |field| handle.view().model.shows(field, handle.caller().role);
         let shown = collection.keys().filter(|key| collection.fields_in(key).all(shows));
         let keys = Vec::from_iter(shown.map(|key| Key {
             fields: collection.names_in(key).into_iter().map(String::from).collect(),
             unique: key.unique,
         }));
         charge(context, keys.len(), 0).and(Ok(keys))
+    }
+
+    /// Whether only the sandbox has it.
+    async fn draft(&self) -> bool {
+        self.0.draft
     }
 
     /// How long an item's earlier versions are kept.
@@ -131,6 +139,8 @@ struct Field {
     collation: Option<Collation>,
     /// Its weight in the collection's search index, if it is in that.
     search_weight: Option<i32>,
+    /// Whether only the sandbox has it.
+    draft: bool,
 }
 
 impl From<&allot_model::Field> for Field {
@@ -156,6 +166,7 @@ impl From<&allot_model::Field> for Field {
             on_remove: field.references.as_ref().map(|_| field.on_remove.into()),
             collation: (field.kind == allot_model::FieldType::String).then(|| field.collation.into()),
             search_weight: field.search_weight,
+            draft: field.draft,
         }
     }
 }

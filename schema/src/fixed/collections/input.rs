@@ -81,6 +81,7 @@ pub struct CollectionChanges {
 impl From<CollectionChanges> for allot_model::CollectionChanges {
     fn from(changes: CollectionChanges) -> Self {
         Self {
+            publishes: false,
             label: changes.label.into(),
             add_fields: each(changes.add_fields),
             change_fields: each(changes.change_fields),
@@ -149,6 +150,7 @@ impl From<FieldInput> for NewField {
     fn from(field: FieldInput) -> Self {
         Self {
             name: field.name,
+            was: None,
             kind: field.kind.into(),
             label: field.label,
             list: field.list,
@@ -179,6 +181,16 @@ struct FieldChange {
     name: String,
     /// Its new name. Stored values stay.
     rename: Option<String>,
+    /// Converts the stored values while the site serves. If one would not convert exactly, nothing changes, and the error
+    /// names it. Settings that the new type cannot have are dropped.
+    #[graphql(name = "type")]
+    kind: Option<FieldType>,
+    /// Whether it holds a list. A value becomes a list of one, and back.
+    list: Option<bool>,
+    /// For REFERENCE: the collection referred to. The stored ids stay.
+    references: MaybeUndefined<String>,
+    /// For REFERENCE: a field added to that collection, listing the items that refer to it.
+    reverse: MaybeUndefined<String>,
     /// Free text for people.
     label: MaybeUndefined<String>,
     /// Whether every item must have it.
@@ -217,6 +229,10 @@ impl From<FieldChange> for allot_model::FieldChange {
         Self {
             name: change.name,
             rename: change.rename,
+            kind: change.kind.map(Into::into),
+            list: change.list,
+            references: change.references.into(),
+            reverse: change.reverse.into(),
             label: change.label.into(),
             required: flag(change.required),
             private: flag(change.private),

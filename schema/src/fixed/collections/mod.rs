@@ -37,7 +37,7 @@ impl CollectionQuery {
 
 fn usable<'a>(context: &Context<'a>) -> impl Iterator<Item = Collection> + use<'a> {
     let handle = handle(context);
-    handle.site().model.collections(handle.caller().role).cloned().map(Collection)
+    handle.view().model.collections(handle.caller().role).cloned().map(Collection)
 }
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ pub struct CollectionMutation;
 
 #[Object]
 impl CollectionMutation {
-    /// Adds a collection to both databases. Its fields are in the schema from the next request on.
+    /// Adds a collection to both databases, or with a sandbox token a draft to the sandbox. Its fields are in the schema from the next request on.
     async fn create_collection(
         &self,
         context: &Context<'_>,
@@ -79,7 +79,7 @@ impl CollectionMutation {
         Some(operations::remove_collection(handle(context), name).await.map(|()| true))
     }
 
-    /// Copies items between the site's two databases: this is how a site publishes. It is checked whole, and then
+    /// Copies items between the site's two databases: this is how a site publishes, drafts too. It is checked whole, and then
     /// goes on to its end. It never undoes what was written in `to` since the two were last alike.
     #[expect(clippy::too_many_arguments, reason = "each is an argument of the field")]
     async fn copy_items(

@@ -70,7 +70,7 @@ impl Permissions {
 
 /// The collection that a change returns is newer than the handle's model.
 fn grants(collection: &Collection, handle: &SiteHandle) -> Vec<allot_model::GrantInput> {
-    let site = handle.site();
+    let site = handle.view();
     match site.model.collection(&collection.name) {
         Ok(known) if known.revision == collection.revision => site.model.grants(collection),
         _ => Model::new(&site.definitions.with(collection), handle.limits()).grants(collection),

@@ -72,6 +72,8 @@ pub struct MetricDefinition {
     max_value: Option<Decimal>,
     /// How many months are kept before the current one. Null if all are.
     keep_months: Option<i32>,
+    /// Whether only the sandbox has it.
+    draft: bool,
 }
 
 impl From<Arc<allot_model::MetricDefinition>> for MetricDefinition {
@@ -86,6 +88,7 @@ impl From<Arc<allot_model::MetricDefinition>> for MetricDefinition {
             min_value: metric.min_value.clone().map(Decimal),
             max_value: metric.max_value.clone().map(Decimal),
             keep_months: metric.keep_months,
+            draft: metric.draft,
         }
     }
 }

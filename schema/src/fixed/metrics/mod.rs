@@ -26,7 +26,7 @@ impl MetricQuery {
     async fn metrics(&self, context: &Context<'_>) -> Result<Vec<MetricDefinition>> {
         let handle = handle(context);
         let readable = handle
-            .site()
+            .view()
             .definitions
             .metrics
             .iter()

@@ -102,7 +102,7 @@ impl Job {
 }
 
 async fn existing(handle: SiteHandle, name: &str) -> Result<Option<Existing>> {
-    let Ok(collection) = handle.site().definitions.collection(name).cloned() else { return Ok(None) };
+    let Ok(collection) = handle.view().definitions.collection(name).cloned() else { return Ok(None) };
     Ok(Some(Existing { collection, first: Items::new(&handle, name)?.scan(None).await? }))
 }
 

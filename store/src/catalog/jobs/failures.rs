@@ -21,6 +21,7 @@ pub enum JobKind {
     CopyItems,
     BulkWrite,
     ClearMetric,
+    EraseMember,
     Move,
     RemoveSite,
     Cleanup,

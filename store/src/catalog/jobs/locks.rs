@@ -7,16 +7,17 @@ use mongodb::Collection;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Jobs, queue::Queue};
-use crate::{Result, catalog::removed_sites::id_of, mongo::mongo_code, task};
+use crate::catalog::{reads::Reads, removed_sites::id_of};
+use crate::{Result, mongo::mongo_code, task};
 
 /// A lock that has not been renewed for this long may be taken over.
 const TERM: Duration = Duration::from_secs(5);
 
 /// Renewed in the background, and released when dropped.
 pub(crate) struct HeldLock {
-    locks: Collection<Document>,
-    /// Matches the lock's document while it is this holder's.
-    mine: Document,
+    locks: Reads,
+    name: String,
+    holder: ObjectId,
     lost: CancellationToken,
     _release: DropGuard,
 }
@@ -29,7 +30,8 @@ impl HeldLock {
 
     /// Asks the catalog, so that [`Self::is_lost`] is up to date.
     pub async fn refresh(&self) -> Result<()> {
-        if self.locks.find_one(self.mine.clone()).await?.is_none() {
+        let stored = self.locks.submit(&(), self.name.clone()).await?;
+        if stored.and_then(|lock| lock.get_object_id("holder").ok()) != Some(self.holder) {
             self.lost.cancel();
         }
         Ok(())
@@ -43,27 +45,34 @@ impl Jobs {
         let name = match queue {
             Queue::Changes => site.to_owned(),
             Queue::Cleanup => format!("{site_key}@cleanup"),
-            Queue::Bulk(id) | Queue::Webhook(id) => format!("{site_key}@{id}"),
+            Queue::Bulk(id) | Queue::Apart(id) => format!("{site_key}@{id}"),
         };
         let mine = doc! {"_id": &name, "holder": holder};
         let lapsed = doc! {"$gt": [{"$subtract": ["$$NOW", "$at"]}, TERM.as_millis() as i64]};
         let take = doc! {"$set": {"holder": holder}, "$currentDate": {"at": true}};
-        let taken_over =
-            locks.update_one(doc! {"_id": name, "$expr": lapsed}, take.clone()).await?.matched_count == 1;
-        if !taken_over {
-            match locks.update_one(mine.clone(), take).upsert(true).await {
-                Err(error) if mongo_code::of(&error) == Some(mongo_code::DUPLICATE_KEY) => return Ok(None),
-                taken => _ = taken?,
-            }
+        let taken_over = match locks.update_one(mine.clone(), take.clone()).upsert(true).await {
+            Err(error) if mongo_code::of(&error) == Some(mongo_code::DUPLICATE_KEY) => true,
+            taken => taken.and(Ok(false))?,
+        };
+        if taken_over
+            && locks.update_one(doc! {"_id": &name, "$expr": lapsed}, take).await?.matched_count == 0
+        {
+            return Ok(None);
         }
         let (lost, release) = (CancellationToken::new(), CancellationToken::new());
-        task::spawn(keep(locks.clone(), mine.clone(), lost.clone(), release.clone()));
+        task::spawn(keep(locks, mine, lost.clone(), release.clone()));
         if taken_over {
             // The former holder may have been paused just before it changed the record. A new version makes that change
             // fail.
             self.catalog.sites.update_one(doc! {"_id": site}, doc! {"$inc": {"version": 1_i64}}).await?;
         }
-        Ok(Some(HeldLock { locks, mine, lost, _release: release.drop_guard() }))
+        Ok(Some(HeldLock {
+            locks: self.catalog.locks.clone(),
+            name,
+            holder,
+            lost,
+            _release: release.drop_guard(),
+        }))
     }
 
     /// Deletes a removed site's locks. A server that died may have left some.

@@ -18,7 +18,7 @@ pub use self::failures::{FailedJob, FailedJobState, JobKind};
 pub(crate) use self::locks::HeldLock;
 use self::queue::SiteJobs;
 pub(crate) use self::queue::{Job, Queue};
-pub(crate) use self::task::{Clearing, CopyTask, Move, OldCopy, Removal, Task};
+pub(crate) use self::task::{Clearing, CopyTask, Erasure, Move, OldCopy, Removal, Task};
 pub use self::task::{ConflictPolicy, CopyMode};
 use super::Catalog;
 use crate::{Result, mongo::clock};

@@ -27,8 +27,8 @@ pub(crate) enum Queue {
     Cleanup,
     /// One bulk write.
     Bulk(ObjectId),
-    /// One webhook's deliveries, which are no jobs. Only its lock is used.
-    Webhook(ObjectId),
+    /// Work that is not stored in the site's record, and only needs a lock: a webhook's deliveries, or a rollout.
+    Apart(ObjectId),
 }
 
 /// The parts of a site's record that decide which of its jobs can run.
@@ -52,7 +52,7 @@ impl SiteJobs {
             Queue::Changes => true,
             _ if self.stage != Stage::Serving => false,
             Queue::Cleanup => !is_moving || matches!(job.task, Task::Vacate(_)),
-            Queue::Bulk(_) | Queue::Webhook(_) => true,
+            Queue::Bulk(_) | Queue::Apart(_) => true,
         })
     }
 
@@ -74,6 +74,8 @@ impl SiteJobs {
             | Task::PruneIndexes { .. }
             | Task::CopyItems(_)
             | Task::ClearMetric(_)
+            | Task::EraseMember(_)
+            | Task::Discard { .. }
             | Task::Move(_)
             | Task::Remove(_) => Queue::Changes,
         }
@@ -117,8 +119,8 @@ impl SiteRecord {
 
     /// Takes a job off the list, and undoes the change of a definition that it was for.
     pub(crate) fn give_up(&mut self, job: ObjectId, task: &Task) {
-        if let Task::AlterCollection { collection } = task {
-            self.undo_change(collection);
+        if let Task::AlterCollection { .. } = task {
+            self.undo_redefinition();
         }
         self.complete(job);
     }

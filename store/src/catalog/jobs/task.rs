@@ -10,7 +10,8 @@ use crate::{catalog::relocations::RelocationState, mongo::Placement};
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", tag = "kind")]
 pub(crate) enum Task {
-    /// Brings a collection's items to its next definition, and then shows that.
+    /// Brings the items to their collections' next definitions, and then shows those. Only a server of format 1 reads
+    /// `collection`, and is given no other change than one collection's.
     AlterCollection { collection: String },
     /// Takes out of a collection's items what its definition no longer has.
     TidyCollection { collection: String },
@@ -34,6 +35,10 @@ pub(crate) enum Task {
     PurgeMetric { metric: u32 },
     /// Erases some days of a metric.
     ClearMetric(Clearing),
+    /// Erases all that the site has of one member.
+    EraseMember(Erasure),
+    /// Erases what lies under a key that the site does not use: what a restore in place has replaced, or left unfinished.
+    Discard { key: String, place: Placement },
     /// Erases the months that the metrics no longer keep.
     ExpireMonths,
     /// Copies the site to other storage, and switches it over.
@@ -56,6 +61,15 @@ pub(crate) struct CopyTask {
     pub on_conflict: ConflictPolicy,
     /// The caller's `sub`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Erasure {
+    pub member: String,
+    /// The keys of the collections whose items stay, without their owner.
+    pub keep: Vec<String>,
+    /// The caller's `sub`.
     pub by: Option<String>,
 }
 
@@ -119,6 +133,7 @@ impl Task {
             Self::CopyItems(_) => JobKind::CopyItems,
             Self::WriteBulk { .. } => JobKind::BulkWrite,
             Self::ClearMetric(_) => JobKind::ClearMetric,
+            Self::EraseMember(_) => JobKind::EraseMember,
             Self::Move(_) => JobKind::Move,
             Self::Remove(_) => JobKind::RemoveSite,
             Self::TidyCollection { .. }
@@ -129,6 +144,7 @@ impl Task {
             | Self::TrimHistory { .. }
             | Self::PurgeWebhook { .. }
             | Self::PurgeMetric { .. }
+            | Self::Discard { .. }
             | Self::ExpireMonths
             | Self::Vacate(_) => JobKind::Cleanup,
         }

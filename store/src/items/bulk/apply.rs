@@ -19,7 +19,7 @@ impl Items {
         self.handle.release();
         let exclusive = self.handle.site().load.large_write.clone().lock_owned().await;
         let items = Self { handle: self.handle.renew().await?, ..self.untimed() };
-        let [was, is] = [&self.handle, &items.handle].map(|handle| &handle.site().definitions);
+        let [was, is] = [&self.handle, &items.handle].map(|handle| &handle.view().definitions);
         let mut involved = related.into_iter().chain([self.collection.name.as_str()]);
         if let Some(name) = involved.find(|name| was.collection(name).ok() != is.collection(name).ok()) {
             refuse!(Conflict, "The definition of {name} was changed meanwhile, and no item was. Try again.");
@@ -29,6 +29,7 @@ impl Items {
 
     /// Applies the plan, to its end even if the caller hangs up. `exclusive` is held until then.
     pub(super) async fn apply(&self, head: Head, plan: Plan, exclusive: impl Send + 'static) -> Result<u64> {
+        self.handle.await_switch().await?;
         if self.transaction.is_some() {
             let (partition, mut applied): (Partition, _) = (self.partition(), 0);
             for step in steps(&plan) {

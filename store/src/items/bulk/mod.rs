@@ -1,9 +1,10 @@
-//! Writes of many items: `_updateMany`, `_removeMany`, `restoreItems`, imports and copies.
+//! Writes of many items: `_updateMany`, `_removeMany`, `restoreItems`, `eraseMember`, imports and copies.
 //!
 //! Each is first checked whole in a [`Preflight`], so that it is refused before anything is written. It is then applied
 //! in steps of one transaction each, and is never undone. One with several steps is a job, which any server can finish.
 
 mod apply;
+mod erase;
 mod matched;
 mod preflight;
 mod restore;

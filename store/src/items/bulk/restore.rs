@@ -140,6 +140,7 @@ impl Partition {
 
     /// None if the item is as it was. `revision` is the highest that it had since.
     fn restoration(&self, old: Option<Item>, version: Version, revision: i32) -> Result<Option<Edit>> {
+        version.is_whole?;
         let Some(mut was) = version.was else {
             let returned = old.filter(|old| old.inserted() == version.inserted);
             return Ok(returned.map(|old| Edit { old: Some(old), new: None }));

@@ -34,6 +34,8 @@ pub(crate) struct Head {
     collection: String,
     /// The caller's `sub`.
     by: Option<String>,
+    /// The collection's last field, when the write was checked.
+    last_field: FieldKey,
     action: Action,
 }
 
@@ -71,6 +73,7 @@ impl Head {
             database: caller.database,
             collection: collection.key.clone(),
             by: caller.subject.clone(),
+            last_field: collection.last_settled_field(),
             action,
         }
     }
@@ -86,6 +89,9 @@ impl Head {
     }
 
     async fn apply(&self, partition: &Partition, entries: &[RawBsonRef<'_>], trade: bool) -> Result<u64> {
+        if partition.collection.was_converted_since(self.last_field) {
+            refuse!(Conflict, "A field of {} has changed its type meanwhile.", partition.collection.name);
+        }
         let at = |id: &str, error: Error| error.at(format_args!("Item {}", quoted(id)));
         let ids = || entries.iter().filter_map(|id| id.as_str());
         let mut awaited = Awaited::default();
@@ -133,6 +139,7 @@ impl Staging {
     /// The handle may be released once this returns.
     pub async fn begin(handle: &SiteHandle) -> Result<Self> {
         handle.upgrade("A bulk write").await?;
+        handle.await_switch().await?;
         let bulk = ObjectId::new();
         let lock = JobLock::take(handle.store(), &handle.site().key, Queue::Bulk(bulk)).await?;
         let job = lock.update(|record| record.enqueue(Task::WriteBulk { bulk, committed: false })).await?;
@@ -241,7 +248,7 @@ pub(crate) async fn write_staged(
     };
     // With ties, a step may need the one before it, and would collide with it at their targets.
     let partition = |it| Partition::new(lock.store.clone(), site.clone(), head.database, it);
-    let is_tied = site.collection_by_key(&head.collection).is_ok_and(|it| partition(it).is_tied());
+    let is_tied = site.collection_in(head.database, &head.collection).is_ok_and(|it| partition(it).is_tied());
     let errors = join_all((0..if is_tied { 1 } else { STEPS_AT_ONCE }).map(|_| worker())).await;
     match errors.into_iter().flatten().next() {
         None => applied(lock, section).await,

@@ -94,7 +94,7 @@ impl Partition {
         )?;
         let outcomes = self.send_inserts(inserts.iter().copied().cloned().collect(), Ids::Given).await?;
         self.require_done(inserts.into_iter(), outcomes)?;
-        self.queue_messages(edits).await?;
+        self.announce(edits).await?;
         let refusals = self.keep_ties(edits, &unmet, awaited).await?;
         let named =
             |(at, error): (usize, Error)| error.at(format_args!("Item {}", quoted(edits[at].item().id())));

@@ -68,7 +68,7 @@ async fn check_removals(
     awaited: &mut Awaited,
 ) -> Result<Dependents> {
     let (mut found, limit) = (Dependents::default(), partition.store.limits.max_transaction_bytes);
-    if partition.site.model.ties_to(&partition.collection).is_empty() {
+    if partition.view().model.ties_to(&partition.collection).is_empty() {
         return Ok(found);
     }
     let edit = |collection: &Collection, id: &str| edited.get(&*collection.key)?.get(id);

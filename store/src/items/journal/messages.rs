@@ -38,6 +38,8 @@ pub(crate) struct Message {
     pub tries: i32,
     /// Taken away once the webhook's state says when to come back.
     wake: Option<DateTime>,
+    /// Its item's owner has been erased, so it tells only the id.
+    pub is_forgotten: bool,
     pub last_field: FieldKey,
     pub old: Option<RawDocumentBuf>,
     pub new: Option<RawDocumentBuf>,
@@ -57,8 +59,9 @@ impl Partition {
             && is_change(old, new)
     }
 
-    /// Call this in the transaction that has just written the edits.
-    pub(in crate::items) async fn queue_messages(&self, edits: &[Edit]) -> Result<()> {
+    /// Call this in the transaction that has just written the edits. It bills them, and queues their messages.
+    pub(in crate::items) async fn announce(&self, edits: &[Edit]) -> Result<()> {
+        self.bill(edits.iter().filter(|edit| is_change(edit.old.as_ref(), edit.new.as_ref())).count());
         for webhook in &self.site.definitions.webhooks {
             let told = Vec::from_iter(
                 edits.iter().filter(|it| self.tells(webhook, it.old.as_ref(), it.new.as_ref())),
@@ -93,7 +96,15 @@ impl Partition {
 
     fn message(&self, id: String, edit: &Edit) -> Message {
         let digest = Sha256::digest(format!("{}@{}", self.collection.key, edit.item().id()));
-        let [old, new] = [&edit.old, &edit.new].map(|item| item.as_ref().map(Item::bare));
+        let is_forgotten = self.is_forgotten(edit.old.as_ref());
+        let kept = |item: &Item| {
+            if is_forgotten {
+                bson::rawdoc! {"_id": {"_id": item.id()}}
+            } else {
+                item.bare()
+            }
+        };
+        let [old, new] = [&edit.old, &edit.new].map(|item| item.as_ref().map(kept));
         let at = DateTime::from_millis(self.time_of(edit, clock::now()));
         Message {
             id,
@@ -105,6 +116,7 @@ impl Partition {
             ends: at.saturating_add_duration(RETRIED_FOR),
             tries: 0,
             wake: Some(at.saturating_add_duration(WAKE_AFTER)),
+            is_forgotten,
             last_field: self.collection.last_settled_field(),
             old,
             new,

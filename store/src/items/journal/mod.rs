@@ -3,18 +3,20 @@
 //! Both are stored in the write's transaction, so they exist exactly if the write does. Neither names its site but in
 //! its id, so a backup can bring them to another.
 
+mod forget;
 mod history;
 mod messages;
 mod versions;
 
 use allot_model::Item;
 
+pub(crate) use self::forget::forget;
 pub use self::history::History;
 pub(crate) use self::messages::{Message, RETRIED_FOR, WAKE_AFTER};
 pub use self::versions::Version;
 pub(crate) use self::versions::names_after;
 use super::Partition;
-use crate::mongo::Growth;
+use crate::{catalog::Activity, mongo::Growth};
 
 /// Whether a write changes its item, and not only the copies for indexes or a new field's default.
 pub(super) fn is_change(old: Option<&Item>, new: Option<&Item>) -> bool {
@@ -34,6 +36,25 @@ impl Partition {
     /// What an edit counts for in a transaction: its item before and after, and again in each message.
     pub fn weight(&self, old: Option<&Item>, new: Option<&Item>) -> usize {
         old.into_iter().chain(new).map(Item::size).sum::<usize>() + self.message_bytes(old, new)
+    }
+
+    /// Whether the item belongs to a member who is being erased. Then it leaves no version, and webhooks get its id alone.
+    pub(super) fn is_forgotten(&self, item: Option<&Item>) -> bool {
+        self.forgets.is_some()
+            && item.and_then(|it| it.stored().get_str("_owner").ok()) == self.forgets.as_deref()
+    }
+
+    /// Counts the items that were really changed towards the site's activity, once that is committed.
+    pub(super) fn bill(&self, items: usize) {
+        let (store, site) = (self.store.clone(), self.site.lineage);
+        let bill = move || {
+            store.admission.meter.add(site, Activity { items_written: items as i64, ..Activity::default() })
+        };
+        match &self.transaction {
+            _ if items == 0 => {}
+            Some(transaction) => transaction.after_commit(bill),
+            None => bill(),
+        }
     }
 
     fn message_bytes(&self, old: Option<&Item>, new: Option<&Item>) -> usize {

@@ -18,6 +18,8 @@ pub struct Version {
     pub is_removal: bool,
     /// None says that there was no such item, until a restore brought it back.
     pub(crate) was: Option<Draft>,
+    /// Why `was` lacks a value, if one does not convert to its field's present type.
+    pub(crate) is_whole: Result<()>,
     /// When the item that it is about was inserted. Another item may have had its id before, or have it later.
     pub(crate) inserted: DateTime,
 }
@@ -29,7 +31,7 @@ pub(crate) fn names_after(instant: Timestamp) -> String {
 
 impl Partition {
     pub(super) fn leaves_version(&self, old: Option<&Item>, new: Option<&Item>) -> bool {
-        old.is_some() && self.collection.history.days > 0 && is_change(old, new)
+        old.is_some() && self.collection.history.days > 0 && is_change(old, new) && !self.is_forgotten(old)
     }
 
     /// The documents to store in the history with some edits.
@@ -83,7 +85,10 @@ impl Partition {
     pub(in crate::items) fn read_version(&self, stored: &RawDocument) -> Result<Version> {
         let (last_field, limits) = (FieldKey(stored.get_i32("lastField")?), &self.store.limits);
         let was = stored.get_document("was").ok().map(|was| Item::new(was.to_owned()));
+        let earlier = was.as_ref().map(|was| Draft::of_earlier(was, last_field, &self.collection, limits));
+        let (draft, is_whole) = earlier.transpose()?.unzip();
         Ok(Version {
+            is_whole: is_whole.unwrap_or(Ok(())).map_err(Into::into),
             inserted: was
                 .as_ref()
                 .map_or_else(|| stored.get_datetime("inserted"), |was| Ok(was.inserted()))?,
@@ -92,7 +97,7 @@ impl Partition {
             until: stored.get_datetime("until")?,
             by: stored.get_str("by").ok().map(str::to_owned),
             is_removal: stored.get_bool("removed")?,
-            was: was.map(|was| Draft::of_earlier(&was, last_field, &self.collection, limits)).transpose()?,
+            was: draft,
         })
     }
 

@@ -59,7 +59,7 @@ impl Partition {
 
     /// Refuses a removal that RESTRICT forbids, or that has too many dependents. It writes nothing.
     pub(crate) async fn visit_dependents(&self, ids: &[&str], each: EachDependent<'_>) -> Result<Gone> {
-        let (model, name) = (&self.site.model, &self.collection.name);
+        let (model, name) = (&self.view().model, &self.collection.name);
         let removed: HashMap<_, _> = ids.iter().map(|id| id.to_string()).zip(0..).collect();
         let mut gone = Gone::from_iter([(name.clone(), removed.clone())]);
         let (mut counts, mut counted) = (vec![0; ids.len()], HashSet::default());

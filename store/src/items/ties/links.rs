@@ -42,7 +42,7 @@ impl Partition {
     pub fn new_links(&self, old: Option<&Item>, new: &Item) -> Vec<Link> {
         let mut links = Vec::new();
         for (field, target) in self.collection.tied_fields() {
-            let (column, Ok(target)) = (Column::of(field), self.site.model.collection(target)) else {
+            let (column, Ok(target)) = (Column::of(field), self.view().model.collection(target)) else {
                 continue;
             };
             let had: HashSet<_> =
@@ -65,7 +65,8 @@ impl Partition {
     pub async fn broken(&self, links: &HashSet<Link>) -> Result<HashSet<Link>> {
         let mut broken = HashSet::default();
         for (target, links) in links.iter().into_group_map_by(|link| &link.target) {
-            let (target, mut found) = (self.beside(self.site.collection_by_key(target)?), HashSet::default());
+            let (target, mut found) =
+                (self.beside(self.site.collection_in(self.database, target)?), HashSet::default());
             let mut keep = |item: Item| {
                 found.insert(item.id().to_owned());
                 Ok(true)
@@ -86,7 +87,7 @@ impl Partition {
             self.transaction.as_ref().ok_or_else(|| Error::internal("a link needs a transaction"))?;
         let mut are_all_there = true;
         for (target, ids) in links.iter().map(|link| (&link.target, &link.id)).unique().into_group_map() {
-            let target = self.beside(self.site.collection_by_key(target)?);
+            let target = self.beside(self.site.collection_in(self.database, target)?);
             for ids in ids.chunks(BATCH_ITEMS) {
                 let keys = ids.iter().map(|id| Bson::from(target.prefix().key(*id))).collect_vec();
                 for _ in 0..2 {

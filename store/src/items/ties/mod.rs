@@ -18,13 +18,13 @@ impl Partition {
     /// Whether any write of this collection may involve other items.
     pub fn is_tied(&self) -> bool {
         self.collection.tied_fields().next().is_some()
-            || !self.site.model.ties_to(&self.collection).is_empty()
+            || !self.view().model.ties_to(&self.collection).is_empty()
     }
 
     pub(super) fn involves_others(&self, old: Option<&Item>, new: Option<&Item>) -> bool {
         match new {
             Some(new) => !self.new_links(old, new).is_empty(),
-            None => !self.site.model.ties_to(&self.collection).is_empty(),
+            None => !self.view().model.ties_to(&self.collection).is_empty(),
         }
     }
 

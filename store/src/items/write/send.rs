@@ -6,8 +6,8 @@ use mongodb::error::{ErrorKind, PartialBulkWriteResult};
 use mongodb::options::{DeleteOneModel, InsertOneModel, ReplaceOneModel, WriteModel};
 
 use crate::admission::QueryPermit;
-use crate::items::Edit;
 use crate::items::partition::{BATCH_ITEMS, Partition};
+use crate::items::{Edit, journal::is_change};
 use crate::mongo::{DataKind, Growth, Outcome, indexes, insert_items, mongo_code};
 use crate::site::{Transaction, undone};
 use crate::{Error, Result};
@@ -60,7 +60,9 @@ impl Partition {
             let edits = items.into_iter().map(|new| Edit { old: None, new: Some(new) });
             return Box::pin(self.write_together(edits.collect())).await;
         }
-        self.send_inserts(items, ids).await
+        let outcomes = self.send_inserts(items, ids).await?;
+        self.bill(outcomes.iter().filter(|it| matches!(it, Outcome::Done)).count());
+        Ok(outcomes)
     }
 
     /// Replaces each old item by a new one, or removes it, if it is still as it was read.
@@ -69,12 +71,11 @@ impl Partition {
             let edits = swaps.iter().map(|(old, new)| Edit { old: Some((*old).clone()), new: new.cloned() });
             return Box::pin(self.write_together(edits.collect())).await;
         }
-        self.send_swaps(
-            swaps,
-            if self.transaction.is_some() { Read::Within } else { Read::Before },
-            Vec::new(),
-        )
-        .await
+        let read = if self.transaction.is_some() { Read::Within } else { Read::Before };
+        let outcomes = self.send_swaps(swaps, read, Vec::new()).await?;
+        let done = swaps.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, Outcome::Done));
+        self.bill(done.filter(|((old, new), _)| is_change(Some(old), *new)).count());
+        Ok(outcomes)
     }
 
     /// Sends edits that are either all inserts or none, with their versions and messages. Ties are left to the caller.
@@ -86,7 +87,7 @@ impl Partition {
             false => self.send_swaps(&swaps, read, self.versions_of(edits).await?).await?,
         };
         if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Done)) {
-            self.queue_messages(edits).await?;
+            self.announce(edits).await?;
         }
         Ok(outcomes)
     }
@@ -170,8 +171,10 @@ impl Partition {
             let model = InsertOneModel::builder().namespace(self.site.storage[DataKind::History].namespace());
             Ok(model.document(Document::try_from(version)?).build().into())
         };
-        let models =
-            swaps.iter().map(|(old, new)| self.model(old, *new, read)).chain(versions.into_iter().map(keep));
+        let models = swaps
+            .iter()
+            .map(|(old, new)| self.write_model(old, *new, read))
+            .chain(versions.into_iter().map(keep));
         let models = models.collect::<Result<Vec<_>>>()?;
         let command = self.site.storage.cluster.client.bulk_write(models).verbose_results();
         let sent = match &self.transaction {
@@ -206,7 +209,7 @@ impl Partition {
         Ok(outcomes)
     }
 
-    fn model(&self, old: &Item, new: Option<&Item>, read: Read) -> Result<WriteModel> {
+    fn write_model(&self, old: &Item, new: Option<&Item>, read: Read) -> Result<WriteModel> {
         let (namespace, mut filter) = (self.physical.namespace(), doc! {"_id": self.prefix().key(old.id())});
         if read == Read::Before {
             filter.insert("w", old.stamp());

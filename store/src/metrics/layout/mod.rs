@@ -23,7 +23,7 @@ pub(crate) use self::contents::Contents;
 pub(crate) use self::counters::{Capacity, ValueIndex};
 pub(crate) use self::names::{combination_name, combination_values};
 pub(crate) use self::parcel::{Event, Parcel};
-pub(crate) use self::split::{Split, UserHasher, ValueHash};
+pub(crate) use self::split::{Split, UserHash, UserHasher, ValueHash};
 pub use self::splits::Splits;
 pub(crate) use self::stamp::Stamp;
 pub(crate) use self::unfolded::Unfolded;

@@ -53,7 +53,7 @@ impl UserHash {
     }
 
     /// Which sixteenth of its split holds the user.
-    pub(super) fn part(self) -> u8 {
+    pub fn part(self) -> u8 {
         self.0[1] >> 4
     }
 }

@@ -105,6 +105,12 @@ impl Users {
         self.part(part).iter().map(Presence::pack).collect_vec().into_flattened()
     }
 
+    /// A packed part without one user. None if it does not have them.
+    pub fn packed_without(bytes: &[u8], user: UserHash) -> Option<Vec<u8>> {
+        let others = bytes.as_chunks().0.iter().filter(|packed| Presence::unpack(packed).user != user);
+        Some(others.copied().collect_vec().into_flattened()).filter(|rest| rest.len() < bytes.len())
+    }
+
     pub(super) fn unpack(&mut self, part: u8, bytes: &[u8]) {
         self.parts.insert(part, Arc::new(bytes.as_chunks().0.iter().map(Presence::unpack).collect()));
     }

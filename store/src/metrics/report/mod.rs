@@ -81,7 +81,7 @@ impl Report {
         let handle = source.snapshot().handle();
         let today = handle.site().today();
         let range = DayRange::new(question.from, question.to, question.last_days, today)?;
-        let Some(definition) = handle.site().definitions.metrics.get(&question.metric).cloned() else {
+        let Some(definition) = handle.view().definitions.metrics.get(&question.metric).cloned() else {
             return Ok(None);
         };
         if !definition.read.admits(handle.caller().role) {

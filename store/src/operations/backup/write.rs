@@ -8,8 +8,8 @@ use futures::Stream;
 use itertools::Itertools;
 use tokio::sync::mpsc;
 
-use super::Frame;
 use super::frames::{Chain, SIGNATURE};
+use super::{Frame, SiteFrame};
 use crate::catalog::{SiteRecord, Task};
 use crate::mongo::{Chunk, Part};
 use crate::operations::runner::lock_changes;
@@ -59,13 +59,13 @@ impl Writer {
         let history_begins = self.lock.store.history_begins(&site).await?.filter(|_| self.format > 1);
         let SiteRecord { key, time_zone, user_key, limits, jobs, .. } = site;
         self.send(Bytes::from_static(SIGNATURE)).await?;
-        self.frame(Frame::Site {
+        self.frame(Frame::Site(SiteFrame {
             format: self.format,
             time_zone,
             user_key,
             dedicated: storage.is_dedicated(),
             limits,
-        })
+        }))
         .await?;
         if let Some(begins) = history_begins {
             self.frame(Frame::HistoryBegins(begins)).await?;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use allot_model::{Draft, Item, Role};
-use bson::doc;
+use allot_model::{Collection, Database, Draft, Item, Place, Role};
+use bson::{Bson, doc};
 use futures::TryStreamExt;
 use itertools::Itertools;
 
@@ -52,7 +52,7 @@ pub(super) struct Decision {
 impl Databases {
     pub fn decide(&self, versions: Versions, mode: CopyMode, overwrite: bool) -> Result<Decision> {
         let Versions { source, target, baseline } = versions;
-        let (collection, limits) = (&*self.target.collection, &self.target.store.limits);
+        let (collection, limits) = (self.shared(), &self.target.store.limits);
         let [ours, theirs] = [&source, &target].map(|item| Some(Hashes::of(item.as_ref()?, collection)));
         let changed = |item: &Hashes, other: &Option<Hashes>| {
             baseline.as_ref().map(|baseline| baseline.was_changed(item, other.as_ref(), collection, limits))
@@ -97,10 +97,22 @@ impl Databases {
         })
     }
 
+    /// Live's definition. A copy compares no drafts, and leaves their values in the sandbox alone.
+    fn shared(&self) -> &Collection {
+        &(if self.target.database == Database::Live { &self.target } else { &self.source }).collection
+    }
+
     /// The write that copies an item. None if the target has exactly that item, so that subscribers hear of no change.
     fn copy_of(&self, item: &Item, old: Option<Item>) -> Result<Option<Edit>> {
         let (target, collection) = (&self.target, &self.target.collection);
-        let mut draft = Draft { revision: 1, inserted: clock::date(), ..Draft::of(item, collection)? };
+        let mut draft = Draft { revision: 1, inserted: clock::date(), ..Draft::of(item, self.shared())? };
+        for field in collection.fields.iter().filter(|field| field.draft) {
+            let value = match &old {
+                Some(old) => old.row().at(&Place::Field(field.key)).map(Bson::try_from).transpose()?.into(),
+                None => field.default_value(&target.store.limits)?,
+            };
+            draft.set(field.key, value);
+        }
         if let Some(old) = &old {
             Draft { revision: draft.revision, inserted: draft.inserted, .. } = Draft::of(old, collection)?;
             if draft.clone().stamped(target.prefix(), collection, old.stamp())?.stored() == old.stored() {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use self::compare::{CopyOutcome, Databases, Decision, Scan, Versions};
-use super::runner::as_job;
+use super::{redefine::publish_drafts, runner::as_job};
 use crate::catalog::{ConflictPolicy, CopyMode, CopyTask, Task};
 use crate::items::{Awaited, Partition, Phase, Plan, Preflight, Stepper, Unedited, targets_first};
 use crate::mongo::Growth;
@@ -56,7 +56,10 @@ pub async fn copy_items(handle: &SiteHandle, request: CopyRequest) -> Result<Cop
     if from == to {
         refuse!(BadInput, "from and to are both {from}. Name the two different databases.");
     }
-    let named = collections.iter().unique().map(|name| Ok(&**handle.site().definitions.collection(name)?));
+    let named = collections
+        .iter()
+        .unique()
+        .map(|name| Ok(&**handle.site().view(from).definitions.collection(name)?));
     let collections = targets_first(named.collect::<Result<_>>()?).iter().map(|it| it.key.clone()).collect();
     let catalog = &handle.store().catalog;
     if dry_run {
@@ -68,17 +71,24 @@ pub async fn copy_items(handle: &SiteHandle, request: CopyRequest) -> Result<Cop
         on_conflict = ConflictPolicy::Overwrite;
     }
     let copy = CopyTask { from, to, collections, mode, on_conflict, by: handle.caller().subject.clone() };
-    as_job(handle, async move |lock| check_and_copy(&copy, &lock, dry_run).await).await
+    as_job(handle, async move |lock| {
+        let has_drafts = !lock.record().await?.definitions.publishing(&copy.collections).change.is_empty();
+        if has_drafts && from == Database::Sandbox {
+            if !dry_run {
+                // So that a copy which is refused publishes nothing.
+                check_and_copy(&copy, &lock, true).await?.require_no_conflict(&copy)?;
+            }
+            publish_drafts(&lock, &copy.collections, dry_run).await?;
+        }
+        check_and_copy(&copy, &lock, dry_run).await
+    })
+    .await
 }
 
 async fn check_and_copy(copy: &CopyTask, lock: &JobLock, dry_run: bool) -> Result<Copied> {
     let Comparison { preflights, unchanged, expected } = compare_databases(copy, lock).await?;
-    if copy.on_conflict == ConflictPolicy::Refuse && unchanged.conflict_count > 0 {
-        return if dry_run {
-            Ok(unchanged.plus(expected))
-        } else {
-            Err(unchanged.conflict("Nothing was copied"))
-        };
+    if let Err(conflict) = unchanged.require_no_conflict(copy) {
+        return if dry_run { Ok(unchanged.plus(expected)) } else { Err(conflict) };
     }
     let mut growth = Growth::default();
     preflights.iter().for_each(|preflight| growth += preflight.growth);
@@ -129,8 +139,10 @@ async fn compare_databases(copy: &CopyTask, lock: &JobLock) -> Result<Comparison
         // The lock keeps the site in its place, and its indexes as they are.
         let site = lock.current_site().await?;
         let collection = site.collection_by_key(key)?;
+        // A dry run takes a draft for the collection that it would become.
+        let in_database = |database| collection.in_database(database).unwrap_or(collection.clone());
         let partition =
-            |database| Partition::new(lock.store.clone(), site.clone(), database, collection.clone());
+            |database| Partition::new(lock.store.clone(), site.clone(), database, in_database(database));
         let databases = Databases { source: partition(copy.from), target: partition(copy.to) };
         let (mut scan, mut preflight) = (Scan::default(), Preflight::new(databases.target.clone()));
         while let batch = site.load.paced(scan.next(&databases)).await?
@@ -247,6 +259,11 @@ impl Copied {
             applied: self.applied + more.applied,
             conflicts: self.conflicts,
         }
+    }
+
+    fn require_no_conflict(&self, copy: &CopyTask) -> Result<()> {
+        let is_refused = copy.on_conflict == ConflictPolicy::Refuse && self.conflict_count > 0;
+        if is_refused { Err(self.conflict("Nothing was copied")) } else { Ok(()) }
     }
 
     fn conflict(&self, outcome: &str) -> Error {

@@ -65,7 +65,7 @@ async fn create(store: &Arc<Store>, sites: Vec<NewSite>) -> Result<Vec<Result<Si
     // A pool from before the upgrade lacks what a site of the newer format takes for granted.
     let upgraded = drafts.iter().flatten().filter(|site| site.format > 1);
     for site in upgraded.unique_by(|site| (&site.placement.cluster, &site.placement.pool)).collect_vec() {
-        store.clusters.storage(&site.placement, &site.key)?.prepare_others().await?;
+        store.prepare_storage(&store.clusters.storage(&site.placement, &site.key)?).await?;
     }
     insert_records(store, &mut drafts).await?;
     let forming = drafts.iter().flatten().filter(|site| site.stage == Stage::Forming);
@@ -124,7 +124,10 @@ pub(crate) fn draft_site(store: &Store, site: &NewSite) -> Result<SiteRecord> {
         gate: WriteGate::Open,
         suspended: false,
         tokens_from: None,
+        revocations: Default::default(),
         history_begins: None,
+        redefinition: None,
+        is_switching: false,
         limits: SiteLimits::default().changed(site.limits)?,
         definitions: Definitions::default(),
         jobs: Vec::new(),

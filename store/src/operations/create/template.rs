@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use allot_model::{Collection, Column, Database, Definitions, quoted, refuse};
+use allot_model::{Collection, Column, Database, Definitions, TemplateLink, refuse};
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::options::ReadConcern;
@@ -20,6 +20,8 @@ const INSERT_BYTES: usize = 8 << 20;
 pub(super) struct Template {
     site: Arc<Site>,
     definitions: Definitions,
+    /// None while an older server runs, which would drop it.
+    link: Option<TemplateLink>,
     filled: Vec<Arc<Collection>>,
 }
 
@@ -32,13 +34,7 @@ pub(super) async fn load_template(
     items_left: &mut u64,
 ) -> Result<Template> {
     let site = store.site(id).await.map_err(|error| error.at("template"))?;
-    let mut definitions = site.definitions.clone();
-    definitions.webhooks.clear();
-    for collection in &definitions.collections {
-        if collection.next.is_some() {
-            refuse!(Conflict, "template: {} is being changed. Try again shortly.", quoted(&collection.name));
-        }
-    }
+    let definitions = site.as_template()?;
     definitions.require_fit_for_pool(&store.limits).map_err(|error| error.at("template"))?;
     let filled = with_items.iter().unique().map(|name| definitions.collection(name).cloned());
     let filled: Vec<_> = filled.try_collect().map_err(|error| error.at("templateItems"))?;
@@ -55,7 +51,11 @@ pub(super) async fn load_template(
         );
     }
     *items_left -= items * sites as u64;
-    Ok(Template { site, definitions, filled })
+    let link = match store.catalog.is_upgraded().await? {
+        true => Some(store.catalog.store_base(&site, &definitions).await?),
+        false => None,
+    };
+    Ok(Template { site, definitions, link, filled })
 }
 
 /// A reference with an `onRemove` must name an item in the new site too.
@@ -147,6 +147,7 @@ async fn insert_copies(
 impl Template {
     pub fn apply_to(&self, draft: &mut SiteRecord) {
         draft.definitions = self.definitions.clone();
+        draft.follow(self.link.clone());
         if self.definitions.need_format_2() {
             draft.format = self.site.format;
         }

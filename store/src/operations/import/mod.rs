@@ -17,6 +17,8 @@ use self::links::Links;
 pub use self::lock::ImportLock;
 use self::matcher::Matcher;
 pub use self::target::{ImportTarget, RowKey};
+use super::define::{redefine_as, shown};
+use super::redefine::Prepared;
 use crate::catalog::SiteRecord;
 use crate::items::{
     Action, Edit, Head, ImportedRow, Items, Partition, STEP_BYTES, Staging, Step, UniqueValues,
@@ -190,11 +192,12 @@ impl Import {
     /// Defines what the staged rows need and saves them, even if this server dies. `progress` is told the share done.
     pub async fn commit(mut self, lock: &ImportLock, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
         let staging = self.staging.take().ok_or_else(|| Error::internal("an import was not staged"))?;
-        let handle = self.prepared_handle().await?;
+        let handle = self.items().await?.handle;
+        let prepared = self.prepared(&handle).await?;
         handle.release();
         lock.0.check()?;
         let define = |record: &mut SiteRecord| {
-            let is_defined = self.target.define(&self.planned, &handle, record)?;
+            let is_defined = self.target.define(&self.planned, &handle, &prepared, record)?;
             Ok(self.target.remember_key(handle.caller().database, record)? || is_defined)
         };
         staging.commit(&self.head(), define, progress).await.map(drop)
@@ -202,9 +205,14 @@ impl Import {
 
     /// Defines what the rows need, for [`Self::store`].
     pub async fn define(&self) -> Result<()> {
-        let handle = self.prepared_handle().await?;
+        let handle = self.items().await?.handle;
+        handle.release();
         let (target, planned, definer) = (self.target.clone(), self.planned.clone(), handle.clone());
-        handle.redefine(move |record| target.define(&planned, &definer, record)).await.map(drop)
+        let plan = move |_: &SiteHandle, site: &SiteRecord| {
+            target.require_unchanged(&definer, site).and_then(|()| target.redefinition(&definer, site))
+        };
+        let defined = shown(&handle, &redefine_as(&handle, plan).await?, &planned.name)?;
+        if defined == planned { Ok(()) } else { Err(self.target.overtaken()) }
     }
 
     /// Saves some checked rows at once.
@@ -248,12 +256,8 @@ impl Import {
         }
     }
 
-    async fn prepared_handle(&self) -> Result<SiteHandle> {
-        let handle = self.items().await?.handle;
-        if self.target.existing.is_none() {
-            handle.site().storage.prepare_collection(&self.planned).await?;
-        }
-        Ok(handle)
+    async fn prepared<'a>(&self, handle: &'a SiteHandle) -> Result<Prepared<'a>> {
+        Prepared::new(handle.store(), handle.site(), self.target.redefinition(handle, handle.site())?).await
     }
 
     fn head(&self) -> Head {

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use allot_model::{Collection, CollectionChanges, Database, ImportKey, NewCollection, NewField, refuse};
+use allot_model::{
+    Collection, CollectionChanges, Database, ImportKey, NewCollection, NewField, Redefinition, Wanted, refuse,
+};
 
 use itertools::Itertools;
 
 use crate::catalog::SiteRecord;
-use crate::operations::define::{add_collection, definition_limits, plan_collection};
+use crate::operations::define::{resolve, shown};
+use crate::operations::redefine::Prepared;
 use crate::site::SiteHandle;
 use crate::{Error, Result, error};
 
@@ -33,17 +36,22 @@ pub enum RowKey {
 impl ImportTarget {
     /// The collection as it will be.
     pub(super) fn plan(&self, handle: &SiteHandle) -> Result<Arc<Collection>> {
-        match &self.existing {
-            None => plan_collection(handle, &self.new_collection()),
-            Some(existing) if self.new_fields.is_empty() => Ok(existing.clone()),
-            Some(existing) => Ok(self.extended(existing, handle, handle.site())?.into()),
-        }
+        let (site, redefinition) = (handle.site(), self.redefinition(handle, handle.site())?);
+        let collection = redefinition.collections().next();
+        shown(
+            handle,
+            &collection.map_or(site.definitions.clone(), |it| site.definitions.with(it)),
+            &self.name,
+        )
     }
 
     pub(super) fn require_unchanged(&self, handle: &SiteHandle, site: &SiteRecord) -> Result<()> {
-        let is_same = site.key == handle.site().key
-            && site.definitions.collection(&self.name).ok() == self.existing.as_ref();
-        if is_same { Ok(()) } else { Err(self.overtaken()) }
+        let present = site
+            .definitions
+            .collection(&self.name)
+            .ok()
+            .and_then(|it| it.in_database(handle.caller().database));
+        if site.key == handle.site().key && present == self.existing { Ok(()) } else { Err(self.overtaken()) }
     }
 
     /// Adds the collection or its new fields to the record. Returns whether there was anything to add.
@@ -51,18 +59,19 @@ impl ImportTarget {
         &self,
         planned: &Collection,
         handle: &SiteHandle,
+        prepared: &Prepared<'_>,
         record: &mut SiteRecord,
     ) -> Result<bool> {
         self.require_unchanged(handle, record)?;
-        let defined = match &self.existing {
-            None => add_collection(handle, record, &self.new_collection(), planned)?,
-            Some(_) if self.new_fields.is_empty() => return Ok(false),
-            Some(existing) => {
-                let extended = self.extended(existing, handle, record)?;
-                record.definitions.put(extended)
-            }
-        };
-        if *defined == *planned { Ok(true) } else { Err(self.overtaken()) }
+        if self.existing.is_some() && self.new_fields.is_empty() {
+            return Ok(false);
+        }
+        prepared.show(handle.store(), record, &|site| self.redefinition(handle, site))?;
+        if *shown(handle, &record.definitions, &self.name)? == *planned {
+            Ok(true)
+        } else {
+            Err(self.overtaken())
+        }
     }
 
     /// Has the collection remember its first key, or an id column that is named for live. Returns whether that is news.
@@ -87,19 +96,22 @@ impl ImportTarget {
         Ok(is_news)
     }
 
-    fn new_collection(&self) -> NewCollection {
-        NewCollection { name: self.name.clone(), fields: self.new_fields.clone(), ..Default::default() }
-    }
-
-    fn extended(&self, existing: &Collection, handle: &SiteHandle, site: &SiteRecord) -> Result<Collection> {
-        if existing.next.is_some() {
-            refuse!(Conflict, "{} is being changed. Import again when that has ended.", self.name);
+    pub(super) fn redefinition(&self, handle: &SiteHandle, site: &SiteRecord) -> Result<Redefinition> {
+        let (name, fields, mut wanted) = (self.name.clone(), self.new_fields.clone(), Wanted::default());
+        match &self.existing {
+            None => wanted.create.push(NewCollection { name, fields, ..Default::default() }),
+            Some(_) if fields.is_empty() => return Ok(Redefinition::default()),
+            Some(existing) if existing.next.is_some() => {
+                refuse!(Conflict, "{name} is being changed. Import again when that has ended.")
+            }
+            Some(_) => {
+                wanted.change.push((name, CollectionChanges { add_fields: fields, ..Default::default() }))
+            }
         }
-        let changes = CollectionChanges { add_fields: self.new_fields.clone(), ..Default::default() };
-        Ok(site.definitions.changed_collection(existing, &changes, definition_limits(handle, site))?)
+        resolve(handle, site, &wanted)
     }
 
-    fn overtaken(&self) -> Error {
+    pub(super) fn overtaken(&self) -> Error {
         let name = &self.name;
         error!(Conflict, "The definition of {name} changed meanwhile, and nothing was stored. Import again.")
     }

@@ -3,7 +3,7 @@
 //! In CSV a string is always quoted, and nothing else is but a list or an object, so `"7"` is not `7` and `""`
 //! is not null. An apostrophe goes before a string that would pass for a formula or for JSON.
 
-use allot_model::Json;
+use crate::Json;
 use serde_json::Value;
 
 use super::{Cell, Form};

@@ -1,6 +1,6 @@
 //! Dates and times as people write them.
 
-use allot_model::FieldType;
+use crate::FieldType;
 use clap::ValueEnum;
 use jiff::civil::{Date, Time, date};
 use jiff::tz::{Offset, TimeZone};

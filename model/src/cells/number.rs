@@ -2,7 +2,7 @@
 
 use std::{fmt, net::Ipv4Addr};
 
-use allot_model::FieldType;
+use crate::FieldType;
 use clap::ValueEnum;
 
 use super::Types;
@@ -114,7 +114,7 @@ impl Number {
     }
 
     /// Whether a FLOAT gives it back as it is.
-    fn is_float(&self) -> bool {
+    pub(crate) fn is_float(&self) -> bool {
         let short = self.digits.len() <= f64::DIGITS as usize && self.exponent.abs() < 290;
         let returned = || Self::parse(&format!("{:e}", self.float()?), DecimalMark::Point);
         short || returned().is_some_and(|returned| returned == *self)

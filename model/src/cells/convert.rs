@@ -1,6 +1,6 @@
 //! Turns a cell into a value of the API.
 
-use allot_model::{FieldType, Json, LongNumbers};
+use crate::{FieldType, Json, LongNumbers};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 

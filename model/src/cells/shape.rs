@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::BitAnd, str::FromStr};
 
-use allot_model::FieldType;
+use crate::FieldType;
 use itertools::Itertools;
 
 const NAMES: [(FieldType, &str); 10] = [
