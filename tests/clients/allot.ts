@@ -46,8 +46,10 @@ export class Allot {
 
   private static async start(args: string[], connection: string[]): Promise<Allot> {
     const [site, operator] = await Promise.all([freeAddress(), freeAddress()]);
-    const child = await launch(BINARY, [...args, "--listen", site, "--operator-listen", operator], async () =>
-      assert.equal((await fetch(`http://${operator}/readyz`)).status, 200),
+    const child = await launch(
+      BINARY,
+      [...args, "--listen", site, "--operator-listen", operator],
+      async () => assert.equal((await fetch(`http://${operator}/readyz`)).status, 200),
     );
     return new Allot(`http://${site}`, `http://${operator}`, child, connection);
   }

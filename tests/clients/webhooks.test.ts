@@ -87,17 +87,31 @@ test("every acknowledged write arrives signed and in order, through kills and a 
 
   const ask = await servers[0].admin("notes");
   const none = { webhooks: [{ pending: 0, failed: 0, dropped: 0 }] };
-  await eventually(async () => assert.deepEqual(await ask("{ webhooks { pending failed dropped } }"), none), 400);
+  await eventually(
+    async () => assert.deepEqual(await ask("{ webhooks { pending failed dropped } }"), none),
+    400,
+  );
   const marks = new Set(state.taken.map(({ item }) => item.mark));
   assert.ok(state.failed > 0 && acknowledged.length > 100);
   assert.equal(state.forged, 0);
-  assert.deepEqual(acknowledged.filter((mark) => !marks.has(mark)), []);
-  assert.deepEqual([...marks].filter((mark) => mark?.startsWith("undone")), []);
-  const stored = await ask<{ notes_list: { nodes: Note[] } }>("{ notes_list { nodes { _id _revision } } }");
+  assert.deepEqual(
+    acknowledged.filter((mark) => !marks.has(mark)),
+    [],
+  );
+  assert.deepEqual(
+    [...marks].filter((mark) => mark?.startsWith("undone")),
+    [],
+  );
+  const stored = await ask<{ notes_list: { nodes: Note[] } }>(
+    "{ notes_list { nodes { _id _revision } } }",
+  );
   for (const { _id, _revision } of stored.notes_list.nodes) {
     const own = state.taken.filter(({ item }) => item._id === _id);
     const firsts = own.filter(({ id }, at) => id !== own[at - 1]?.id);
     const revisions = Array.from({ length: _revision }, (_, at) => at + 1);
-    assert.deepEqual(firsts.map(({ item }) => item._revision), revisions);
+    assert.deepEqual(
+      firsts.map(({ item }) => item._revision),
+      revisions,
+    );
   }
 });
