@@ -43,9 +43,10 @@ async fn a_change_that_needs_more_indexes_than_mongodb_has_is_refused_beforehand
 
 #[tokio::test]
 async fn a_change_that_keeps_failing_is_undone_and_shown_to_the_operator() {
-    let (app, _mongod) = TestApp::alone(&[]).await;
-    let site = stocked(&app, 5).await;
-    app.sabotage(Some(doc! {"failCommands": ["bulkWrite"], "errorCode": UNKNOWN_ERROR})).await;
+    let app = TestApp::start().await;
+    let (site, items) = (stocked(&app, 5).await, app.pooled_items().await.namespace());
+    let refuse_the_new_field = doc! {"collMod": &items.coll, "validator": {"f.k4": {"$exists": false}}};
+    app.mongo().await.database(&items.db).run_command(refuse_the_new_field).await.unwrap();
 
     let answer = alter(&site, "products", r#"addFields: {name: "size", type: INT, default: 3}"#).await;
 
@@ -68,7 +69,6 @@ async fn a_change_that_keeps_failing_is_undone_and_shown_to_the_operator() {
         scrape().await.lines().any(|line| line.starts_with("allot_failed_jobs ") && !line.ends_with(" 0.0"))
     })
     .await;
-    app.sabotage(None).await;
     can_change_copy_and_back_up(&site, "products").await;
 }
 

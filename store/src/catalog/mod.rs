@@ -2,6 +2,7 @@
 
 mod activity;
 mod bases;
+mod batched;
 mod directory;
 mod follow;
 mod format;
@@ -11,7 +12,7 @@ mod lease;
 mod limits;
 mod pools;
 mod publish;
-mod reads;
+
 mod record;
 mod relocations;
 mod removed_sites;
@@ -64,8 +65,10 @@ pub struct Catalog {
     pub(crate) private: mongodb::Database,
     servers: Collection<Document>,
     notices: Collection<Notice>,
-    records: reads::Reads,
-    locks: reads::Reads,
+    records: batched::Reads,
+    locks: batched::Reads,
+    writes: batched::Writes,
+    private_writes: batched::Writes,
     peers: Arc<Batcher<publish::Peers>>,
     /// This server's id in `servers`.
     identity: Mutex<ObjectId>,
@@ -82,8 +85,10 @@ impl Catalog {
             sites: database.collection("sites"),
             servers: private.collection("servers"),
             notices: private.collection("notices"),
-            records: reads::reads_of(&database, "sites"),
-            locks: reads::reads_of(&private, "locks"),
+            records: batched::reads_of(&database, "sites"),
+            locks: batched::reads_of(&private, "locks"),
+            writes: batched::writes_of(&database),
+            private_writes: batched::writes_of(&private),
             peers: Batcher::new(publish::Peers(private.collection("servers"))),
             cluster,
             database,

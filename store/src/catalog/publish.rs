@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use allot_model::refuse;
 use bson::{Document, doc, oid::ObjectId};
 use futures::TryStreamExt;
+use mongodb::options::ReplaceOneModel;
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
@@ -17,6 +18,8 @@ use crate::mongo::{Batch, ELECTION_WAIT, clock};
 
 /// Half of what MongoDB allows a document, so that the rest of a site's record always has room to change.
 const MAX_DEFINITIONS_BYTES: usize = 8 << 20;
+/// With the definitions that are still to come. One that MongoDB would refuse must not fail other sites' writes with it.
+const MAX_RECORD_BYTES: usize = 15 << 20;
 
 /// Asks every server to confirm that it has no work left under an older version of a site.
 #[derive(Deserialize, Serialize)]
@@ -99,20 +102,17 @@ impl Catalog {
     pub(crate) async fn replace(&self, unchanged: Document, mut record: SiteRecord) -> Result<bool> {
         record.version += 1;
         let stored = record.stored()?;
-        if stored.get_document("definitions")?.as_bytes().len() > MAX_DEFINITIONS_BYTES {
+        if stored.get_document("definitions")?.as_bytes().len() > MAX_DEFINITIONS_BYTES
+            || stored.as_bytes().len() > MAX_RECORD_BYTES
+        {
             refuse!(
                 LimitExceeded,
                 "A site's definitions may take {} MiB in all.",
                 MAX_DEFINITIONS_BYTES >> 20
             );
         }
-        let replaced = self
-            .sites
-            .clone_with_type::<bson::RawDocumentBuf>()
-            .replace_one(unchanged, stored)
-            .await?
-            .matched_count
-            == 1;
+        let replace = ReplaceOneModel::builder().namespace(self.sites.namespace()).filter(unchanged);
+        let replaced = self.writes.write(replace.replacement(Document::try_from(stored)?).build()).await?;
         self.in_flight.outdate(&record.id);
         Ok(replaced)
     }

@@ -15,7 +15,7 @@ use crate::{Result, task};
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(2);
 const PAGE_SITES: i64 = 500;
-/// How many sites are changed at once. They share their reads of the catalog.
+/// How many sites are changed at once. They share their commands to the catalog.
 const SITES_AT_ONCE: usize = 48;
 
 /// Returns at once. Any server does the work.

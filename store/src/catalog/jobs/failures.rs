@@ -90,7 +90,8 @@ impl Jobs {
 
     /// Deletes the report on a job that has ended. If that fails, the report expires by itself.
     pub(crate) async fn withdraw_failure(&self, job: ObjectId) {
-        _ = self.failures().delete_one(doc! {"_id": job}).await;
+        let delete = mongodb::options::DeleteOneModel::builder().namespace(self.failures().namespace());
+        _ = self.catalog.writes.write(delete.filter(doc! {"_id": job}).build()).await;
     }
 
     pub(crate) async fn forget_failures(&self, site: &str) -> Result<()> {

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use bson::{Document, doc, oid::ObjectId};
 use mongodb::Collection;
+use mongodb::options::{DeleteOneModel, UpdateOneModel};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Jobs, queue::Queue};
-use crate::catalog::{reads::Reads, removed_sites::id_of};
-use crate::{Result, mongo::mongo_code, task};
+use crate::catalog::{batched::Reads, batched::Writes, removed_sites::id_of};
+use crate::{Result, task};
 
 /// A lock that has not been renewed for this long may be taken over.
 const TERM: Duration = Duration::from_secs(5);
@@ -50,17 +51,16 @@ impl Jobs {
         let mine = doc! {"_id": &name, "holder": holder};
         let lapsed = doc! {"$gt": [{"$subtract": ["$$NOW", "$at"]}, TERM.as_millis() as i64]};
         let take = doc! {"$set": {"holder": holder}, "$currentDate": {"at": true}};
-        let taken_over = match locks.update_one(mine.clone(), take.clone()).upsert(true).await {
-            Err(error) if mongo_code::of(&error) == Some(mongo_code::DUPLICATE_KEY) => true,
-            taken => taken.and(Ok(false))?,
-        };
+        let insert = UpdateOneModel::builder().namespace(locks.namespace()).filter(mine.clone()).upsert(true);
+        let writes = self.catalog.private_writes.clone();
+        let taken_over = !writes.write(insert.update(take.clone()).build()).await?;
         if taken_over
             && locks.update_one(doc! {"_id": &name, "$expr": lapsed}, take).await?.matched_count == 0
         {
             return Ok(None);
         }
         let (lost, release) = (CancellationToken::new(), CancellationToken::new());
-        task::spawn(keep(locks, mine, lost.clone(), release.clone()));
+        task::spawn(keep(locks, writes, mine, lost.clone(), release.clone()));
         if taken_over {
             // The former holder may have been paused just before it changed the record. A new version makes that change
             // fail.
@@ -90,6 +90,7 @@ impl Jobs {
 
 async fn keep(
     locks: Collection<Document>,
+    writes: Writes,
     mine: Document,
     lost: CancellationToken,
     release: CancellationToken,
@@ -101,7 +102,9 @@ async fn keep(
             Err(error) => tracing::warn!(%error, "could not renew a lock"),
         }
     }
-    if let Err(error) = locks.delete_one(mine).await {
+    if let Err(error) =
+        writes.write(DeleteOneModel::builder().namespace(locks.namespace()).filter(mine).build()).await
+    {
         tracing::warn!(%error, "could not release a lock, which will lapse");
     }
 }
