@@ -5,17 +5,18 @@
 use std::{ops::Add as _, time::Duration};
 
 use allot_model::DayRange;
-use bson::{Document, doc, oid::ObjectId};
+use bson::{Bson, Document, RawArrayBuf, RawDocumentBuf, doc, oid::ObjectId, raw::CString, rawdoc};
 use derive_more::{Add, AddAssign};
 use foldhash::HashMap;
 use futures::TryStreamExt;
 use jiff::{Timestamp, tz::TimeZone};
-use mongodb::{Collection, options::UpdateOneModel};
+use mongodb::Collection;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Catalog, record::Lineage};
-use crate::{Result, mongo::clock};
+use crate::mongo::{clock, mongo_code};
+use crate::{Error, Result};
 
 const KEPT_FOR: Duration = Duration::from_hours(800 * 24);
 const SITES_PER_COMMAND: usize = 1000;
@@ -67,30 +68,37 @@ impl ActivityLog {
     }
 
     async fn store(&self, batch: &mut Batch) -> Result<()> {
-        let last = format!("batches.{}", self.server);
         while !batch.entries.is_empty() {
             let rest = batch.entries.len().saturating_sub(SITES_PER_COMMAND);
-            let update = |((site, day), more): &((Lineage, i64), Activity)| {
-                let is_new = doc! {"$ne": [format!("${last}"), batch.number]};
-                let Activity { requests, items_written, events, bytes_sent } = *more;
-                let figures = [
-                    ("requests", requests),
-                    ("itemsWritten", items_written),
-                    ("events", events),
-                    ("bytesSent", bytes_sent),
-                ];
-                let mut set = doc! {&last: batch.number, "expires": {"$ifNull": ["$expires", clock::date_in(KEPT_FOR)]}};
-                for (name, more) in figures {
-                    set.insert(name, doc! {"$add": [{"$ifNull": [format!("${name}"), 0_i64]}, {"$cond": [&is_new, more, 0]}]});
-                }
-                let model = UpdateOneModel::builder().namespace(self.days.namespace()).upsert(true);
-                model.filter(doc! {"_id": id(*site, *day)}).update(vec![doc! {"$set": set}]).build()
-            };
-            let updates = Vec::from_iter(batch.entries[rest..].iter().map(update));
-            self.days.client().bulk_write(updates).ordered(false).await?;
+            // A document that has this batch already, or that another server has just made, refuses the upsert.
+            if !self.update(&batch.entries[rest..], batch.number, true).await? {
+                self.update(&batch.entries[rest..], batch.number, false).await?;
+            }
             batch.entries.truncate(rest);
         }
         Ok(())
+    }
+
+    /// Adds to the documents that lack the batch. False if an upsert met a duplicate.
+    async fn update(&self, entries: &[((Lineage, i64), Activity)], batch: i64, upsert: bool) -> Result<bool> {
+        let (last, expires) =
+            (CString::try_from(format!("batches.{}", self.server))?, clock::date_in(KEPT_FOR));
+        let update = |&((site, day), Activity { requests, items_written, events, bytes_sent })| {
+            let (mut filter, mut set) = (rawdoc! {"_id": id(site, day)}, RawDocumentBuf::new());
+            filter.append(&last, rawdoc! {"$ne": batch});
+            set.append(&last, batch);
+            let more = rawdoc! {"requests": requests, "itemsWritten": items_written, "events": events, "bytesSent": bytes_sent};
+            rawdoc! {"q": filter, "u": {"$inc": more, "$set": set, "$setOnInsert": {"expires": expires}}, "upsert": upsert}
+        };
+        let updates = RawArrayBuf::from_iter(entries.iter().map(update));
+        let command = rawdoc! {"update": self.days.name(), "updates": updates, "ordered": false, "writeConcern": {"w": "majority"}};
+        let reply = self.days.client().database(&self.days.namespace().db).run_raw_command(command).await?;
+        let mut refusals = reply.get_array("writeErrors").into_iter().flatten().filter_map(Bson::as_document);
+        let is_fault = |it: &Document| it.get_i32("code").ok() != Some(mongo_code::DUPLICATE_KEY);
+        if reply.contains_key("writeConcernError") || refusals.any(is_fault) {
+            return Err(Error::unavailable());
+        }
+        Ok(!reply.contains_key("writeErrors"))
     }
 
     pub async fn sum(&self, site: Lineage, days: DayRange) -> Result<Activity> {
