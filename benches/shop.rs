@@ -51,6 +51,10 @@ impl Shop {
         self.folded().await
     }
 
+    pub async fn restart(&mut self) -> Result<()> {
+        self.0.restart().await.map(drop)
+    }
+
     pub fn splits(&self) -> mongodb::Collection<RawDocumentBuf> {
         self.mongo.database("bench_shared").collection("default-1@splits")
     }

@@ -20,7 +20,7 @@ const STORE: &[&[&str]] = &[
 const SERVER: &[&[&str]] = &[
     &["lib", "mode"],
     &["telemetry"],
-    &["tokens", "files"],
+    &["tokens", "files", "traffic"],
     &["settings"],
     &["http"],
     &["serve"],

@@ -15,4 +15,5 @@ mod requests;
 mod serving;
 mod sites;
 mod tenancy;
+mod traffic;
 mod webhooks;

@@ -1,11 +1,27 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { gzip } from "pako";
-import { defineConfig, type Plugin } from "vite";
+import { build, defineConfig, type Plugin } from "vite";
 
 const built = join(import.meta.dirname, "dist");
 const embedded = join(import.meta.dirname, "../server/assets/playground");
 const server = { target: process.env.ALLOT_URL ?? "http://127.0.0.1:4000", ws: true };
+
+/** The tracker is a classic script, with nothing in common with the page. */
+const tracker: Plugin = {
+  name: "tracker",
+  async generateBundle() {
+    const input = join(import.meta.dirname, "../web-tracker/tracker.ts");
+    const rolldownOptions = { input, output: { format: "iife" as const } };
+    const made = await build({
+      configFile: false,
+      logLevel: "warn",
+      build: { write: false, rolldownOptions },
+    });
+    if (!("output" in made)) throw new Error("The tracker was not built.");
+    this.emitFile({ type: "asset", fileName: "t.js", source: made.output[0].code });
+  },
+};
 
 /** Node's zlib gives different bytes on different processors, and CI compares bytes: hence pako. */
 const embed: Plugin = {
@@ -31,7 +47,7 @@ const names = {
 
 export default defineConfig({
   base: "./",
-  plugins: [embed],
+  plugins: [tracker, embed],
   server: { proxy: { "/graphql": server, "/collections": server, "/dev": server } },
   css: {
     postcss: {

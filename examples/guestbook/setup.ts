@@ -4,10 +4,11 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 
 const SITE = "guestbook";
-const url = `${process.env.ALLOT_URL ?? "http://127.0.0.1:4000"}/graphql`;
+const url = process.env.ALLOT_URL ?? "http://127.0.0.1:4000";
 
 const DEFINITIONS = `mutation {
-  defineMetric(input: { name: "views", segments: ["language"], record: ANYONE, read: ANYONE }) {
+  trackTraffic(domains: ["localhost", "127.0.0.1"])
+  defineMetric(input: { name: "pageviews", read: ANYONE }) {
     name
   }
   createCollection(input: {
@@ -29,7 +30,7 @@ const token = (role: string, ttl: string): string =>
 
 if (spawnSync("allot", ["site", "show", SITE]).status !== 0) allot("site", "create", SITE);
 
-const response = await fetch(url, {
+const response = await fetch(`${url}/graphql`, {
   method: "POST",
   headers: { authorization: `Bearer ${token("admin", "1m")}`, "content-type": "application/json" },
   body: JSON.stringify({ query: DEFINITIONS }),

@@ -128,6 +128,14 @@ pub struct DayRange {
     pub to: Date,
 }
 
+/// How far back a range is moved, to compare it with.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Shift {
+    Days,
+    Month,
+    Year,
+}
+
 impl DayRange {
     const DEFAULT_DAYS: i32 = 30;
 
@@ -149,7 +157,7 @@ impl DayRange {
     }
 
     pub fn days(self) -> i32 {
-        (self.to.duration_since(self.from).as_hours() / 24) as i32 + 1
+        self.days_until(self.to) + 1
     }
 
     /// Its ends, as [`ordinal`] numbers them.
@@ -157,9 +165,29 @@ impl DayRange {
         [self.from, self.to].map(ordinal)
     }
 
-    /// As many days, ending the day before this range.
-    pub fn previous(self) -> Result<Self> {
-        Ok(Self { from: days_before(self.from, self.days())?, to: days_before(self.from, 1)? })
+    /// A date that the earlier month lacks becomes its last day, and whole months stay whole.
+    pub fn previous(self, by: Shift) -> Result<Self> {
+        let span = match by {
+            Shift::Days => {
+                return Ok(Self {
+                    from: days_before(self.from, self.days())?,
+                    to: days_before(self.from, 1)?,
+                });
+            }
+            Shift::Month => 1.month(),
+            Shift::Year => 1.year(),
+        };
+        let [from, to] = [self.from, self.to].map(|date| date.saturating_sub(span));
+        if from.year() < 0 {
+            refuse!(BadInput, "The range before {} is before the year 0. Use a later one.", self.from);
+        }
+        let is_whole = self.from.day() == 1 && self.to == self.to.last_of_month();
+        Ok(Self { from, to: if is_whole { to.last_of_month() } else { to } })
+    }
+
+    /// How many of its days come before a day.
+    pub fn days_until(self, date: Date) -> i32 {
+        (date.duration_since(self.from).as_hours() / 24) as i32
     }
 
     pub fn days_of(self, month: Month) -> Days {

@@ -15,12 +15,14 @@ mod interval;
 mod item;
 mod json;
 mod limits;
+mod page;
 mod permissions;
 mod reachable;
+mod segment_filter;
 mod text;
 pub mod time;
 
-pub use self::calendar::{Day, DayRange, Days, Moment, Month, start_of};
+pub use self::calendar::{Day, DayRange, Days, Moment, Month, Shift, start_of};
 pub use self::caller::{Access, Action, Caller, Database, Role};
 pub use self::compiled::{Model, ReverseField, Tie};
 pub use self::decimal::Decimal;
@@ -29,7 +31,7 @@ pub use self::definitions::{
     Definitions, Difference, Field, FieldChange, FieldKey, FieldType, Format, ImportKey, IndexKind,
     IndexPart, IndexSlot, JsonText, MetricChange, MetricDefinition, MetricDefinitions, NewCollection,
     NewField, NewKey, NewMetric, NewWebhook, OnRemove, Pattern, PermissionChanges, Redefinition, Retention,
-    SegmentSet, SetKey, Setting, TemplateLink, Wanted, Webhook, is_legal_name,
+    SegmentSet, SetKey, Setting, TemplateLink, Traffic, TrafficMetric, Wanted, Webhook, is_legal_name,
 };
 pub use self::error::{Code, Error, Result, quoted};
 pub use self::filter::{
@@ -43,6 +45,8 @@ pub use self::item::{
 };
 pub use self::json::{Json, LongNumbers, parsed_bytes};
 pub use self::limits::{Limits, MAX_STORED_ITEM_BYTES, natural, page_size};
+pub use self::page::Page;
 pub use self::permissions::{Grant, GrantInput, Permissions, Request, Rule, Viewer};
 pub use self::reachable::{Reachable, network};
+pub use self::segment_filter::{SegmentCondition, SegmentFilter, ValueTest};
 pub use self::text::{Form, Language, Query, QueryWord, SearchMode, Term};

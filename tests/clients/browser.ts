@@ -9,6 +9,10 @@ const browser = await chromium.launch({
 });
 defer(() => browser.close());
 
+/** Chromium's own says that it is headless, which makes it a robot. */
+export const USER_AGENT =
+  "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36";
+
 interface Allowed {
   /** Origins that the page may call, besides its own. */
   origins?: string[];
@@ -18,7 +22,10 @@ interface Allowed {
 
 /** Opens a page in a new profile. The test fails if the page logs an error or calls elsewhere. */
 export async function visit(t: TestContext, url: string, allowed: Allowed = {}): Promise<Page> {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 800 },
+    userAgent: USER_AGENT,
+  });
   const hosts = [url, ...(allowed.origins ?? [])].map((origin) => new URL(origin).host);
   const isForeign = ({ host }: URL) => host !== "" && !hosts.includes(host);
   const faults: string[] = [];

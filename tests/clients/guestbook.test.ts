@@ -6,7 +6,7 @@ import type { Page } from "playwright-core";
 import { preview } from "vite";
 import { Allot, BINARY, ROOT } from "./allot.ts";
 import { visit } from "./browser.ts";
-import { defer, environment, run, temporaryDirectory } from "./processes.ts";
+import { defer, environment, eventually, run, temporaryDirectory } from "./processes.ts";
 
 // The example's README, followed in a copy so that a developer's own setup stays as it is.
 const copy = temporaryDirectory();
@@ -35,11 +35,12 @@ test("the example builds on generated types, lists entries live and counts views
   const open = () => visit(t, server.resolvedUrls?.local[0] ?? "", { origins: [allot.url] });
 
   const reader = await open();
-  await reader.getByText("views: 1 · readers: 1").waitFor();
-  await reader.reload();
-  await reader.getByText("views: 2 · readers: 1").waitFor();
+  const admin = await allot.admin("guestbook");
+  const counted = { metric: { total: { count: 1 } } };
+  const count = `{ metric(name: "pageviews") { total { count } } }`;
+  await eventually(async () => assert.deepEqual(await admin(count), counted));
   const writer = await open();
-  await writer.getByText("views: 3 · readers: 2").waitFor();
+  await writer.getByText(/views: [12] · readers: 1/).waitFor();
 
   await sign(writer, "A visitor", "<b>Hello</b>");
   await reader.getByRole("listitem").getByText("<b>Hello</b>").waitFor();
@@ -50,7 +51,6 @@ test("the example builds on generated types, lists entries live and counts views
     .getByText(/name.*40/)
     .waitFor();
 
-  const admin = await allot.admin("guestbook");
   assert.deepEqual(await admin("mutation { entries_removeMany(all: true) }"), {
     entries_removeMany: 1,
   });

@@ -62,7 +62,7 @@ async fn dev_serves_a_demo_and_keeps_its_data_through_a_kill() {
         .query(first.printed("visitor"), r#"{ products_get(id: "sencha") { reviews { totalCount } } }"#)
         .await;
     assert_eq!(shop["products_get"]["reviews"]["totalCount"], 2);
-    let views = first.query(&admin, r#"{ metric(name: "views") { series { count } } }"#).await;
+    let views = first.query(&admin, r#"{ metric(name: "pageviews") { series { count } } }"#).await;
     assert!(views["metric"]["series"].as_array().unwrap()[..29].iter().all(|day| day["count"] != 0));
     assert!(beside(&ANY_PORTS[..]).await.failure().contains("in use by another running Allot"));
 

@@ -2,12 +2,14 @@
 
 mod calendar;
 mod clearing;
+mod comparing;
 mod counting;
 mod crashes;
 mod definitions;
 mod gaps;
 mod guide;
-mod plain_count;
+pub mod plain_count;
+pub mod random_filter;
 mod random_questions;
 mod recording;
 mod retail;

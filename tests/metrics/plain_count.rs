@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
+use jiff::civil::{Date, Weekday};
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use serde_json::{Value, json};
 
 pub const MEASURES: &str = "count sum min max users";
@@ -32,6 +33,7 @@ pub struct Group<'a> {
     pub from: Date,
     pub to: Date,
     pub keeps_users: bool,
+    pub week_start: Weekday,
 }
 
 impl<'a> Group<'a> {
@@ -54,17 +56,69 @@ impl<'a> Group<'a> {
         if interval == "HOUR" {
             return days.flat_map(|day| self.hours(day)).collect();
         }
-        let label = |day: Date| match interval {
-            "DAY" => day.to_string(),
-            "WEEK" => format!("{}-W{:02}", day.iso_week_date().year(), day.iso_week_date().week()),
-            "MONTH" => day.to_string()[..7].into(),
-            _ => day.year().to_string(),
-        };
+        let label = |day| self.label(interval, day);
         let mut buckets = self.events.iter().copied().into_group_map_by(|event| label(self.day_of(event)));
         let bucket = |name: String| {
             Self { events: buckets.remove(&name).unwrap_or_default(), ..*self }.labelled("label", name)
         };
         days.map(label).dedup().map(bucket).collect()
+    }
+
+    fn label(&self, interval: &str, day: Date) -> String {
+        match (interval, self.week_start) {
+            ("DAY", _) => day.to_string(),
+            ("WEEK", Weekday::Monday) => {
+                format!("{}-W{:02}", day.iso_week_date().year(), day.iso_week_date().week())
+            }
+            ("WEEK", first) => day.series(-1.day()).find(|day| day.weekday() == first).unwrap().to_string(),
+            ("MONTH", _) => day.to_string()[..7].into(),
+            _ => day.year().to_string(),
+        }
+    }
+
+    fn days_by_user(&self) -> BTreeMap<&'a String, BTreeSet<Date>> {
+        let mut days = BTreeMap::<_, BTreeSet<_>>::new();
+        for event in &self.events {
+            event.user.iter().for_each(|user| _ = days.entry(user).or_default().insert(self.day_of(event)));
+        }
+        days
+    }
+
+    /// Tries every day of the first step, and from there takes each step as early as possible.
+    pub fn funnel(steps: &[Self], within_days: i64) -> Value {
+        let days = steps.iter().map(Self::days_by_user).collect_vec();
+        let reaches = |user: &String, first: Date, last_step: usize| {
+            let next =
+                |day: Date, step: &BTreeMap<_, BTreeSet<_>>| step.get(&user)?.range(day..).next().copied();
+            days[1..=last_step]
+                .iter()
+                .try_fold(first, next)
+                .is_some_and(|end| end <= first + within_days.days())
+        };
+        let users = |step| {
+            days[0].iter().filter(|(user, days)| days.iter().any(|day| reaches(user, *day, step))).count()
+        };
+        (0..steps.len())
+            .map(|at| json!({"users": steps[..=at].iter().all(|it| it.keeps_users).then(|| users(at))}))
+            .collect()
+    }
+
+    pub fn retention(&self, returning: &Self, interval: &str) -> Value {
+        let days = self.from.series(1.day()).take_while(|day| *day <= self.to);
+        let labels = days.map(|day| self.label(interval, day)).dedup().collect_vec();
+        let (starts, returns) = (self.days_by_user(), returning.days_by_user());
+        let cohort = |(at, label): (usize, &String)| {
+            let users =
+                starts.iter().filter(|(_, days)| self.label(interval, *days.first().unwrap()) == *label);
+            let users = users.map(|(user, _)| *user).collect_vec();
+            let returned = labels[at + 1..].iter().map(|later| {
+                let days = users.iter().filter_map(|user| returns.get(user));
+                let back = days.filter(|days| days.iter().any(|day| self.label(interval, *day) == *later));
+                (self.keeps_users && returning.keeps_users).then(|| back.count())
+            });
+            json!({"label": label, "users": self.keeps_users.then_some(users.len()), "returned": returned.collect_vec()})
+        };
+        labels.iter().enumerate().map(cohort).collect()
     }
 
     /// With a WEEK series in each row.

@@ -5,6 +5,23 @@ use serde_json::json;
 use super::{PATIENT, ask, define, folded};
 use crate::app::{TestApp, real_data};
 
+/// For each month from December 2010, its new customers, and how many of them bought in each later month.
+const RETENTION: [&[u32]; 13] = [
+    &[948, 362, 317, 367, 341, 376, 360, 336, 336, 374, 354, 474, 260],
+    &[421, 101, 119, 102, 138, 126, 110, 108, 131, 146, 155, 63],
+    &[380, 94, 73, 106, 102, 94, 97, 107, 98, 119, 35],
+    &[440, 84, 112, 96, 102, 78, 116, 105, 127, 39],
+    &[299, 68, 66, 63, 62, 71, 69, 78, 25],
+    &[279, 66, 48, 48, 60, 68, 74, 29],
+    &[235, 49, 44, 64, 58, 79, 24],
+    &[191, 40, 39, 44, 52, 22],
+    &[167, 42, 42, 42, 23],
+    &[298, 89, 97, 36],
+    &[352, 93, 46],
+    &[321, 43],
+    &[41],
+];
+
 #[tokio::test]
 async fn a_year_of_invoice_lines_gives_the_known_answers() {
     let Some(file) = real_data("retail/online-retail.csv.gz") else { return };
@@ -47,6 +64,16 @@ async fn a_year_of_invoice_lines_gives_the_known_answers() {
         top(38, [("United Kingdom", 495_478), ("Germany", 9_495), ("France", 8_557)])
     );
     assert_eq!(year["codes"], top(4_070, [("85123A", 2_313), ("22423", 2_203), ("85099B", 2_159)]));
+
+    let neighbours = format!(r#"{all}, filter: {{segment: "Country", in: ["Germany", "France"]}}"#);
+    assert_eq!(
+        ask(&admin, &neighbours, "total { count users }").await["total"],
+        json!({"count": 18052, "users": 182})
+    );
+    let cohorts =
+        format!(r#"{{ retention(start: {{metric: "m"}}, interval: MONTH, {all}) {{ users returned }} }}"#);
+    let expected = RETENTION.map(|users| json!({"users": users[0], "returned": users[1..]}));
+    assert_eq!(admin.query(&cohorts).await.data()["retention"], json!(expected));
 
     let days = ask(&admin, autumn, "series { users }").await;
     assert_eq!(

@@ -15,8 +15,12 @@ async fn the_served_schema_is_that_of_the_input_types() {
     let app = TestApp::shared().await;
     let types = ask(&app.site().await.admin(), TYPES).await["types"].take();
     let mut defined = Map::new();
+    let domains =
+        json!({"description": "As `trackTraffic` takes them.", "type": "array", "items": {"type": "string"}});
+    let traffic =
+        json!({"type": "object", "additionalProperties": false, "properties": {"domains": domains}});
     let mut list = |name: &str| json!({"type": "array", "items": schema_of(&json!({"name": name}), &types, &mut defined)});
-    let properties = json!({"$schema": {"type": "string"}, "collections": list("CollectionInput"), "metrics": list("MetricInput")});
+    let properties = json!({"$schema": {"type": "string"}, "collections": list("CollectionInput"), "metrics": list("MetricInput"), "traffic": traffic});
     defined["FieldInput"]["properties"]["was"] =
         json!({"description": "Its present name, if it is to be renamed.", "type": "string"});
     let schema = json!({

@@ -39,6 +39,7 @@ export interface Metric {
   name: string;
   segments: string[];
   record: Access;
+  traffic: boolean;
 }
 
 /** A site as one token sees it. */
@@ -61,7 +62,7 @@ const OVERVIEW = `query Overview {
     fields { name type list required private readOnly min max format oneOf pattern references }
     permissions { read insert }
   }
-  metrics { name segments record }
+  metrics { name segments record traffic }
 }`;
 
 export const UNREACHABLE = `The server at ${location.host} does not answer. Check that it is running, and try again.`;

@@ -1,7 +1,7 @@
 import { Client, fetchExchange, subscriptionExchange } from "@urql/core";
 import { createClient } from "graphql-ws";
 
-const url: string = import.meta.env.VITE_ALLOT_URL;
+const url = `${import.meta.env.VITE_ALLOT_URL}/graphql`;
 const authorization = `Bearer ${import.meta.env.VITE_ALLOT_TOKEN}`;
 
 export const socket = createClient({

@@ -4,7 +4,6 @@ import {
   EntryChangesDocument,
   type EntryFragment,
   LatestEntriesDocument,
-  RecordViewDocument,
   SignDocument,
   ViewsDocument,
 } from "./generated.ts";
@@ -60,10 +59,7 @@ async function sign(event: SubmitEvent): Promise<void> {
   form.reset();
 }
 
-async function countView(): Promise<void> {
-  localStorage.reader ??= crypto.randomUUID();
-  const segments = { language: navigator.language };
-  await client.mutation(RecordViewDocument, { user: localStorage.reader, segments });
+async function showViews(): Promise<void> {
   const total = (await client.query(ViewsDocument, {})).data?.metric?.total;
   if (total) footer.textContent = `Last 30 days · views: ${total.count} · readers: ${total.users}`;
 }
@@ -75,4 +71,4 @@ client.subscription(EntryChangesDocument, {}).subscribe(({ data, error }) => {
   else report(error);
 });
 form.addEventListener("submit", sign);
-countView();
+showViews();

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::declared_metric::NewMetric;
 use super::input::{CollectionChanges, NewCollection, NewField, NewKey, PermissionChanges};
-use super::{Collation, Collection, Definitions, Field, Retention, Wanted};
+use super::{Collation, Collection, Definitions, Field, Retention, Traffic, Wanted};
 use crate::{Access, Limits, Model, Result, error, quoted, refuse};
 
 #[derive(Default, Deserialize)]
@@ -16,6 +16,7 @@ pub struct Declared {
     _for_editors: Option<String>,
     collections: Vec<NewCollection>,
     metrics: Vec<NewMetric>,
+    traffic: Traffic,
 }
 
 impl Declared {
@@ -37,8 +38,9 @@ impl Declared {
 
     /// What makes a site's definitions equal these. Its drafts and metrics that these lack are left alone.
     pub fn wanted_of(&self, current: &Definitions) -> Result<Wanted> {
+        let (metrics, traffic) = (self.metrics.clone(), Some(self.traffic.clone()));
         let (mut wanted, listed) =
-            (Wanted { metrics: self.metrics.clone(), ..Wanted::default() }, self.collections.iter());
+            (Wanted { metrics, traffic, ..Wanted::default() }, self.collections.iter());
         for input in listed.clone() {
             match current.collection(&input.name) {
                 Ok(collection) => {
@@ -186,9 +188,13 @@ pub(super) fn without_defaults(settings: &Value, defaults: Value) -> Map<String,
 impl Definitions {
     pub fn declared(&self, limits: &Limits) -> Value {
         let model = Model::new(self, limits);
-        json!({
+        let mut declared = json!({
             "collections": self.collections.iter().map(|collection| collection.declared(&model)).collect_vec(),
             "metrics": self.metrics.iter().map(|metric| metric.declared()).collect_vec(),
-        })
+        });
+        if !self.traffic.is_off() {
+            declared["traffic"] = json!(self.traffic);
+        }
+        declared
     }
 }

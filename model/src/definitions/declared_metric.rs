@@ -21,6 +21,8 @@ pub struct NewMetric {
     combinations: Vec<Vec<String>>,
     #[serde(default)]
     users_by: Vec<String>,
+    #[serde(default)]
+    users_by_combination: bool,
     #[serde(default, with = "upper")]
     record: Access,
     #[serde(default, with = "upper")]
@@ -33,6 +35,10 @@ pub struct NewMetric {
 }
 
 impl NewMetric {
+    pub(super) fn needs_format_2(&self) -> bool {
+        self.users_by_combination
+    }
+
     /// The segments that only the present metric has stay, since events add them.
     pub(super) fn change_of(&self, present: Option<&Arc<MetricDefinition>>) -> MetricChange {
         let (it, known) = (self.clone(), present.into_iter().flat_map(|metric| &metric.segments));
@@ -42,6 +48,7 @@ impl NewMetric {
             name: it.name,
             combinations: Some(it.combinations),
             users_by: Some(it.users_by),
+            users_by_combination: Some(it.users_by_combination),
             record: Some(it.record),
             read: Some(it.read),
             min_value: Some(it.min_value),
@@ -60,6 +67,7 @@ impl MetricDefinition {
             segments: it.segments,
             combinations: it.combinations,
             users_by: it.users_by,
+            users_by_combination: it.users_by_combination,
             record: it.record,
             read: it.read,
             min_value: it.min_value,

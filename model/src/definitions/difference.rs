@@ -7,7 +7,7 @@ use crate::{Limits, Model};
 
 #[derive(Clone, Debug)]
 pub struct Difference {
-    /// As `posts`, `posts.title` or `metrics.views`.
+    /// As `posts`, `posts.title`, `metrics.views` or `traffic`.
     pub path: String,
     pub kind: ChangeKind,
     /// What would be lost, if anything.
@@ -30,6 +30,10 @@ impl Definitions {
                 (Some(old), Some(new)) => found.extend(of_metric(old, new)),
                 (old, new) => found.extend(difference(old, new, |it| metric_path(it), "its figures")),
             }
+        }
+        if old.traffic != new.traffic {
+            let [old, new] = [&old.traffic, &new.traffic].map(|it| Some(it).filter(|it| !it.is_off()));
+            found.push(Difference { path: "traffic".into(), kind: ChangeKind::of(old, new), erases: None });
         }
         found
     }

@@ -91,6 +91,7 @@ impl Definitions {
             .collect_vec();
         let mut wanted = merge_collections(&matched, base.collections.is_empty(), definer)?;
         self.merge_metrics(base, template, &mut wanted)?;
+        wanted.traffic = Some(self.traffic.inherit(&base.traffic, &template.traffic));
         let redefinition = self.resolve(&wanted, definer)?;
         let other_keys = matched.iter().flat_map(|sides| sides.other_keys(&redefinition)).collect();
         Ok(Redefinition { link: Some(TemplateLink { other_keys, ..link }), ..redefinition })

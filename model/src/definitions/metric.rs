@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::field::is_default;
-use super::{DefinitionLimits, input::Setting};
+use super::{DefinitionLimits, TrafficMetric, input::Setting};
 use crate::calendar::Month;
 use crate::caller::{Access, Database};
 use crate::decimal::Decimal;
@@ -33,6 +33,8 @@ pub struct MetricDefinition {
     pub segments: Vec<String>,
     pub combinations: Vec<Vec<String>>,
     pub users_by: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub users_by_combination: bool,
     pub record: Access,
     pub read: Access,
     pub min_value: Option<Decimal>,
@@ -41,6 +43,9 @@ pub struct MetricDefinition {
     /// Only the sandbox has it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub draft: bool,
+    /// Only `/collect` writes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<TrafficMetric>,
     /// An earlier, shorter `keep_months` let the months before this one be erased.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub erased_before: Option<Month>,
@@ -66,6 +71,11 @@ pub struct SetKey(pub u32);
 
 impl SetKey {
     pub const EMPTY: Self = Self(0);
+
+    /// Counts the events that this set leaves out: those without its one segment, or with fewer than two of several.
+    pub fn rest(self) -> Self {
+        Self(self.0 | 1 << 31)
+    }
 }
 
 /// What is `None` stays as it is.
@@ -75,6 +85,7 @@ pub struct MetricChange {
     pub segments: Option<Vec<String>>,
     pub combinations: Option<Vec<Vec<String>>>,
     pub users_by: Option<Vec<String>>,
+    pub users_by_combination: Option<bool>,
     pub record: Option<Access>,
     pub read: Option<Access>,
     pub min_value: Setting<Decimal>,
@@ -137,6 +148,7 @@ impl MetricDefinitions {
             segments: change.segments.unwrap_or(old.segments),
             combinations: change.combinations.unwrap_or(old.combinations),
             users_by: change.users_by.unwrap_or(old.users_by),
+            users_by_combination: change.users_by_combination.unwrap_or(old.users_by_combination),
             record: change.record.unwrap_or(old.record),
             read: change.read.unwrap_or(old.read),
             min_value: change.min_value.unwrap_or(old.min_value),
@@ -144,6 +156,16 @@ impl MetricDefinitions {
             keep_months: change.keep_months.unwrap_or(old.keep_months),
             ..old
         };
+        if let Some(needed) = new.traffic.map(TrafficMetric::segments) {
+            if !new.segments.iter().sorted().eq(needed.iter().sorted()) {
+                refuse!(
+                    BadInput,
+                    "{} counts the site's traffic, so its segments stay {needed:?}.",
+                    quoted(&new.name)
+                );
+            }
+            new.segments = needed;
+        }
         new.check_segments(limits)?;
         new.check_rules()?;
         let unkeyed = new.declared_sets().filter(|set| new.key_of(set).is_none());
@@ -162,7 +184,7 @@ impl MetricDefinitions {
         metric
     }
 
-    pub fn remove(&mut self, name: &str) -> Option<Arc<MetricDefinition>> {
+    pub(super) fn remove(&mut self, name: &str) -> Option<Arc<MetricDefinition>> {
         let position = self.iter().position(|metric| metric.name == name)?;
         Some(self.defined.remove(position))
     }
@@ -175,6 +197,10 @@ impl MetricDefinition {
             self.erased_before = self.erased_before.max(former.oldest_kept(today));
         }
         self
+    }
+
+    pub(super) fn written_by_collect(self, which: TrafficMetric) -> Self {
+        Self { traffic: Some(which), ..self }
     }
 
     pub fn position(&self, segment: &str) -> Option<usize> {
@@ -201,7 +227,11 @@ impl MetricDefinition {
                 key: self.key_of(&names)?,
                 segments: names.iter().filter_map(|name| self.position(name)).collect(),
                 counters: true,
-                users: names.len() <= 1 && names.iter().all(|name| self.users_by.contains(name)),
+                users: match names[..] {
+                    [] => true,
+                    [only] => self.users_by.contains(only),
+                    _ => self.users_by_combination,
+                },
             })
         };
         self.declared_sets().filter_map(resolve).collect()

@@ -19,6 +19,7 @@ mod redefinition;
 mod rules;
 mod slots;
 mod spelling;
+mod traffic;
 mod webhook;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -44,6 +45,7 @@ pub use self::redefinition::{Definer, Redefinition, Wanted};
 pub use self::rules::{DefinitionLimits, is_legal_name};
 pub use self::slots::IndexSlot;
 pub(crate) use self::spelling::upper;
+pub use self::traffic::{Traffic, TrafficMetric};
 pub use self::webhook::{ChangeKind, NewWebhook, Webhook};
 use crate::{Error, Result, error, quoted};
 
@@ -54,6 +56,8 @@ pub struct Definitions {
     pub metrics: MetricDefinitions,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub webhooks: Vec<Webhook>,
+    #[serde(default, skip_serializing_if = "Traffic::is_off")]
+    pub traffic: Traffic,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<TemplateLink>,
     /// How often a collection of each name was removed, so that no successor gets its key.
@@ -69,7 +73,7 @@ impl Definitions {
     /// Whether they have a setting that a server of format 1 would drop.
     pub fn need_format_2(&self) -> bool {
         !self.webhooks.is_empty()
-            || self.metrics.iter().any(|metric| metric.draft)
+            || self.metrics.iter().any(|it| it.draft || it.users_by_combination || it.traffic.is_some())
             || self.collections.iter().any(|collection| collection.needs_format_2())
     }
 

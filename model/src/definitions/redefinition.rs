@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::declared_metric::NewMetric;
 use super::input::{CollectionChanges, NewCollection};
-use super::{Collection, DefinitionLimits, Definitions, OnRemove, TemplateLink};
+use super::{Collection, DefinitionLimits, Definitions, OnRemove, TemplateLink, Traffic};
 use crate::{Database, Limits, Model, Result, refuse};
 
 /// Who changes a site's definitions, and within which limits.
@@ -26,6 +26,7 @@ pub struct Wanted {
     pub change: Vec<(String, CollectionChanges)>,
     pub remove_metrics: Vec<String>,
     pub metrics: Vec<NewMetric>,
+    pub traffic: Option<Traffic>,
 }
 
 /// A checked change to a site's definitions, which is made whole or not at all.
@@ -39,6 +40,7 @@ pub struct Redefinition {
     pub changed: Vec<Collection>,
     pub removed_metrics: Vec<String>,
     pub metrics: Vec<NewMetric>,
+    pub traffic: Option<Traffic>,
     pub link: Option<TemplateLink>,
 }
 
@@ -58,7 +60,14 @@ impl Redefinition {
     pub fn is_one_change(&self) -> bool {
         let others =
             self.removed.len() + self.created.len() + self.removed_metrics.len() + self.metrics.len();
-        self.changed.len() == 1 && others == 0 && self.link.is_none()
+        self.changed.len() == 1 && others == 0 && self.traffic.is_none() && self.link.is_none()
+    }
+
+    /// Whether it brings a setting that a server of format 1 would drop.
+    pub fn needs_format_2(&self) -> bool {
+        self.collections().any(Collection::needs_format_2)
+            || self.metrics.iter().any(NewMetric::needs_format_2)
+            || self.traffic.as_ref().is_some_and(|traffic| !traffic.is_off())
     }
 
     /// Whether it can be shown at once, since no stored item needs to be looked at, and no other change is under way.
@@ -104,6 +113,7 @@ impl Definitions {
             removed,
             removed_metrics: wanted.remove_metrics.clone(),
             metrics: wanted.metrics.clone(),
+            traffic: wanted.traffic.clone().filter(|traffic| *traffic != self.traffic),
             link: None,
         };
         self.require_targets_exist(&redefinition)?;
@@ -130,7 +140,10 @@ impl Definitions {
             let live = next.live().check_all(redefinition, allowed);
             live.map_err(|error| error.at("Live does not have the sandbox's drafts"))?;
         }
-        redefinition.removed_metrics.iter().for_each(|name| _ = next.metrics.remove(name));
+        if let Some(traffic) = &redefinition.traffic {
+            next.track(traffic, allowed)?;
+        }
+        redefinition.removed_metrics.iter().try_for_each(|name| next.remove_metric(name).map(drop))?;
         for metric in &redefinition.metrics {
             let change = metric.change_of(next.metrics.get_in(Database::Live, &metric.name));
             let planned = next.metrics.planned(change, Database::Live, allowed);

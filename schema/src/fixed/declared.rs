@@ -10,8 +10,8 @@ pub struct DeclaredQuery;
 
 #[Object]
 impl DeclaredQuery {
-    /// For admins: {collections: [CollectionInput], metrics: [MetricInput]}, with enums as strings, and without what is at
-    /// its default. For a live token it has no drafts.
+    /// For admins: {collections: [CollectionInput], metrics: [MetricInput], traffic: {domains}}, with enums as strings, and
+    /// without what is at its default. For a live token it has no drafts.
     async fn definitions(&self, context: &Context<'_>) -> Result<Json> {
         let handle = handle(context);
         handle.require_admin("read the definitions")?;
@@ -59,7 +59,7 @@ struct Plan {
 /// One thing that is added, changed or removed.
 #[derive(SimpleObject)]
 struct PlannedChange {
-    /// As "posts", "posts.title" or "metrics.views".
+    /// As "posts", "posts.title", "metrics.views" or "traffic".
     path: String,
     /// What happens to it.
     kind: ChangeKind,

@@ -30,6 +30,8 @@ pub struct Query(
     site::SiteQuery,
     collections::CollectionQuery,
     metrics::MetricQuery,
+    metrics::JourneyQuery,
+    metrics::TrafficQuery,
     webhooks::WebhookQuery,
     declared::DeclaredQuery,
 );
@@ -39,6 +41,7 @@ pub struct Query(
 pub struct Mutation(
     collections::CollectionMutation,
     metrics::MetricMutation,
+    metrics::TrafficMutation,
     webhooks::WebhookMutation,
     declared::DeclaredMutation,
     members::MemberMutation,

@@ -42,11 +42,14 @@ impl Client {
     pub fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
         let mut url = self.url.clone();
         url.path_segments_mut().expect("an HTTP address has a path").pop_if_empty().extend(path);
-        let token = match &self.credential {
-            Credential::Token(token) => token.clone(),
-            Credential::Secret(secret, grant) => grant.sign(secret, SignedDuration::from_hours(1))?,
-        };
-        Ok(self.http.request(method, url).bearer_auth(token))
+        Ok(self.http.request(method, url).bearer_auth(self.token()?))
+    }
+
+    pub fn token(&self) -> Result<String> {
+        match &self.credential {
+            Credential::Token(token) => Ok(token.clone()),
+            Credential::Secret(secret, grant) => Ok(grant.sign(secret, SignedDuration::from_hours(1))?),
+        }
     }
 
     /// Sends a request. Any answer but a success is a [`Failure`].

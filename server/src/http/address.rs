@@ -8,11 +8,13 @@ use ipnet::IpNet;
 /// The last address in `X-Forwarded-For` that is no trusted proxy, or else the peer's. What stands before that one was
 /// written by the client.
 pub fn of_client(peer: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> IpAddr {
-    let is_trusted =
-        |address: &IpAddr| trusted.iter().any(|proxies| proxies.contains(&address.to_canonical()));
     let lines = headers.get_all("x-forwarded-for").into_iter().rev();
     let hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map_while(parse);
-    network_of([peer].into_iter().chain(hops).find(|hop| !is_trusted(hop)).unwrap_or(peer))
+    network_of([peer].into_iter().chain(hops).find(|hop| !is_trusted(*hop, trusted)).unwrap_or(peer))
+}
+
+pub fn is_trusted(address: IpAddr, trusted: &[IpNet]) -> bool {
+    trusted.iter().any(|proxies| proxies.contains(&address.to_canonical()))
 }
 
 /// One subscriber of IPv6 has a whole /64.

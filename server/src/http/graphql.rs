@@ -16,7 +16,7 @@ use crate::telemetry::Notes;
 
 /// A client that is past its rate waits this long for its refusal. One that retries at once would otherwise keep a core
 /// busy.
-const REFUSAL_DELAY: Duration = Duration::from_millis(20);
+pub const REFUSAL_DELAY: Duration = Duration::from_millis(20);
 
 pub async fn site(State(app): State<Arc<App>>, request: Request) -> Response {
     if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {

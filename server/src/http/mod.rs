@@ -4,6 +4,7 @@ mod address;
 mod answer;
 mod backup;
 mod bearer;
+mod collect;
 mod connection;
 mod cors;
 mod dev;
@@ -27,6 +28,7 @@ use allot_store::{admission::Budget, metrics::Metrics, site::Store};
 use rustix::process::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 
+use crate::traffic::{Agents, Countries};
 use crate::{mode::Mode, settings::Settings, telemetry::Telemetry, tokens::Verifier};
 
 pub(crate) use self::listener::Listener;
@@ -47,6 +49,8 @@ pub(crate) struct App {
     /// Those of the site listener.
     connections: Arc<Budget>,
     persisted: persisted::Queries,
+    agents: Agents,
+    countries: Countries,
 }
 
 impl App {
@@ -67,6 +71,8 @@ impl App {
             tokens: Verifier::new(&settings.tokens, store.memory.small_cache)?,
             connections: Budget::new("connections", most_connections(&settings), usize::MAX),
             persisted: persisted::Queries::new(store.memory.small_cache),
+            agents: Agents::new(store.memory.small_cache / 4),
+            countries: Countries::new(&settings.traffic)?,
             store,
             settings,
             mode,

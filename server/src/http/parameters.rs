@@ -104,15 +104,34 @@ pub async fn read_body(
         return Err(Refusal::from(error).with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE));
     }
     let limit = app.settings.capacity.max_body_bytes;
+    read_up_to(
+        app,
+        body,
+        limit,
+        || format!("The request's body is over {limit} bytes (max-body-bytes)."),
+        account,
+    )
+    .await
+}
+
+/// `too_long` gives the message for a body over the limit.
+pub async fn read_up_to(
+    app: &App,
+    body: Body,
+    limit: usize,
+    too_long: impl Fn() -> String,
+    account: &Account,
+) -> Result<Bytes, Refusal> {
     let announced = usize::try_from(body.size_hint().lower()).ok().filter(|bytes| *bytes <= limit);
-    let announced = announced.ok_or_else(|| too_long(limit))?;
+    let announced = announced.ok_or_else(|| too_large(too_long()))?;
     let reading = account.receiving(announced, collect(body, announced, limit, account));
     let Ok(body) = tokio::time::timeout(app.settings.capacity.stall(), reading).await else {
         let error = error!(Timeout, "The request's body took too long to arrive (max-stall-ms).");
         return Err(Refusal::from(error).with_status(StatusCode::REQUEST_TIMEOUT));
     };
+    let body = body?.ok_or_else(|| too_large(too_long()))?;
     // Windows PowerShell starts the files that it writes with a byte order mark.
-    body.map(|body| body.slice_ref(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&body)))
+    Ok(body.slice_ref(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&body)))
 }
 
 /// About how much memory a JSON text takes once it is parsed. It refuses one with too many values.
@@ -148,7 +167,13 @@ where
     account.paced(parse).await
 }
 
-async fn collect(body: Body, announced: usize, limit: usize, account: &Account) -> Result<Bytes, Refusal> {
+/// `None` for a body over the limit.
+async fn collect(
+    body: Body,
+    announced: usize,
+    limit: usize,
+    account: &Account,
+) -> Result<Option<Bytes>, Refusal> {
     let (mut body, mut collected, mut room) = (body.into_data_stream(), Vec::new(), announced);
     // With what its parsed form will need. If bodies filled the budget by themselves, none could be parsed.
     account.reserve(5 * room).await?;
@@ -160,10 +185,10 @@ async fn collect(body: Body, announced: usize, limit: usize, account: &Account) 
     {
         let length = collected.len() + chunk.len();
         if length > limit {
-            return Err(too_long(limit));
+            return Ok(None);
         }
         if chunk.len() == announced && length == announced {
-            return Ok(chunk);
+            return Ok(Some(chunk));
         }
         if length > room {
             account.take(limit.min(2 * length) - room).await?;
@@ -172,7 +197,7 @@ async fn collect(body: Body, announced: usize, limit: usize, account: &Account) 
         collected.reserve_exact(room - collected.len());
         collected.extend_from_slice(&chunk);
     }
-    Ok(collected.into())
+    Ok(Some(collected.into()))
 }
 
 pub fn not_a_request(cause: impl std::fmt::Display) -> Refusal {
@@ -181,10 +206,6 @@ pub fn not_a_request(cause: impl std::fmt::Display) -> Refusal {
 
 pub fn malformed(message: String) -> Refusal {
     Refusal::from(Error::new(Code::BadInput, message)).with_status(StatusCode::BAD_REQUEST)
-}
-
-fn too_long(limit: usize) -> Refusal {
-    too_large(format!("The request's body is over {limit} bytes (max-body-bytes)."))
 }
 
 fn too_large(message: String) -> Refusal {

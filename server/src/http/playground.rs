@@ -1,4 +1,4 @@
-//! The page at `/`, served from the binary.
+//! The page at `/` and the tracker at `/t.js`, served from the binary.
 
 use std::{io::Read, sync::Arc, sync::OnceLock};
 
@@ -39,7 +39,8 @@ impl Asset {
             (CONTENT_TYPE, self.media_type()),
             (CONTENT_SECURITY_POLICY, POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (CACHE_CONTROL, "no-cache"),
+            // Every page of every site loads the tracker.
+            (CACHE_CONTROL, if self.path == "t.js" { "max-age=86400" } else { "no-cache" }),
             (VARY, "accept-encoding"),
             (ETAG, &tag),
         ];

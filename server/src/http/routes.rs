@@ -15,7 +15,8 @@ use tower_http::cors::Cors;
 use tracing::Instrument;
 
 use super::{
-    App, answer::Refusal, backup, cors, dev, export, graphql, import, operator, playground, probes, recorded,
+    App, answer::Refusal, backup, collect, cors, dev, export, graphql, import, operator, playground, probes,
+    recorded,
 };
 use crate::telemetry::RequestLog;
 
@@ -41,6 +42,7 @@ fn site() -> Router<Arc<App>> {
         .route("/collections/{name}/export", get(export::export))
         .route("/metrics/{name}/files", get(recorded::samples))
         .route("/metrics/{name}/files/{id}", get(recorded::read).put(recorded::write))
+        .route("/collect", post(collect::collect))
         .route("/dev", get(dev::status))
         .route("/dev/token", post(dev::token))
         .merge(playground::routes())

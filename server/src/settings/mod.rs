@@ -8,7 +8,7 @@ use allot_model::network;
 use allot_store::{metrics, site};
 use ipnet::IpNet;
 
-use crate::{telemetry, tokens};
+use crate::{telemetry, tokens, traffic};
 
 pub use self::capacity::{Capacity, DEFAULT_BODY_BYTES};
 
@@ -46,6 +46,8 @@ pub struct Settings {
     pub store: site::Settings,
     #[command(flatten)]
     pub metrics: metrics::Settings,
+    #[command(flatten)]
+    pub traffic: traffic::Settings,
 }
 
 /// Reads a setting into the form in which browsers send an origin.

@@ -134,15 +134,15 @@ impl Catalog {
         }
         let linked = doc! {"definitions.link.template": {"$exists": true}};
         let by_template = doc! {"definitions.link.template": 1, "_id": 1, "definitions.link.percentile": 1};
+        let expiring =
+            index(doc! {"expires": 1}, IndexOptions::builder().expire_after(Duration::ZERO).build());
         for (name, index) in [
             (
                 "rollouts",
                 index(doc! {"running": 1}, IndexOptions::builder().sparse(true).unique(true).build()),
             ),
-            (
-                "activity",
-                index(doc! {"expires": 1}, IndexOptions::builder().expire_after(Duration::ZERO).build()),
-            ),
+            ("activity", expiring.clone()),
+            ("salts", expiring),
             (
                 self.sites.name(),
                 index(by_template, IndexOptions::builder().partial_filter_expression(linked).build()),

@@ -12,12 +12,12 @@ mod lease;
 mod limits;
 mod pools;
 mod publish;
-
 mod record;
 mod relocations;
 mod removed_sites;
 mod revocations;
 mod rollouts;
+mod salts;
 mod transitions;
 
 use std::{sync::Arc, sync::atomic::AtomicI32};
@@ -52,6 +52,7 @@ pub use self::relocations::{Relocation, RelocationState};
 pub(crate) use self::removed_sites::id_of;
 pub(crate) use self::rollouts::Outcome;
 pub use self::rollouts::{Rollout, RolloutConflict, RolloutOptions, RolloutState, Rollouts};
+pub(crate) use self::salts::Salts;
 use crate::Result;
 use crate::mongo::{Batcher, Cluster, clock};
 

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use allot_model::{Days, Month};
+use allot_model::{Days, Month, TrafficMetric};
 use bson::{Document, doc};
 use futures::TryStreamExt;
 
-use super::layout::{Contents, MetricPrefix, MonthKey, Sheet, Split, Stamp, within};
-use super::{files, inbox};
+use super::layout::{Contents, MetricPrefix, MonthKey, Parcel, Sheet, Split, Stamp, within};
+use super::{files, inbox, inbox::Kinds, traffic};
 use crate::catalog::{Clearing, WaitFor, WriteGate};
 use crate::mongo::{DataKind, PhysicalCollection};
 use crate::site::JobLock;
@@ -20,6 +20,13 @@ pub(crate) async fn clear_days(clearing: &Clearing, lock: &JobLock) -> Result<()
     let site = lock.current_site().await?;
     let metric = MetricPrefix::new(&site.key, clearing.database, clearing.metric);
     files::note_clearing(&site, clearing).await?;
+    let of_visits =
+        site.definitions.traffic_metric(TrafficMetric::Visits).is_some_and(|it| it.key == clearing.metric);
+    let days = clearing.days.ordinals();
+    traffic::settle(lock, clearing.database, &|visit| {
+        of_visits && inbox::covers(days, visit.moment.ordinal())
+    })
+    .await?;
     // A server that lost its lease may still finish one fold meanwhile. Then this goes round again.
     while !(strip_parcels(clearing, lock, &site.storage[DataKind::Inbox], &metric).await?
         && clear_months(clearing, lock, &site.storage[DataKind::Splits], &metric).await?)
@@ -35,11 +42,13 @@ async fn strip_parcels(
     physical: &PhysicalCollection,
     metric: &MetricPrefix,
 ) -> Result<bool> {
-    let waiting = physical.find(inbox::pending(std::slice::from_ref(metric))).hint(inbox::pending_index());
+    let waiting = physical
+        .find(inbox::pending(std::slice::from_ref(metric), Kinds::PARCELS))
+        .hint(inbox::pending_index());
     let (mut waiting, mut is_done) = (waiting.await?, true);
     while let Some(stored) = waiting.try_next().await? {
         lock.check()?;
-        let mut parcel = inbox::parcel(&stored)?;
+        let mut parcel: Parcel = inbox::unpack(&stored)?;
         let is_cleared = |day: i32| inbox::covers(clearing.days.ordinals(), day);
         let removed = parcel.events.extract_if(.., |event| is_cleared(event.moment.ordinal())).count();
         // A fold may have taken some of a batch's events already.

@@ -14,6 +14,9 @@ use crate::{Error, Result};
 pub async fn define_metric(handle: &SiteHandle, change: MetricChange) -> Result<Arc<MetricDefinition>> {
     handle.require_admin("define metrics")?;
     upgrade_for_drafts(handle).await?;
+    if change.users_by_combination == Some(true) {
+        handle.upgrade("usersByCombination").await?;
+    }
     let definer = handle.clone();
     let define = move |record: &mut SiteRecord| {
         let old = record.definitions.metrics.clone();
@@ -34,7 +37,7 @@ pub async fn remove_metric(handle: &SiteHandle, name: String) -> Result<bool> {
     let remove = move |record: &mut SiteRecord| {
         let old = record.definitions.metrics.clone();
         require_own(&definer, &old, &name)?;
-        let was_there = record.definitions.metrics.remove(&name).is_some();
+        let was_there = record.definitions.remove_metric(&name)?;
         record.follow_metrics(&old);
         Ok(was_there)
     };
@@ -124,5 +127,7 @@ fn lacking(handle: &SiteHandle, metrics: &MetricDefinitions, event: &NewEvent<'_
     let known = metric.into_iter().flat_map(|metric| &metric.segments).map(String::as_str);
     let names = event.segments.iter().map(|(name, _)| *name);
     let mut new = names.filter(|name| !known.clone().contains(name)).peekable();
-    (metric.is_none() || new.peek().is_some()).then(|| known.clone().chain(new).map_into().collect())
+    metric
+        .is_none_or(|it| it.traffic.is_none() && new.peek().is_some())
+        .then(|| known.clone().chain(new).map_into().collect())
 }

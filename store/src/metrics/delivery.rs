@@ -128,6 +128,6 @@ impl Recorded {
     }
 }
 
-fn no_such_metric(name: &str) -> Error {
+pub(super) fn no_such_metric(name: &str) -> Error {
     error!(NotFound, "There is no metric {}. An admin can define it.", quoted(name))
 }

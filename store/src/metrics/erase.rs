@@ -5,8 +5,10 @@ use bson::{Binary, RawDocumentBuf, doc, spec::BinarySubtype};
 use futures::TryStreamExt;
 use itertools::Itertools;
 
-use super::inbox;
-use super::layout::{MetricPrefix, MonthKey, Sheet, Split, Stamp, UserHash, UserHasher, Users, within};
+use super::layout::{
+    MetricPrefix, MonthKey, Parcel, Sheet, Split, Stamp, UserHash, UserHasher, Users, within,
+};
+use super::{inbox, inbox::Kinds, traffic};
 use crate::Result;
 use crate::catalog::{WaitFor, WriteGate};
 use crate::mongo::DataKind;
@@ -18,6 +20,9 @@ pub(crate) async fn erase_user(lock: &JobLock, user: &str) -> Result<()> {
     lock.publish(WaitFor::Everything).await?;
     let site = lock.current_site().await?;
     let user = UserHasher::new(&site.user_key.bytes).hash(user);
+    for database in Database::BOTH {
+        traffic::settle(lock, database, &|visit| visit.user == user).await?;
+    }
     for (metric, database) in site.definitions.metrics.iter().cartesian_product(Database::BOTH).collect_vec()
     {
         let metric = MetricPrefix::new(&site.key, database, metric.key);
@@ -47,11 +52,13 @@ pub(crate) async fn erase_user(lock: &JobLock, user: &str) -> Result<()> {
 /// False if a parcel changed under it.
 async fn erase_from_inbox(site: &Site, metric: &MetricPrefix, user: UserHash) -> Result<bool> {
     let physical = &site.storage[DataKind::Inbox];
-    let mut waiting =
-        physical.find(inbox::pending(std::slice::from_ref(metric))).hint(inbox::pending_index()).await?;
+    let mut waiting = physical
+        .find(inbox::pending(std::slice::from_ref(metric), Kinds::PARCELS))
+        .hint(inbox::pending_index())
+        .await?;
     let mut is_done = true;
     while let Some(stored) = waiting.try_next().await? {
-        let mut parcel = inbox::parcel(&stored)?;
+        let mut parcel: Parcel = inbox::unpack(&stored)?;
         if parcel.events.iter_mut().filter_map(|event| event.user.take_if(|it| *it == user)).count() > 0 {
             is_done &= physical
                 .update_one(inbox::unchanged(&stored)?, inbox::reduced_to(&parcel)?)

@@ -4,7 +4,7 @@ use allot_model::{Code, Decimal, Limits, MetricDefinition, Moment, Role, quoted,
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 
 use super::input::NewEvent;
-use super::layout::{Event, UserHasher};
+use super::layout::{Event, UserHash, UserHasher};
 use super::tally::Amount;
 use crate::{Error, Result, error, mongo::clock, site::SiteHandle};
 
@@ -38,12 +38,19 @@ impl<'a> Rules<'a> {
         for (name, value) in event.segments {
             segments[metric.position(name).ok_or_else(|| metric.lacks(name))?] = Some(value.into_owned());
         }
-        let user = event.user.map(|user| self.users.hash(user));
+        let user = event.user.map(|user| self.user(user));
         Ok(Event { moment, count: event.count.unsigned_abs(), value, user, segments })
+    }
+
+    pub fn user(&self, name: &str) -> UserHash {
+        self.users.hash(name)
     }
 
     /// Everything but whether the metric has the event's segments.
     pub fn check(&self, event: &NewEvent<'_>, metric: &MetricDefinition) -> Result<(Moment, Option<Amount>)> {
+        if metric.traffic.is_some() {
+            refuse!(Forbidden, "Only /collect writes {}. Send page views there.", quoted(&metric.name));
+        }
         if !metric.record.admits(self.role) {
             refuse!(
                 Forbidden,
@@ -58,19 +65,24 @@ impl<'a> Rules<'a> {
             }
             _ => {}
         }
-        let most = self.limits.max_name_bytes;
-        if let Some((name, value)) =
-            event.segments.iter().find(|(name, value)| name.len().max(value.len()) > most)
-        {
+        event.segments.iter().try_for_each(|(name, value)| self.require_short(name, value))?;
+        let value = event.value.as_ref().map(|value| self.amount(value, metric)).transpose()?;
+        Ok((self.kept_moment(event.at.unwrap_or(self.now), metric)?, value))
+    }
+
+    pub fn require_short(&self, segment: &str, value: &str) -> Result<()> {
+        let (bytes, most) = (segment.len().max(value.len()), self.limits.max_name_bytes);
+        if bytes > most {
             refuse!(
                 LimitExceeded,
-                "The segment {} has a name or a value of {} bytes, and the limit is {most}. Shorten it.",
-                quoted(name),
-                name.len().max(value.len())
+                "The segment {} has a name or a value of {bytes} bytes, and the limit is {most}. Shorten it.",
+                quoted(segment)
             );
         }
-        let value = event.value.as_ref().map(|value| self.amount(value, metric)).transpose()?;
-        let at = event.at.unwrap_or(self.now);
+        Ok(())
+    }
+
+    pub fn kept_moment(&self, at: Timestamp, metric: &MetricDefinition) -> Result<Moment> {
         let moment = self.moment(at)?;
         if Some(moment.month) < metric.oldest_kept(self.today) {
             refuse!(
@@ -79,7 +91,7 @@ impl<'a> Rules<'a> {
                 quoted(&metric.name)
             );
         }
-        Ok((moment, value))
+        Ok(moment)
     }
 
     fn amount(&self, value: &Decimal, metric: &MetricDefinition) -> Result<Amount> {
@@ -102,7 +114,7 @@ impl<'a> Rules<'a> {
         Err(Error::new(code, format!("The metric {} {fault}.", quoted(&metric.name))))
     }
 
-    fn moment(&self, at: Timestamp) -> Result<Moment> {
+    pub fn moment(&self, at: Timestamp) -> Result<Moment> {
         let Limits { max_event_days_ahead: ahead, max_event_days_back: back, .. } = *self.limits;
         let days = |days: u32| SignedDuration::from_hours(24 * i64::from(days));
         if at.duration_since(self.now) > days(ahead) {

@@ -20,6 +20,7 @@ mod record;
 mod report;
 mod snapshot;
 mod tally;
+mod traffic;
 
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
@@ -38,9 +39,11 @@ pub use self::layout::{MetricPrefix, MonthPart, Splits};
 pub(crate) use self::purge::{purge_expired_months, purge_metric};
 pub use self::record::would_define;
 pub use self::report::{
-    Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, CountUsers, Measures, Question, Report, Row, Source,
+    Breakdown, BreakdownOrder, BreakdownQuestion, Bucket, Cohort, CountUsers, Measures, Question, Report,
+    Row, Source, Spacing, funnel, retention, visitors_now,
 };
 pub use self::snapshot::{Outline, Snapshot};
+pub use self::traffic::{Hit, HitKind, Visitor};
 use crate::mongo::Batcher;
 use crate::site::{SiteHandle, Store};
 
@@ -56,6 +59,9 @@ pub struct Settings {
     /// Bytes of stored metrics that one transaction rewrites; keep it below a twentieth of MongoDB's cache
     #[arg(long, env = "ALLOT_FOLD_BYTES", value_name = "N", default_value_t = FOLD_BYTES)]
     pub fold_bytes: NonZeroUsize,
+    /// Seconds that a visit which is sent as history waits for its next page view
+    #[arg(long, env = "ALLOT_VISIT_WAIT_SECONDS", value_name = "N", default_value_t = 1_800)]
+    pub visit_wait_seconds: u32,
 }
 
 /// What one server keeps for all sites' metrics. Events are recorded through it, and a [`Snapshot`] reads through it.
@@ -63,6 +69,7 @@ pub struct Metrics {
     pub folder: Arc<Folder>,
     cache: MonthCache,
     inserts: Arc<Batcher<inbox::Insert>>,
+    visit_wait: Duration,
 }
 
 impl Metrics {
@@ -72,6 +79,7 @@ impl Metrics {
             cache: MonthCache::new(store.memory.months),
             folder: Folder::new(store, delay, settings.fold_bytes.get()).into(),
             inserts: Batcher::new(inbox::Insert),
+            visit_wait: Duration::from_secs(settings.visit_wait_seconds.into()),
         }
     }
 }

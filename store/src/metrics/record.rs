@@ -17,7 +17,7 @@ use crate::site::{Site, SiteHandle, Transaction};
 use crate::{Result, catalog::Activity};
 
 /// An event counts towards its client's rate once more for each so many bytes of its segments' values.
-const EVENT_BYTES: usize = 256;
+pub(super) const EVENT_BYTES: usize = 256;
 /// About what an inbox document takes beside its events.
 const PARCEL_BYTES: usize = 128;
 

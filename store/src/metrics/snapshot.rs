@@ -13,8 +13,8 @@ use super::allowance::Allowance;
 use super::cache::Wanted;
 use super::fetch::Fetch;
 use super::layout::{Capacity, MetricPrefix, MonthKey, MonthPart, Splits, Stamp, Unfolded, within};
-use super::{Metrics, inbox};
-use crate::mongo::{DataKind, ELECTION_WAIT};
+use super::{Metrics, inbox, inbox::Kinds, traffic::OpenVisits};
+use crate::mongo::{DataKind, ELECTION_WAIT, clock};
 use crate::{Error, Result, site::SiteHandle};
 
 /// So many waiting parcels mean that folding is behind. No narrower question would avoid reading them, so the request's
@@ -27,6 +27,8 @@ pub struct Outline {
     heads: BTreeMap<Month, Stamp>,
     unfolded: Unfolded,
     unfolded_bytes: usize,
+    /// For the metric of visits.
+    pub(super) visitors_now: u64,
 }
 
 impl Outline {
@@ -93,7 +95,7 @@ impl Snapshot {
         let heads =
             metrics.iter().map(|metric| doc! { "_id": within(MonthKey::heads(metric)) }).collect_vec();
         let pipeline = [
-            doc! { "$match": inbox::pending(metrics) },
+            doc! { "$match": inbox::pending(metrics, Kinds::COUNTED) },
             doc! { "$unionWith": {
                 "coll": site.storage[DataKind::Splits].name(),
                 "pipeline": [{ "$match": { "$or": heads } }, { "$project": { "born": 1, "version": 1 } }],
@@ -129,7 +131,13 @@ impl Snapshot {
             match MonthKey::of_id(id) {
                 Some(head) => drop(outline.heads.insert(head.month, Stamp::read(document)?)),
                 None => {
-                    let parcel = inbox::parcel(document)?;
+                    let parcel = if inbox::holds_open_visits(id) {
+                        let visits: OpenVisits = inbox::unpack(document)?;
+                        outline.visitors_now += visits.visitors_at(clock::now().as_millisecond());
+                        visits.into_parcel()
+                    } else {
+                        inbox::unpack(document)?
+                    };
                     account.hold_idle(parcel.memory())?;
                     parcels += 1;
                     if parcels == BACKLOG_PARCELS {
@@ -159,13 +167,14 @@ impl Snapshot {
         });
 
         let mut folded = self.metrics.cache.read(Fetch { snapshot: self, session }, stored.collect()).await?;
-        let capacity = Capacity::for_month(self.handle.limits().max_segment_values);
         let mut months = HashMap::with_capacity(days.len());
         for key in days.into_keys() {
             let mut splits = folded.remove(key).unwrap_or_default();
             let outline = outlines.get(&key.metric).filter(|outline| outline.unfolded.has(key.month));
             if let Some(outline) = outline.cloned() {
                 let MonthKey { sheet, month, .. } = *key;
+                let capacity =
+                    Capacity::of(&key.metric, &self.handle.site().definitions, self.handle.limits());
                 // Decoding and hashing make an event cost far more than as many bytes of tallies.
                 let bytes = splits.memory() + 8 * outline.unfolded_bytes;
                 // The splits that the events change are copied.

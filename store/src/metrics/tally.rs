@@ -13,6 +13,10 @@ pub struct Amount(pub(super) i128);
 impl Amount {
     const PLACES: i64 = 9;
 
+    pub fn thousandths(thousandths: i64) -> Self {
+        Self(i128::from(thousandths) * 1_000_000)
+    }
+
     /// Rounds half to even. `None` if the value is 10^15 or more in size.
     pub fn of(value: &Decimal) -> Option<Self> {
         let billionths = value.scaled(Self::PLACES)?;
@@ -50,6 +54,16 @@ pub struct Tally {
 impl Tally {
     pub fn sum(&self) -> Amount {
         self.values.map_or_else(Amount::default, |values| values.sum)
+    }
+
+    /// What is left when some of its events are taken away. Its `min` and `max` then mean nothing.
+    pub fn without(self, part: Self) -> Self {
+        let values = self.values.map(|values| Values {
+            observations: values.observations.saturating_sub(part.values.map_or(0, |it| it.observations)),
+            sum: values.sum - part.sum(),
+            ..values
+        });
+        Self { count: self.count.saturating_sub(part.count), values: values.filter(|it| it.observations > 0) }
     }
 
     pub fn average(&self) -> Option<f64> {

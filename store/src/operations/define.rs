@@ -1,8 +1,10 @@
-//! Creates, changes and removes collections while the site serves. Each is a redefinition.
+//! Creates, changes and removes collections, and turns tracking on, while the site serves. Each is a redefinition.
 
 use std::sync::Arc;
 
-use allot_model::{Collection, CollectionChanges, Definitions, NewCollection, Redefinition, Wanted, refuse};
+use allot_model::{
+    Collection, CollectionChanges, Definitions, NewCollection, Redefinition, Traffic, Wanted, refuse,
+};
 
 use super::redefine::redefine;
 use crate::Result;
@@ -39,6 +41,12 @@ pub async fn update_collection(
         resolve(definer, record, &wanted)
     };
     shown(handle, &redefine_as(handle, plan).await?, &name)
+}
+
+pub async fn track_traffic(handle: &SiteHandle, domains: Vec<String>) -> Result<()> {
+    handle.require_live_admin("track traffic")?;
+    let wanted = Wanted { traffic: Some(Traffic { domains }), ..Wanted::default() };
+    redefine_as(handle, move |definer, record| resolve(definer, record, &wanted)).await.map(drop)
 }
 
 /// What the handle's caller would make of a site's definitions.

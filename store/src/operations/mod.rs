@@ -31,7 +31,7 @@ pub use self::clear::clear_metric;
 pub use self::copy::{Copied, CopyRequest, copy_items};
 pub use self::create::{NewSite, create_site, create_sites};
 pub use self::custom_indexes::{create_index, remove_index};
-pub use self::define::{create_collection, remove_collection, update_collection};
+pub use self::define::{create_collection, remove_collection, track_traffic, update_collection};
 pub use self::erase::erase_member;
 pub use self::import::{Import, ImportCounts, ImportLock, ImportTarget, RowKey};
 pub use self::relocation::{Destination, cancel_relocation, relocate};

@@ -72,11 +72,9 @@ async fn as_job(lock: &JobLock, prepared: &Prepared<'_>, plan: Planner<'_>) -> R
 impl<'a> Prepared<'a> {
     pub async fn new(store: &Store, site: &'a SiteRecord, redefinition: Redefinition) -> Result<Self> {
         let is_simple = redefinition.is_one_change() || redefinition.is_immediate(&site.definitions);
-        let needs_format_2 = !is_simple || redefinition.collections().any(|it| it.needs_format_2());
+        let needs_format_2 = !is_simple || redefinition.needs_format_2();
         if needs_format_2 && site.format < FORMAT_VERSION {
-            store
-                .prepare_upgrade(site, "A setting of a collection or a field that is new in this release")
-                .await?;
+            store.prepare_upgrade(site, "A setting that is new in this release").await?;
         }
         let storage = store.clusters.storage(&site.placement, &site.key)?;
         for created in &redefinition.created {

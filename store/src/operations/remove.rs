@@ -44,6 +44,7 @@ pub(crate) async fn finish_removal(removal: &Removal, lock: &JobLock) -> Result<
     store.catalog.forget_bases(&site).await?;
     store.rollouts.forget_site(&site.id).await?;
     store.activity_log.forget_site(site.lineage()).await?;
+    store.salts.forget_site(site.lineage()).await?;
     store.catalog.sites.delete_one(doc! {"_id": &site.id, "key": &site.key}).await?;
 
     for leftovers in &leftovers {

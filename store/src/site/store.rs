@@ -8,7 +8,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::cache::{SiteCache, new_cache};
 use super::wakeups::Wakeups;
 use crate::admission::{self, Admission, ItemLocks, MemoryPlan, SiteLoads};
-use crate::catalog::{ActivityLog, Catalog, Jobs, PoolSettings, Pools, Relocations, Rollouts, SiteRecord};
+use crate::catalog::{
+    ActivityLog, Catalog, Jobs, PoolSettings, Pools, Relocations, Rollouts, Salts, SiteRecord,
+};
 use crate::lookups::Lookups;
 use crate::mongo::{
     Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, Streams, Usage, clock,
@@ -40,6 +42,7 @@ pub struct Store {
     pub relocations: Relocations,
     pub rollouts: Rollouts,
     pub activity_log: ActivityLog,
+    pub(crate) salts: Salts,
     pub memory: MemoryPlan,
     pub admission: Arc<Admission>,
     pub(super) loads: SiteLoads,
@@ -82,6 +85,7 @@ impl Store {
             change_streams: Streams::default(),
             item_locks: Arc::default(),
             activity_log: ActivityLog::new(&catalog),
+            salts: Salts::new(&catalog, memory.small_cache),
             rollouts: Rollouts::new(&catalog),
             prepared: moka::future::Cache::new(1000),
             reachable: settings.reachable,

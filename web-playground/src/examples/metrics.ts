@@ -1,7 +1,7 @@
 import { allows, type Metric, type Role } from "../api.ts";
 import { block, type Example, example, pascal, quoted } from "./example.ts";
 
-export function metricExamples({ name, segments, record }: Metric, role: Role): Example[] {
+export function metricExamples({ name, segments, record, traffic }: Metric, role: Role): Example[] {
   const metric = (...lines: string[]) =>
     block(`metric(name: ${quoted(name)}, lastDays: 30)`, ...lines);
   const series = example(
@@ -54,5 +54,5 @@ export function metricExamples({ name, segments, record }: Metric, role: Role): 
       ...block("])", "recorded", "rejected { code message }"),
     ],
   );
-  return [series, ...lines, ...breakdowns, ...(allows(record, role) ? [event] : [])];
+  return [series, ...lines, ...breakdowns, ...(allows(record, role) && !traffic ? [event] : [])];
 }

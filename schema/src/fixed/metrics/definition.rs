@@ -18,6 +18,8 @@ pub struct MetricInput {
     combinations: MaybeUndefined<Vec<Vec<String>>>,
     /// The segments whose values also count their distinct users.
     users_by: MaybeUndefined<Vec<String>>,
+    /// The combinations count distinct users too, so that `users` is known under any filter and breakdown that they serve.
+    users_by_combination: MaybeUndefined<bool>,
     /// Who may record events. ADMIN in a new metric.
     record: MaybeUndefined<Access>,
     /// Who may read its figures. ADMIN in a new metric.
@@ -37,6 +39,7 @@ impl From<MetricInput> for MetricChange {
             segments: change(input.segments),
             combinations: change(input.combinations),
             users_by: change(input.users_by),
+            users_by_combination: change(input.users_by_combination),
             record: change(input.record.map_value(Into::into)),
             read: change(input.read.map_value(Into::into)),
             min_value: change(input.min_value.map_value(|bound| Some(bound.0))),
@@ -62,6 +65,8 @@ pub struct MetricDefinition {
     combinations: Vec<Vec<String>>,
     /// The segments whose values also count their distinct users.
     users_by: Vec<String>,
+    /// Whether the combinations count distinct users too.
+    users_by_combination: bool,
     /// Who may record events.
     record: Access,
     /// Who may read its figures.
@@ -74,6 +79,8 @@ pub struct MetricDefinition {
     keep_months: Option<i32>,
     /// Whether only the sandbox has it.
     draft: bool,
+    /// Whether `trackTraffic` defined it. Only `/collect` writes such a metric.
+    traffic: bool,
 }
 
 impl From<Arc<allot_model::MetricDefinition>> for MetricDefinition {
@@ -83,12 +90,14 @@ impl From<Arc<allot_model::MetricDefinition>> for MetricDefinition {
             segments: metric.segments.clone(),
             combinations: metric.combinations.clone(),
             users_by: metric.users_by.clone(),
+            users_by_combination: metric.users_by_combination,
             record: metric.record.into(),
             read: metric.read.into(),
             min_value: metric.min_value.clone().map(Decimal),
             max_value: metric.max_value.clone().map(Decimal),
             keep_months: metric.keep_months,
             draft: metric.draft,
+            traffic: metric.traffic.is_some(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The figures of a total, a bucket and a row.
 
 use allot_store::Result;
-use allot_store::metrics::{self, CountUsers};
+use allot_store::metrics::{self, CountUsers, Spacing};
 use async_graphql::{ComplexObject, Context, Enum, Interface, Lookahead, SimpleObject};
 use derive_more::Deref;
 
@@ -39,23 +39,24 @@ pub struct Total {
     sum: Decimal,
     /// `sum` over the number of events that had a value. Null if none had.
     avg: Option<f64>,
-    /// The least value.
+    /// The least value. Null if no event had one, or it is not known.
     min: Option<Decimal>,
-    /// The greatest value.
+    /// The greatest value, likewise.
     max: Option<Decimal>,
-    /// Distinct users, exactly. Null by the hour, under a combination, and under a segment that was not in
-    /// `usersBy` throughout.
+    /// Distinct users, exactly. Null by the hour, and under segments whose users were not kept throughout, by `usersBy` or
+    /// `usersByCombination`.
     users: Option<Count>,
 }
 
 impl From<metrics::Measures> for Total {
-    fn from(metrics::Measures { tally, users }: metrics::Measures) -> Self {
+    fn from(metrics::Measures { tally, lacks_extremes, users }: metrics::Measures) -> Self {
+        let extremes = tally.values.filter(|_| !lacks_extremes);
         Self {
             count: Count(tally.count),
             sum: Decimal(tally.sum().into()),
             avg: tally.average(),
-            min: tally.values.map(|values| Decimal(values.min.into())),
-            max: tally.values.map(|values| Decimal(values.max.into())),
+            min: extremes.map(|values| Decimal(values.min.into())),
+            max: extremes.map(|values| Decimal(values.max.into())),
             users: users.map(Count),
         }
     }
@@ -70,16 +71,36 @@ pub fn users(measures: Lookahead<'_>) -> CountUsers {
 #[derive(Clone, Copy, Enum, Eq, PartialEq)]
 #[graphql(remote = "allot_model::Interval")]
 pub enum Interval {
-    /// Only for a whole metric, with no `where`. A day has 23 or 25 when the clocks change.
+    /// Only for a whole metric, with no filter. A day has 23 or 25 when the clocks change.
     Hour,
     /// From midnight.
     Day,
-    /// From Monday, numbered as in ISO 8601.
+    /// From Monday and numbered as in ISO 8601, unless a `weekStart` says otherwise.
     Week,
     /// A calendar month.
     Month,
     /// A calendar year.
     Year,
+}
+
+/// The first day of a week.
+#[derive(Clone, Copy, Enum, Eq, PartialEq)]
+pub enum Weekday {
+    /// Such weeks are numbered as in ISO 8601.
+    Monday,
+    /// Such weeks are labelled by their first day.
+    Saturday,
+    /// Such weeks are labelled by their first day.
+    Sunday,
+}
+
+pub fn spacing(interval: Interval, week_start: Weekday) -> Spacing {
+    let week_start = match week_start {
+        Weekday::Monday => jiff::civil::Weekday::Monday,
+        Weekday::Saturday => jiff::civil::Weekday::Saturday,
+        Weekday::Sunday => jiff::civil::Weekday::Sunday,
+    };
+    Spacing { interval: interval.into(), week_start }
 }
 
 /// One interval of a series. It counts only the days that are in the range.
@@ -124,8 +145,9 @@ impl BreakdownRow {
         &self,
         context: &Context<'_>,
         #[graphql(desc = "DAY or longer.", default_with = "Interval::Day")] interval: Interval,
+        #[graphql(desc = "Where a WEEK begins.", default_with = "Weekday::Monday")] week_start: Weekday,
     ) -> Result<Vec<Bucket>> {
-        buckets(context, self.row.series(interval.into(), users(context.look_ahead())).await?)
+        buckets(context, self.row.series(spacing(interval, week_start), users(context.look_ahead())).await?)
     }
 }
 

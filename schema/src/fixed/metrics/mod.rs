@@ -1,21 +1,31 @@
 //! Metrics: their definitions and reports. Recording events is a plan, as it must be quick.
 
 mod definition;
+mod journeys;
 mod loader;
 mod measures;
 mod report;
 mod segments;
+mod traffic;
 
-use allot_store::metrics::{self, Question, Report};
+use std::sync::Arc;
+
+use allot_model::SegmentFilter;
+use allot_store::metrics::{self, Question, Report, Source};
 use allot_store::{Result, operations};
 use async_graphql::{Context, Object};
 
 use self::definition::{MetricDefinition, MetricInput};
 use self::report::Metric;
-use self::segments::Segments;
+use self::segments::{SegmentCondition, Segments};
 use super::{charge, handle, scalars::Date};
 
-pub use self::{loader::MetricReads, measures::Measures};
+pub use self::traffic::{TrafficMutation, TrafficQuery};
+pub use self::{journeys::JourneyQuery, loader::MetricReads, measures::Measures};
+
+fn source(context: &Context<'_>) -> Arc<dyn Source> {
+    context.data_unchecked::<MetricReads>().source(context.data_unchecked(), handle(context))
+}
 
 #[derive(Default)]
 pub struct MetricQuery;
@@ -38,6 +48,7 @@ impl MetricQuery {
     }
 
     /// A metric over whole days in the site's time zone. Null if there is no such metric.
+    #[expect(clippy::too_many_arguments, reason = "they are the field's")]
     async fn metric(
         &self,
         context: &Context<'_>,
@@ -45,22 +56,20 @@ impl MetricQuery {
         #[graphql(desc = "The first day. Left out, the range is 30 days long.")] from: Option<Date>,
         #[graphql(desc = "The last day, included. Today when left out.")] to: Option<Date>,
         #[graphql(desc = "Instead of `from` and `to`: this many days, ending today.")] last_days: Option<i32>,
-        #[graphql(
-            name = "where",
-            desc = "Narrows it to one segment's value, or to values of a declared combination."
-        )]
-        conditions: Option<Segments>,
+        #[graphql(name = "where", desc = "Short for a `filter` in which each segment has one value.")]
+        values: Option<Segments>,
+        #[graphql(desc = "All of these must hold. Several segments need a combination that has them all.")]
+        filter: Option<Vec<SegmentCondition>>,
     ) -> Option<Result<Metric>> {
+        let conditions = filter.into_iter().flatten().map(Into::into);
         let question = Question {
             metric: name,
             from: from.map(|date| date.0),
             to: to.map(|date| date.0),
             last_days,
-            conditions: conditions.into_iter().flat_map(|segments| segments.0).collect(),
+            filter: SegmentFilter::new(conditions.chain(values.into_iter().flat_map(Segments::conditions))),
         };
-        let source =
-            context.data_unchecked::<MetricReads>().source(context.data_unchecked(), handle(context));
-        Report::open(source, question).await.map(|report| report.map(Metric)).transpose()
+        Report::open(source(context), question).await.map(|report| report.map(Metric)).transpose()
     }
 }
 

@@ -1,15 +1,14 @@
 //! The site `demo`: a small tea shop, made through the API as any site is.
 
 use anyhow::{Result, ensure};
-use jiff::{SignedDuration, Timestamp};
-use rand::{RngExt, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
+use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use serde_json::{Value, json};
 
+use super::traffic;
 use crate::commands::client::Client;
 
 pub const SITE: &str = "demo";
 
-const DAYS: i64 = 30;
 /// Id, name, price, cost, origin and tags.
 const PRODUCTS: [[&str; 6]; 8] = [
     ["sencha", "Sencha", "8.50", "3.10", "Japan", "green"],
@@ -29,10 +28,6 @@ const REVIEWS: [(&str, u8, &str); 6] = [
     ("puer", 3, "Earthier than I expected."),
     ("rooibos", 5, "My evening cup."),
 ];
-/// What is listed more often is drawn more often.
-const COUNTRIES: [&str; 12] = ["US", "US", "US", "US", "GB", "GB", "GB", "DE", "DE", "FR", "JP", "BR"];
-const PAGES: [&str; 10] = ["/", "/", "/", "/", "/shop", "/shop", "/shop", "/brewing", "/brewing", "/about"];
-const DEVICES: [&str; 6] = ["phone", "phone", "phone", "desktop", "desktop", "tablet"];
 
 /// Makes the site anew, in place of whatever an interrupted start left of it.
 pub async fn create(operator: &Client, admin: &Client) -> Result<()> {
@@ -52,28 +47,16 @@ pub async fn create(operator: &Client, admin: &Client) -> Result<()> {
         REVIEWS.map(|(product, stars, text)| json!({ "product": product, "stars": stars, "text": text }));
     send(admin, "[Products_Input!]!", "products_insertMany(items: $all)", &products).await?;
     send(admin, "[Reviews_Input!]!", "reviews_insertMany(items: $all)", &reviews).await?;
-    send(admin, "[EventInput!]!", "recordEvents(events: $all)", &events(&mut random)).await
-}
 
-/// A month of visits that grow in number and swell once a week. One in ten ends in a sale.
-fn events(random: &mut SmallRng) -> Vec<Value> {
-    let (now, mut events) = (Timestamp::now(), Vec::new());
-    for days_ago in 0..=DAYS {
-        for _ in 0..random.random_range(90..105) - 2 * days_ago + if days_ago % 7 < 2 { 30 } else { 0 } {
-            let at = now - SignedDuration::from_mins(days_ago * 24 * 60 + random.random_range(0..24 * 60));
-            let visitor = random.random_range(0..900);
-            let (user, country) = (format!("visitor-{visitor}"), COUNTRIES[visitor % COUNTRIES.len()]);
-            let segments =
-                json!({ "page": PAGES.choose(random), "country": country, "device": DEVICES.choose(random) });
-            events.push(json!({ "metric": "views", "at": at, "user": user, "segments": segments }));
-            if random.random_bool(0.1) {
-                let [_, name, price, ..] = PRODUCTS[random.random_range(0..PRODUCTS.len())];
-                let segments = json!({ "product": name, "country": country });
-                events.push(json!({ "metric": "sales", "at": at, "user": user, "value": price, "segments": segments }));
-            }
-        }
-    }
-    events
+    let visits = traffic::month(&mut random);
+    let sale = |visit: &traffic::Visit| {
+        let [_, name, price, ..] = PRODUCTS[random.random_range(0..PRODUCTS.len())];
+        let segments = json!({ "product": name, "country": visit.country });
+        json!({ "metric": "sales", "at": visit.end, "user": visit.user, "value": price, "segments": segments })
+    };
+    let sales = Vec::from_iter(visits.iter().filter(|visit| visit.has_bought).map(sale));
+    send(admin, "[EventInput!]!", "recordEvents(events: $all)", &sales).await?;
+    traffic::send(admin, &visits).await
 }
 
 async fn send(admin: &Client, list_type: &str, field: &str, all: &[Value]) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `allot dev`
 
 mod demo;
+mod traffic;
 
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -92,6 +93,7 @@ async fn create_demo(
     let anywhere = (Ipv4Addr::LOCALHOST, 0).into();
     (settings.listen, settings.operator_listen) = (anywhere, anywhere);
     (settings.stop_delay_ms, settings.store.limits) = Default::default();
+    (settings.metrics.fold_delay_ms, settings.metrics.visit_wait_seconds) = (500, 60);
     settings.capacity.max_body_bytes = DEFAULT_BODY_BYTES;
     let server = Server::start(&mongod.uri(), &[], settings, Mode::Dev).await?;
     server.ready().await?;

@@ -33,6 +33,11 @@ impl Load {
     pub fn of(parcel: &Parcel) -> Self {
         Self { events: parcel.events.len(), weight: parcel.weight() }
     }
+
+    /// Of page views, each in a document of its own.
+    pub fn of_views(views: usize) -> Self {
+        Self { events: views, weight: views * Parcel::DOCUMENT_WEIGHT }
+    }
 }
 
 impl SubAssign for Load {
@@ -71,6 +76,8 @@ pub enum Outcome {
     /// Everything that waited when the fold began is folded.
     Emptied,
     Partly(Load),
+    /// It is all folded or sorted by month, and what is sorted waits for more.
+    Sorted,
     /// Another server's fold, a move or an election was in the way.
     Postponed,
     Failed,
@@ -79,6 +86,8 @@ pub enum Outcome {
 struct Waiting {
     load: Load,
     cluster: Arc<str>,
+    /// How long it waits unless it is busy.
+    delay: Duration,
     /// `None` during its fold.
     place: Option<(Lane, Instant)>,
     /// Each failure halves the next fold's budget, so that a fold which is too large for MongoDB comes to fit.
@@ -122,12 +131,19 @@ impl Backlog {
 
     /// Like [`Backlog::finish`], returns a lane that now needs a worker.
     #[must_use]
-    pub fn add(&mut self, metric: &MetricPrefix, cluster: &str, load: Load, now: Instant) -> Option<Lane> {
+    pub fn add(
+        &mut self,
+        metric: &MetricPrefix,
+        cluster: &str,
+        load: Load,
+        delay: Duration,
+        now: Instant,
+    ) -> Option<Lane> {
         self.total += load;
         let Some(waiting) = self.metrics.get_mut(metric) else {
             self.metrics.insert(
                 metric.clone(),
-                Waiting { load, cluster: cluster.into(), place: None, failures: 0, since: now },
+                Waiting { load, cluster: cluster.into(), delay, place: None, failures: 0, since: now },
             );
             return self.queue_by_load(metric, now);
         };
@@ -181,6 +197,7 @@ impl Backlog {
                 waiting.since = now;
                 (began_with, 0, None)
             }
+            Outcome::Sorted => (Load { events: began_with.events.saturating_sub(1), ..began_with }, 0, None),
             Outcome::Partly(folded) => {
                 // The fold may have taken other servers' events, so at least one of ours counts as waiting until the
                 // inbox is empty.
@@ -207,8 +224,9 @@ impl Backlog {
     }
 
     fn queue_by_load(&mut self, metric: &MetricPrefix, now: Instant) -> Option<Lane> {
-        let busy = self.metrics.get(metric)?.load.weight >= BUSY_WEIGHT;
-        self.queue(metric, busy, if busy { now } else { now + self.delay })
+        let Waiting { load, delay, .. } = *self.metrics.get(metric)?;
+        let busy = load.weight >= BUSY_WEIGHT;
+        self.queue(metric, busy, if busy { now } else { now + delay })
     }
 
     fn queue(&mut self, metric: &MetricPrefix, alone: bool, due: Instant) -> Option<Lane> {
@@ -244,9 +262,9 @@ mod tests {
     fn quiet_metrics_wait_and_share_a_fold_while_a_busy_one_goes_at_once_in_its_own_lane() {
         let (mut backlog, now) = (Backlog::new(DELAY), Instant::now());
         let flood = Load { events: 90_000, weight: SLOW_WEIGHT };
-        let shared = backlog.add(&metric("a"), "default", FEW, now).unwrap();
-        assert_eq!(backlog.add(&metric("b"), "default", FEW, now), None);
-        let own = backlog.add(&metric("c"), "default", flood, now).unwrap();
+        let shared = backlog.add(&metric("a"), "default", FEW, backlog.delay, now).unwrap();
+        assert_eq!(backlog.add(&metric("b"), "default", FEW, backlog.delay, now), None);
+        let own = backlog.add(&metric("c"), "default", flood, backlog.delay, now).unwrap();
 
         assert_eq!(
             [backlog.intake(&metric("a")), backlog.intake(&metric("c"))],
@@ -260,9 +278,9 @@ mod tests {
     #[test]
     fn events_that_come_during_a_fold_get_another() {
         let (mut backlog, now) = (Backlog::new(Duration::ZERO), Instant::now());
-        let lane = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        let lane = backlog.add(&metric("a"), "default", FEW, backlog.delay, now).unwrap();
         turn(&mut backlog, &lane, now);
-        _ = backlog.add(&metric("a"), "default", FEW, now);
+        _ = backlog.add(&metric("a"), "default", FEW, backlog.delay, now);
         _ = backlog.finish(&metric("a"), FEW, Outcome::Emptied, now);
 
         assert_eq!(backlog.events(), 3);
@@ -272,7 +290,7 @@ mod tests {
     #[test]
     fn a_fold_of_other_servers_events_does_not_empty_the_gauge() {
         let (mut backlog, now) = (Backlog::new(Duration::ZERO), Instant::now());
-        let lane = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        let lane = backlog.add(&metric("a"), "default", FEW, backlog.delay, now).unwrap();
         turn(&mut backlog, &lane, now);
         _ = backlog.finish(&metric("a"), FEW, Outcome::Partly(Load { events: 500, weight: BUDGET }), now);
 
@@ -282,7 +300,7 @@ mod tests {
     #[test]
     fn a_failed_fold_is_tried_again_at_half_the_size() {
         let (mut backlog, now) = (Backlog::new(Duration::ZERO), Instant::now());
-        let lane = backlog.add(&metric("a"), "default", FEW, now).unwrap();
+        let lane = backlog.add(&metric("a"), "default", FEW, backlog.delay, now).unwrap();
         let (_, budget) = turn(&mut backlog, &lane, now);
         let alone = backlog.finish(&metric("a"), FEW, Outcome::Failed, now).unwrap();
 

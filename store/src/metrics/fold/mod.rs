@@ -1,6 +1,7 @@
 //! Moves events from the inbox into their splits, in the background.
 
 mod backlog;
+mod postponed;
 mod sweep;
 mod transaction;
 mod writer;
@@ -9,15 +10,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use allot_model::Code;
+use allot_model::{Code, TrafficMetric};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub(crate) use self::backlog::Load;
 use self::backlog::{BUDGET, Backlog, Intake, Lane, Next, Outcome};
-use self::transaction::{Fold, Folded};
+use self::transaction::Fold;
+use super::inbox::MAX_REPLY;
 use super::layout::{Capacity, MetricPrefix};
+use super::traffic::{Join, Joined};
 use crate::catalog::WriteGate;
 use crate::mongo::DataKind;
 use crate::site::{Store, WritePermit};
@@ -27,6 +30,10 @@ use crate::{Result, error};
 const SLOW_WAIT: Duration = Duration::from_secs(2);
 /// A site that is slow to grant a permit must not keep its lane from the others.
 const PERMIT_WAIT: Duration = Duration::from_secs(2);
+
+/// Reads count page views once they are joined, and their metric has many sheets. So they wait this many times longer
+/// than other events, for fewer and larger folds.
+const PAGE_VIEW_DELAYS: u32 = 5;
 
 pub struct Folder {
     store: Arc<Store>,
@@ -71,7 +78,11 @@ impl Folder {
 
     /// Notes events that are in the inbox.
     pub(super) fn fold_later(self: &Arc<Self>, metric: &MetricPrefix, cluster: &str, load: Load) {
-        let lane = self.backlog.lock().add(metric, cluster, load, Instant::now());
+        self.fold_after(self.delay, metric, cluster, load);
+    }
+
+    fn fold_after(self: &Arc<Self>, delay: Duration, metric: &MetricPrefix, cluster: &str, load: Load) {
+        let lane = self.backlog.lock().add(metric, cluster, load, delay, Instant::now());
         self.start_worker(lane);
     }
 
@@ -120,21 +131,27 @@ impl Folder {
                 _ => _ = outcomes.insert(metric, Outcome::Postponed),
             }
         }
-        let capacity = Capacity::for_month(self.store.limits.max_segment_values);
         let max_bytes = self.max_bytes.div_ceil(BUDGET / budget);
         for group in permitted.into_iter().into_group_map().into_values() {
-            let (metrics, permits): (Vec<_>, Vec<_>) = group.into_iter().unzip();
-            let folded =
-                Fold { storage: &permits[0].site.storage, metrics: &metrics, budget, max_bytes, capacity }
-                    .run()
-                    .await;
-            for (metric, permit) in metrics.into_iter().zip(permits) {
+            let capacity = |(metric, permit): &(MetricPrefix, WritePermit)| {
+                (metric.clone(), Capacity::of(metric, &permit.site.definitions, &self.store.limits))
+            };
+            let fold = async {
+                let Some(joined) = self.join(&group, budget).await? else { return Ok(None) };
+                let (storage, capacities) = (&group[0].1.site.storage, group.iter().map(capacity).collect());
+                let metrics = &group.iter().map(|(metric, _)| metric.clone()).collect_vec();
+                let folded = Fold { storage, metrics, budget, max_bytes, capacities }.run().await?;
+                Result::<_>::Ok(folded.map(|folded| (joined, folded)))
+            };
+            let folded = fold.await;
+            for (metric, permit) in group {
                 let outcome = match &folded {
                     Ok(Some(_)) if self.store.confirm(permit).await.is_err() => Outcome::Postponed,
-                    Ok(Some(Folded { all: true, .. })) => Outcome::Emptied,
-                    Ok(Some(Folded { loads, .. })) => {
-                        Outcome::Partly(loads.get(&metric).copied().unwrap_or_default())
-                    }
+                    Ok(Some((joined, folded))) if !(joined.all && folded.all) => Outcome::Partly(
+                        joined.taken.get(&metric).or(folded.loads.get(&metric)).copied().unwrap_or_default(),
+                    ),
+                    Ok(Some((_, folded))) if folded.postponing.contains(&metric) => Outcome::Sorted,
+                    Ok(Some(_)) => Outcome::Emptied,
                     Err(error) if error.code != Code::Unavailable => Outcome::Failed,
                     Ok(None) | Err(_) => Outcome::Postponed,
                 };
@@ -142,6 +159,28 @@ impl Folder {
             }
         }
         outcomes
+    }
+
+    /// For those of the metrics that count visits, makes events of the page views that wait.
+    async fn join(
+        self: &Arc<Self>,
+        group: &[(MetricPrefix, WritePermit)],
+        budget: usize,
+    ) -> Result<Option<Joined>> {
+        let metrics =
+            group.iter().map(|(metric, permit)| (metric, &*permit.site)).filter(|(metric, site)| {
+                site.definitions
+                    .traffic_metric(TrafficMetric::Visits)
+                    .is_some_and(|it| Some(it.key) == metric.metric_key())
+            });
+        let (fold_delay, max_views) =
+            (self.delay * PAGE_VIEW_DELAYS, MAX_REPLY.div_ceil(BUDGET / budget).max(2));
+        let joined =
+            Join { metrics: metrics.collect(), closes: &|_| false, fold_delay, max_views }.run().await?;
+        for (metric, load) in joined.iter().flat_map(|joined| &joined.page_views) {
+            self.fold_after(fold_delay, metric, &group[0].1.site.placement.cluster, *load);
+        }
+        Ok(joined)
     }
 
     /// `None` while the site's gate bars folds. A refusal means that the metric is gone, and a purge has its events.

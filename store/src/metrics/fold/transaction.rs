@@ -1,21 +1,16 @@
 //! One fold: events leave the inbox and enter their splits together, or not at all.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::ClientSession;
-use mongodb::options::{ReadConcern, WriteConcern};
 
-use super::{backlog::Load, writer::SplitWriter};
-use crate::metrics::inbox::{self, ParcelKey};
+use super::{backlog::Load, postponed, writer::SplitWriter};
+use crate::metrics::inbox::{self, Kinds, MAX_REPLY, ParcelKey};
 use crate::metrics::layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded};
 use crate::mongo::{DataKind, SiteStorage};
 use crate::{Result, task};
-
-const MOST_PARCELS: usize = 20_000;
-/// MongoDB ends a reply before it passes 16 MB, and a parcel is under 8. A smaller reply was not cut short.
-const WHOLE_REPLY_BYTES: usize = 7 << 20;
 
 /// Metrics that share an inbox and a collection of splits.
 pub struct Fold<'a> {
@@ -25,31 +20,24 @@ pub struct Fold<'a> {
     pub budget: usize,
     /// The bytes of stored splits that it may rewrite. MongoDB must hold them all in its cache.
     pub max_bytes: usize,
-    pub capacity: Capacity,
+    pub capacities: HashMap<MetricPrefix, Capacity>,
 }
 
 pub struct Folded {
     pub loads: HashMap<MetricPrefix, Load>,
     /// Whether that was every event acknowledged before the fold began.
     pub all: bool,
+    /// The metrics whose events went back into the inbox, to wait for more of their months.
+    pub postponing: HashSet<MetricPrefix>,
 }
 
 impl Fold<'_> {
     /// Safe to run again after any failure, even one that leaves the outcome unknown.
     /// `None` if another server is folding the same events.
     pub async fn run(&self) -> Result<Option<Folded>> {
-        let mut session = self.storage[DataKind::Inbox].client().start_session().await?;
-        session
-            .start_transaction()
-            .read_concern(ReadConcern::snapshot())
-            .write_concern(WriteConcern::majority())
-            .await?;
+        let mut session = inbox::begin(&self.storage[DataKind::Inbox]).await?;
         let outcome = self.within(&mut session).await;
-        match outcome {
-            Ok(Some(_)) => session.commit_transaction().await?,
-            _ => session.abort_transaction().await?,
-        }
-        outcome
+        inbox::end(session, outcome).await
     }
 
     async fn within(&self, session: &mut ClientSession) -> Result<Option<Folded>> {
@@ -59,7 +47,7 @@ impl Fold<'_> {
             claimed => claimed?,
         };
         let ((heads, others), events) = task::spawn_blocking(|| (additions(&events), events)).await?;
-        let mut writer = SplitWriter::new(&self.storage[DataKind::Splits], session, self.capacity);
+        let mut writer = SplitWriter::new(&self.storage[DataKind::Splits], session, &self.capacities);
         writer.add(heads, usize::MAX).await?;
         let unreached = writer.add(others, self.max_bytes).await?;
         writer.flush().await?;
@@ -73,11 +61,8 @@ impl Fold<'_> {
 
     /// Takes as many events out of the inbox as the budget allows.
     async fn claim(&self, session: &mut ClientSession) -> Result<(BTreeMap<MetricPrefix, Unfolded>, Folded)> {
-        let query =
-            self.storage[DataKind::Inbox].find(inbox::pending(self.metrics)).hint(inbox::pending_index());
-        // A negative limit asks for one reply, and leaves no cursor open.
-        let query = query.limit(-(MOST_PARCELS as i64)).batch_size(MOST_PARCELS as u32);
-        let mut cursor = query.session(&mut *session).await?;
+        let physical = &self.storage[DataKind::Inbox];
+        let mut cursor = inbox::first_reply(physical, self.metrics, Kinds::NEW, MAX_REPLY, session).await?;
         let (mut events, mut loads) = (BTreeMap::<_, Unfolded>::new(), HashMap::<_, Load>::new());
         let (mut budget, mut bytes, mut ids, mut divided) = (self.budget, 0, Vec::new(), None);
         let mut is_finishing = false;
@@ -90,7 +75,7 @@ impl Fold<'_> {
                 break;
             }
             is_finishing = inbox::is_remainder(&id);
-            let (metric, parcel) = (inbox::metric(&id)?, inbox::parcel(document)?);
+            let (metric, parcel) = (inbox::metric(&id)?, inbox::unpack(document)?);
             bytes += document.as_bytes().len();
             let mut load = Load::of(&parcel);
             match events.entry(metric.clone()).or_default().take(parcel, &mut budget) {
@@ -104,7 +89,7 @@ impl Fold<'_> {
                 *loads.entry(metric).or_default() += load;
             }
         }
-        let all = budget > 0 && ids.len() < MOST_PARCELS && bytes < WHOLE_REPLY_BYTES;
+        let all = budget > 0 && inbox::is_whole_reply(ids.len(), MAX_REPLY, bytes);
         let (keyed, unkeyed): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| inbox::is_keyed(id));
         if !unkeyed.is_empty() {
             self.storage[DataKind::Inbox]
@@ -121,10 +106,57 @@ impl Fold<'_> {
         if let Some((id, rest)) = divided {
             self.storage[DataKind::Inbox]
                 .update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?)
-                .session(session)
+                .session(&mut *session)
                 .await?;
         }
-        Ok((events, Folded { loads, all }))
+        let mut folded = Folded { loads, all, postponing: HashSet::new() };
+        if is_finishing {
+            // Postponed events may wait behind the remainder.
+            folded.all = false;
+        } else {
+            self.sort_by_month(&mut events, &mut folded, budget, session).await?;
+        }
+        Ok((events, folded))
+    }
+
+    /// Puts scattered events back, and takes the postponed ones whose turn has come.
+    async fn sort_by_month(
+        &self,
+        events: &mut BTreeMap<MetricPrefix, Unfolded>,
+        folded: &mut Folded,
+        mut budget: usize,
+        session: &mut ClientSession,
+    ) -> Result<()> {
+        let (physical, mut documents) = (&self.storage[DataKind::Inbox], Vec::new());
+        for (metric, events) in events.iter_mut().filter(|(_, events)| postponed::is_scattered(events)) {
+            for (month, parcel) in events.drain() {
+                let document = inbox::document(&ParcelKey::Postponed(month).id(metric), &parcel)?;
+                documents.push(inbox::with_weight(document, parcel.weight()));
+            }
+            folded.postponing.insert(metric.clone());
+            budget = self.budget;
+        }
+        if !documents.is_empty() {
+            physical.insert_many(documents).session(&mut *session).await?;
+        }
+        let (waiting, mut ids) =
+            (inbox::weights(physical, self.metrics, Kinds::POSTPONED, session).await?, Vec::new());
+        for (metric, parcels) in &waiting {
+            let is_postponing = folded.postponing.contains(metric);
+            let chosen = postponed::choose(parcels, is_postponing, &mut budget);
+            folded.all &= is_postponing || chosen.len() == parcels.len();
+            ids.extend(chosen);
+        }
+        for document in inbox::read(physical, &ids, session).await? {
+            events
+                .entry(inbox::metric(document.get_str("_id")?)?)
+                .or_default()
+                .push(inbox::unpack(&document)?);
+        }
+        if !ids.is_empty() {
+            physical.delete_many(doc! { "_id": { "$in": ids } }).session(session).await?;
+        }
+        Ok(())
     }
 }
 

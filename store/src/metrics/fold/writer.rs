@@ -16,7 +16,7 @@ const COMMAND_BYTES: usize = 4 << 20;
 
 pub struct SplitWriter<'a> {
     splits: &'a Collection<RawDocumentBuf>,
-    capacity: Capacity,
+    capacities: &'a HashMap<MetricPrefix, Capacity>,
     session: &'a mut ClientSession,
     stamps: HashMap<(MetricPrefix, Month), Stamp>,
     inserts: RawArrayBuf,
@@ -27,11 +27,11 @@ impl<'a> SplitWriter<'a> {
     pub fn new(
         splits: &'a Collection<RawDocumentBuf>,
         session: &'a mut ClientSession,
-        capacity: Capacity,
+        capacities: &'a HashMap<MetricPrefix, Capacity>,
     ) -> Self {
         Self {
             splits,
-            capacity,
+            capacities,
             session,
             stamps: HashMap::new(),
             inserts: RawArrayBuf::new(),
@@ -91,7 +91,7 @@ impl<'a> SplitWriter<'a> {
         // Events left from an earlier fold never create a month. If its head is missing, the month has been erased.
         let Some(&stamp) = self.stamps.get(&month) else { return Ok(false) };
         let current = stored.filter(|_| last.is_some_and(|last| last.born == stamp.born));
-        let change = match Contents::fold(&id, current, addition, stamp, self.capacity)? {
+        let change = match Contents::fold(&id, current, addition, stamp, self.capacities[&month.0])? {
             Some(change) => change,
             None if is_head => rawdoc! { "$set": { "version": stamp.version } },
             None => return Ok(false),

@@ -36,6 +36,11 @@ impl MetricPrefix {
         self.0.split('@').nth(2)?.parse().ok()
     }
 
+    /// That of another metric of the same site and database.
+    pub(crate) fn sibling(&self, metric_key: u32) -> Self {
+        Self(format!("{}@{metric_key}@", self.0.split('@').take(2).format("@")).into())
+    }
+
     /// Every id that goes on with `rest`.
     pub(crate) fn ids(&self, rest: impl fmt::Display) -> Range<String> {
         // Ids are ASCII, and DEL sorts after all of it.
@@ -56,10 +61,17 @@ impl Sheet {
     /// Its one document is the month's head, which every fold of the month rewrites.
     pub const TOTALS: Self = Self::Counters(SetKey::EMPTY);
 
-    /// The sheets in which a set's events are counted.
+    /// The sheets in which a set's events are counted, those for its [rest](SetKey::rest) included.
     pub fn of(set: &SegmentSet) -> impl Iterator<Item = Self> + use<> {
-        let counters = set.counters.then_some(Self::Counters(set.key));
-        counters.into_iter().chain(set.users.then_some(Self::Users(set.key)))
+        let rest = Some(set.key.rest()).filter(|rest| *rest != set.key && set.key != SetKey::EMPTY);
+        let (counters, users) = (set.counters, set.users);
+        let of_key = move |key| [counters.then_some(Self::Counters(key)), users.then_some(Self::Users(key))];
+        [set.key].into_iter().chain(rest).flat_map(of_key).flatten()
+    }
+
+    pub fn set(self) -> SetKey {
+        let (Self::Counters(set) | Self::Users(set)) = self;
+        set
     }
 }
 

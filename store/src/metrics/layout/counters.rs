@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use allot_model::{Day, Days};
+use allot_model::{Day, Days, Definitions, Limits, TrafficMetric};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::address::MetricPrefix;
 use super::names::Names;
 use super::split::{Split, ValueHash};
 use crate::metrics::tally::{Amount, Tally, Values};
@@ -17,22 +18,35 @@ pub type ValueIndex = u16;
 
 /// How many values a split names.
 #[derive(Clone, Copy, Debug)]
-pub struct Capacity(usize);
+pub struct Capacity {
+    names: usize,
+    /// A value's hash, and the longest possible tally on each of 31 days.
+    bytes_beside_name: usize,
+}
 
 impl Capacity {
     /// No split grows past this, whatever its values and tallies.
     const BYTES: usize = 10_000_000;
-    /// A value's hash, and the longest possible tally on each of 31 days.
-    const BYTES_BESIDE_NAME: usize = 2_100;
+
+    /// The metrics of traffic count seven segments together, so they name more values. Their tallies are shorter.
+    pub fn of(metric: &MetricPrefix, definitions: &Definitions, limits: &Limits) -> Self {
+        let defined = definitions.metrics.iter().find(|it| Some(it.key) == metric.metric_key());
+        let of_traffic = Self::for_month(10 * limits.max_segment_values);
+        match defined.and_then(|it| it.traffic) {
+            None => Self::for_month(limits.max_segment_values),
+            Some(TrafficMetric::Pageviews) => Self { bytes_beside_name: 350, ..of_traffic },
+            Some(TrafficMetric::Visits) => Self { bytes_beside_name: 1_500, ..of_traffic },
+        }
+    }
 
     /// Enough for `values` in a month. Splits fill unevenly, so each has ten standard deviations to spare.
-    pub fn for_month(values: usize) -> Self {
+    pub(super) fn for_month(values: usize) -> Self {
         let mean = values.div_ceil(Split::COUNT);
-        Self(mean + 10 * mean.isqrt())
+        Self { names: mean + 10 * mean.isqrt(), bytes_beside_name: 2_100 }
     }
 
     fn holds(self, names: usize, name_bytes: usize) -> bool {
-        names <= self.0 && name_bytes + names * Self::BYTES_BESIDE_NAME <= Self::BYTES
+        names <= self.names && name_bytes + names * self.bytes_beside_name <= Self::BYTES
     }
 }
 
@@ -159,8 +173,22 @@ enum PackedValues {
 }
 
 impl DayTallies {
-    pub fn get(&self, value_index: ValueIndex) -> Option<Tally> {
-        self.indexes.binary_search(&value_index).ok().map(|index| self.tally(index))
+    /// Passes the tallies of some values, which are in order, each with its position among those.
+    pub fn each_of(&self, wanted: &[ValueIndex], mut see: impl FnMut(usize, Tally)) {
+        let (mut at, are_few) = (0, 16 * wanted.len() < self.indexes.len());
+        for (position, wanted) in wanted.iter().enumerate() {
+            let (rest, is_before) = (&self.indexes[at..], |index: &ValueIndex| index < wanted);
+            at += if are_few {
+                rest.partition_point(is_before)
+            } else {
+                rest.iter().take_while(|it| is_before(it)).count()
+            };
+            match self.indexes.get(at) {
+                Some(found) if found == wanted => see(position, self.tally(at)),
+                Some(_) => {}
+                None => break,
+            }
+        }
     }
 
     pub fn counts(&self) -> impl Iterator<Item = (ValueIndex, u64)> {

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use allot_model::{Moment, SegmentSet};
+use allot_model::{Moment, SegmentSet, SetKey};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{names::combination_name, split::UserHash};
@@ -29,6 +30,18 @@ impl Parcel {
     /// What MongoDB spends on one more inbox document, in the units of [`Parcel::weight`].
     pub const DOCUMENT_WEIGHT: usize = 512;
 
+    /// Keeps each parcel that the server makes far below MongoDB's 16 MB.
+    const MAX_WEIGHT: usize = 1 << 20;
+
+    pub fn divide(sets: Vec<SegmentSet>, events: impl IntoIterator<Item = Event>) -> Vec<Self> {
+        let mut weight = 0;
+        let parcels = events.into_iter().chunk_by(|event| {
+            weight += event.weight(&sets);
+            weight / Self::MAX_WEIGHT
+        });
+        parcels.into_iter().map(|(_, events)| Self { sets: sets.clone(), events: events.collect() }).collect()
+    }
+
     /// Roughly the bytes that its events take among others.
     pub fn memory(&self) -> usize {
         let text = |segment: &Option<String>| 32 + segment.as_ref().map_or(0, String::len);
@@ -53,19 +66,16 @@ impl Event {
         sets.iter().map(|set| 16 + self.values_in(set).flatten().map(str::len).sum::<usize>()).sum()
     }
 
-    /// The value under which the event counts in a set, if it does.
-    ///
-    /// A combination counts every event that has two of its segments, so it also answers for its subsets.
-    pub fn name_in(&self, set: &SegmentSet) -> Option<Cow<'_, str>> {
-        match set.segments[..] {
-            [] => Some(Cow::Borrowed("")),
-            [only] => self.segments[only].as_deref().map(Cow::Borrowed),
-            _ => (self.values_in(set).flatten().count() > 1)
-                .then(|| combination_name(self.values_in(set)).into()),
-        }
+    /// The value under which the event counts in a set or its rest, whichever has the `key`. Each event is in one of them.
+    pub fn name_in(&self, set: &SegmentSet, key: SetKey) -> Option<Cow<'_, str>> {
+        let is_in_set = self.values_in(set).flatten().count() >= set.segments.len().min(2);
+        (is_in_set == (key == set.key)).then(|| match set.segments[..] {
+            [only] if is_in_set => self.segments[only].as_deref().unwrap_or_default().into(),
+            _ => combination_name(self.values_in(set)).into(),
+        })
     }
 
-    pub(super) fn values_in<'a>(&'a self, set: &SegmentSet) -> impl Iterator<Item = Option<&'a str>> {
+    fn values_in<'a>(&'a self, set: &SegmentSet) -> impl Iterator<Item = Option<&'a str>> {
         set.segments.iter().map(|position| self.segments[*position].as_deref())
     }
 }

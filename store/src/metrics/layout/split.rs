@@ -44,10 +44,18 @@ impl ValueHash {
 }
 
 /// All that is kept of a user. At 96 bits, two of a billion users collide once in 10^11 such sites.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Display, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[display("{:024x}", self.number())]
 pub struct UserHash(pub(super) [u8; 12]);
 
 impl UserHash {
+    /// Below 2^96, and in the order of the hashes.
+    pub fn number(self) -> u128 {
+        let mut bytes = [0; 16];
+        bytes[4..].copy_from_slice(&self.0);
+        u128::from_be_bytes(bytes)
+    }
+
     pub fn split(self) -> Split {
         Split(self.0[0] >> 2)
     }

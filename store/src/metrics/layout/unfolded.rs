@@ -22,9 +22,9 @@ pub struct Unfolded {
 
 /// Events that arrived under the same segment sets, in the order of their parcels.
 #[derive(Debug)]
-pub(super) struct Run {
+struct Run {
     sets: Arc<[SegmentSet]>,
-    pub events: Vec<Event>,
+    events: Vec<Event>,
 }
 
 impl Unfolded {
@@ -39,7 +39,7 @@ impl Unfolded {
     /// Returns any that are left.
     pub fn take(&mut self, parcel: Parcel, budget: &mut usize) -> Option<Parcel> {
         let (sets, mut events) = (Arc::<[SegmentSet]>::from(parcel.sets), parcel.events.into_iter());
-        let sheets = sets.iter().flat_map(Sheet::of).count();
+        let sheets: usize = sets.iter().map(|set| usize::from(set.counters) + usize::from(set.users)).sum();
         while *budget > 0 {
             let event = events.next()?;
             let runs = self.months.entry(event.moment.month).or_default();
@@ -52,6 +52,17 @@ impl Unfolded {
             run.push(event);
         }
         (events.len() > 0).then(|| Parcel { sets: sets.to_vec(), events: events.collect() })
+    }
+
+    /// Takes all the events out again, in parcels of one month each.
+    pub fn drain(&mut self) -> impl Iterator<Item = (Month, Parcel)> + use<> {
+        let runs = std::mem::take(&mut self.months).into_values().flatten();
+        let parcels = runs.flat_map(|run| Parcel::divide(run.sets.to_vec(), run.events));
+        parcels.map(|parcel| (parcel.events[0].moment.month, parcel))
+    }
+
+    pub fn len(&self) -> usize {
+        self.months.values().flatten().map(|run| run.events.len()).sum()
     }
 
     pub fn months(&self) -> impl Iterator<Item = Month> {
@@ -101,13 +112,15 @@ impl Unfolded {
     }
 
     /// The events that count in a sheet, each with its value there.
-    fn named(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (Cow<'_, str>, &Event)> {
+    pub(super) fn named(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (Cow<'_, str>, &Event)> {
         let runs = self.runs_of(sheet, month);
-        runs.flat_map(|(set, run)| run.events.iter().filter_map(|event| Some((event.name_in(set)?, event))))
+        runs.flat_map(move |(set, run)| {
+            run.events.iter().filter_map(move |event| Some((event.name_in(set, sheet.set())?, event)))
+        })
     }
 
     /// The runs that count in a sheet, each with the set that says how.
-    pub(super) fn runs_of(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (&SegmentSet, &Run)> {
+    fn runs_of(&self, sheet: Sheet, month: Month) -> impl Iterator<Item = (&SegmentSet, &Run)> {
         let has_sheet = move |set: &&SegmentSet| Sheet::of(set).contains(&sheet);
         self.runs(month).iter().filter_map(move |run| Some((run.sets.iter().find(has_sheet)?, run)))
     }

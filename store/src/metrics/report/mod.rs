@@ -3,33 +3,42 @@
 //! Each answer asks its [`Source`] once, for all that it needs, so that a dashboard's answers share a query.
 
 mod breakdown;
+mod funnel;
+mod load;
 mod periods;
 mod ranking;
+mod retention;
 mod selection;
 mod series;
+mod sheets;
+mod subtraction;
 mod users;
 mod view;
 
 use std::{collections::HashMap, sync::Arc};
 
-use allot_model::{DayRange, Days, MetricDefinition, Month, quoted, refuse};
+use allot_model::{
+    DayRange, MetricDefinition, Moment, Month, SegmentFilter, SetKey, Shift, TrafficMetric, quoted, refuse,
+};
 use futures::future::BoxFuture;
-use itertools::Itertools;
 use jiff::civil::Date;
+use parking_lot::Mutex;
 
 pub use self::breakdown::{Breakdown, BreakdownOrder, BreakdownQuestion, Row};
-use self::selection::{MonthSlice, Selection};
+pub use self::funnel::funnel;
+pub use self::periods::Spacing;
+pub use self::retention::{Cohort, retention};
+use self::selection::Selection;
 pub use self::series::Bucket;
 use self::users::DistinctUsers;
-use self::view::{Conditions, SegmentView};
-use super::layout::{MetricPrefix, MonthKey, MonthPart, Sheet, Splits};
+use self::view::SegmentView;
+use super::delivery::no_such_metric;
+use super::layout::{MetricPrefix, MonthPart, Sheet, Splits};
 use super::metric_prefix;
 use super::snapshot::{Outline, Snapshot};
 use super::tally::Tally;
-use crate::Result;
-
-/// A range of up to so many days reads only those. A longer one reads whole months, which other ranges then share.
-const FEW_DAYS: i32 = 7;
+use crate::site::SiteHandle;
+use crate::{Error, Result, mongo::clock};
 
 /// Gathers the keys that one request's answers ask for, and passes them to its [`Snapshot`] together.
 pub trait Source: Send + Sync {
@@ -43,7 +52,7 @@ pub struct Question {
     pub from: Option<Date>,
     pub to: Option<Date>,
     pub last_days: Option<i32>,
-    pub conditions: Conditions,
+    pub filter: SegmentFilter,
 }
 
 /// Distinct users cost far more to read than tallies, so they are counted only when asked for.
@@ -53,12 +62,17 @@ pub enum CountUsers {
     No,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Measures {
     pub tally: Tally,
+    /// Whether some of the tally came by subtraction, so that its least and greatest value are not known.
+    pub lacks_extremes: bool,
     /// `None` where users were not kept, or not asked for.
     pub users: Option<u64>,
 }
+
+/// By segment set, and whether its rest is included.
+type Selections = HashMap<(SetKey, bool), Arc<Selection>>;
 
 #[derive(Clone)]
 pub struct Report {
@@ -66,14 +80,13 @@ pub struct Report {
     definition: Arc<MetricDefinition>,
     prefix: MetricPrefix,
     outline: Arc<Outline>,
-    conditions: Arc<Conditions>,
-    view: Arc<SegmentView>,
+    filter: Arc<SegmentFilter>,
     range: DayRange,
+    /// Set if the range ends within its last day. All figures then come from the hours.
+    last_hour: Option<Moment>,
     oldest_kept: Option<Month>,
+    selections: Arc<Mutex<Selections>>,
 }
-
-/// The months of some sheets.
-struct Sheets(Vec<(Sheet, Vec<MonthSlice>)>);
 
 impl Report {
     /// `None` if there is no such metric.
@@ -84,20 +97,25 @@ impl Report {
         let Some(definition) = handle.view().definitions.metrics.get(&question.metric).cloned() else {
             return Ok(None);
         };
-        if !definition.read.admits(handle.caller().role) {
-            refuse!(
-                Forbidden,
-                "This token's role may not read {}. An admin can change the metric's `read`.",
-                quoted(&definition.name)
-            );
-        }
-        let views = SegmentView::fitting(&definition, &question.conditions, None)?;
-        let view = views[0].clone().into();
+        require_readable(handle, &definition)?;
+        SegmentView::fitting(&definition, &question.filter, None)?;
         let prefix = metric_prefix(handle, &definition);
-        let outline = source.outline(prefix.clone()).await?;
-        let (conditions, oldest_kept) = (question.conditions.into(), definition.oldest_kept(today));
-        let report = Self { source, definition, prefix, outline, conditions, view, range, oldest_kept };
-        Ok(Some(Self { view: report.most_complete(views).await?, ..report }))
+        Ok(Some(Self {
+            outline: source.outline(prefix.clone()).await?,
+            filter: question.filter.into(),
+            oldest_kept: definition.oldest_kept(today),
+            last_hour: None,
+            selections: Arc::default(),
+            source,
+            definition,
+            prefix,
+            range,
+        }))
+    }
+
+    async fn open_existing(source: Arc<dyn Source>, question: Question) -> Result<Self> {
+        let missing = no_such_metric(&question.metric);
+        Self::open(source, question).await?.ok_or(missing)
     }
 
     pub fn name(&self) -> &str {
@@ -108,95 +126,74 @@ impl Report {
         self.range
     }
 
-    pub fn previous(&self) -> Result<Self> {
-        Ok(Self { range: self.range.previous()?, ..self.clone() })
+    /// With `so_far`, a range that is not over is compared with as much of the earlier one.
+    pub fn previous(&self, by: Shift, so_far: bool) -> Result<Self> {
+        let (site, range) = (self.source.snapshot().handle().site(), self.range.previous(by)?);
+        let mut last_hour = None;
+        if so_far && (self.range.to == site.today() || self.last_hour.is_some()) {
+            if !self.filter.is_empty() {
+                refuse!(
+                    BadInput,
+                    "`soFar` needs hours, which are kept for a whole metric. Leave out it or the filter."
+                );
+            }
+            let then = range.to.to_datetime(site.zone.to_datetime(clock::now()).time());
+            let then = Moment::of(site.zone.to_timestamp(then).map_err(Error::internal)?, &site.zone)?;
+            // Where the clocks skipped this time, it may fall on the next day.
+            let hour = if then.month.date(then.day) == range.to { then.hour } else { u8::MAX };
+            last_hour = Some(Moment { month: Month::of(range.to), day: range.to.day().unsigned_abs(), hour });
+        }
+        Ok(Self { range, last_hour, selections: Arc::default(), ..self.clone() })
     }
 
     pub async fn is_complete(&self) -> Result<bool> {
-        Ok(self.is_kept() && self.load([Sheet::TOTALS, self.view.counters()]).await?.miss_nothing(&self.view))
+        let views = self.views(None, CountUsers::No).await?;
+        Ok(self.is_kept() && self.load_for(&[&views]).await?.miss_nothing(&views.counters))
     }
 
     pub async fn total(&self, users: CountUsers) -> Result<Measures> {
-        let view = self.view.clone();
-        let sheets = self.load(view.sheets(users)).await?;
-        self.compute(sheets, move |sheets| {
-            let tally = Selection::matching(sheets.pages(view.counters()), &view).total();
-            let users =
-                sheets.distinct_users(&view).zip(view.only()).and_then(|(all, (_, value))| all.total(value));
-            Measures { tally, users }
+        if self.last_hour.is_some() {
+            let tally = self.hours(&self.load([Sheet::TOTALS]).await?).map(|(_, tally)| tally).sum();
+            return Ok(Measures { tally, ..Measures::default() });
+        }
+        let count = |users: DistinctUsers| users.by_row(1).map(|counts| counts[0]);
+        self.with_figures(users, move |selection, users| Measures {
+            users: users.and_then(count),
+            ..selection.total()
         })
         .await
+    }
+
+    /// The users under the filter, unless the metric keeps none or some of the range has expired.
+    async fn kept_users(&self) -> Result<Option<DistinctUsers>> {
+        Ok(self.with_figures(CountUsers::Yes, |_, users| users).await?.filter(|_| self.is_kept()))
     }
 
     /// Whether `keepMonths` has spared all of the range.
     fn is_kept(&self) -> bool {
         Some(Month::of(self.range.from)) >= self.oldest_kept.max(self.definition.erased_before)
     }
-
-    /// Picks the view that misses the fewest days of the range. Ties go to the fewest in the previous range, and then
-    /// to the first.
-    async fn most_complete(&self, mut views: Vec<SegmentView>) -> Result<Arc<SegmentView>> {
-        if views.len() > 1 {
-            let previous = self.previous().unwrap_or_else(|_| self.clone());
-            let (now, before) =
-                futures::try_join!(self.load([Sheet::TOTALS]), previous.load([Sheet::TOTALS]))?;
-            views.sort_by_cached_key(|view| (now.days_missed_by(view), before.days_missed_by(view)));
-        }
-        Ok(views.swap_remove(0).into())
-    }
-
-    async fn load(&self, sheets: impl IntoIterator<Item = Sheet>) -> Result<Sheets> {
-        let kept = self.outline.months().filter(|month| Some(*month) >= self.oldest_kept);
-        let handle = self.source.snapshot().handle();
-        let cleared =
-            |month| handle.site().days_being_cleared(handle.caller().database, self.definition.key, month);
-        let days = |month| self.range.days_of(month).without(cleared(month));
-        let months = kept.map(|month| (month, days(month))).filter(|(_, days)| !days.is_empty());
-        let (months, sheets) = (months.collect_vec(), sheets.into_iter().sorted().dedup().collect_vec());
-        let key = |sheet, month| MonthPart {
-            key: MonthKey { metric: self.prefix.clone(), sheet, month },
-            days: if self.range.days() <= FEW_DAYS { self.range.days_of(month) } else { Days::ALL },
-        };
-        let keys = sheets.iter().cartesian_product(&months).map(|(sheet, (month, _))| key(*sheet, *month));
-        let loaded = self.source.months(keys.collect()).await?;
-        let page =
-            |sheet, &(month, days)| MonthSlice { month, days, splits: loaded[&key(sheet, month)].clone() };
-        let pages = |sheet| (sheet, months.iter().map(|month| page(sheet, month)).collect());
-        Ok(Sheets(sheets.iter().copied().map(pages).collect()))
-    }
-
-    async fn compute<T: Send + 'static>(
-        &self,
-        sheets: Sheets,
-        work: impl FnOnce(&Sheets) -> T + Send + 'static,
-    ) -> Result<T> {
-        let bytes = sheets.0.iter().flat_map(|(_, pages)| pages).map(|page| page.splits.memory()).sum();
-        self.source.snapshot().compute(bytes, move || work(&sheets)).await
-    }
 }
 
-impl Sheets {
-    /// Empty for a sheet that was not loaded.
-    fn pages(&self, sheet: Sheet) -> &[MonthSlice] {
-        self.find(sheet).unwrap_or_default()
-    }
+/// The visitors with a page view in the last five minutes. `None` if the site has never tracked its traffic.
+pub async fn visitors_now(source: Arc<dyn Source>) -> Result<Option<u64>> {
+    let handle = source.snapshot().handle();
+    let metrics = [TrafficMetric::Pageviews, TrafficMetric::Visits];
+    let [Some(pages), Some(visits)] = metrics.map(|which| handle.site().definitions.traffic_metric(which))
+    else {
+        return Ok(None);
+    };
+    require_readable(handle, pages)?;
+    Ok(Some(source.outline(metric_prefix(handle, visits)).await?.visitors_now))
+}
 
-    fn find(&self, sheet: Sheet) -> Option<&[MonthSlice]> {
-        self.0.iter().find(|(loaded, _)| *loaded == sheet).map(|(_, pages)| pages.as_slice())
+fn require_readable(handle: &SiteHandle, metric: &MetricDefinition) -> Result<()> {
+    if !metric.read.admits(handle.caller().role) {
+        refuse!(
+            Forbidden,
+            "This token's role may not read {}. An admin can change the metric's `read`.",
+            quoted(&metric.name)
+        );
     }
-
-    /// The users of a view's values, if they are kept and were loaded.
-    fn distinct_users(&self, view: &SegmentView) -> Option<DistinctUsers<'_>> {
-        let sheet = view.users()?;
-        Some(DistinctUsers::new(sheet, self.find(sheet)?, self.pages(Sheet::TOTALS)))
-    }
-
-    fn days_missed_by(&self, view: &SegmentView) -> usize {
-        self.pages(Sheet::TOTALS).iter().map(|page| page.days_missed_by(view.counters()).iter().count()).sum()
-    }
-
-    fn miss_nothing(&self, view: &SegmentView) -> bool {
-        self.pages(Sheet::TOTALS).iter().all(|page| page.days_missed_by(view.counters()).is_empty())
-            && self.pages(view.counters()).iter().all(|page| page.names_all(view))
-    }
+    Ok(())
 }

@@ -1,9 +1,16 @@
 //! The spans of time that a series is cut into.
 
 use allot_model::{DayRange, Interval, Moment, start_of};
-use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
+use jiff::civil::{Date, Weekday};
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
 use crate::Result;
+
+#[derive(Clone, Copy)]
+pub struct Spacing {
+    pub interval: Interval,
+    pub week_start: Weekday,
+}
 
 /// A whole hour, day, week, month or year. The first and last of a series may reach beyond its range.
 #[derive(Clone, Debug)]
@@ -19,11 +26,17 @@ pub struct Periods(pub Vec<Period>);
 
 impl Periods {
     /// Stops at the first period past `most`, so that an absurd range costs no more than a long one.
-    pub fn covering(range: DayRange, interval: Interval, zone: &TimeZone, most: usize) -> Result<Self> {
-        let from = range.from;
+    pub fn covering(range: DayRange, spacing: Spacing, zone: &TimeZone, most: usize) -> Result<Self> {
+        let (from, Spacing { interval, week_start }) = (range.from, spacing);
+        // Only weeks from Monday have ISO numbers.
+        let labels = if interval == Interval::Week && week_start != Weekday::Monday {
+            Interval::Day
+        } else {
+            interval
+        };
         let (first, step) = match interval {
             Interval::Hour | Interval::Day => (from, 1.day()),
-            Interval::Week => (from.saturating_sub(from.weekday().to_monday_zero_offset().days()), 1.week()),
+            Interval::Week => (from.saturating_sub(from.weekday().since(week_start).days()), 1.week()),
             Interval::Month => (from.first_of_month(), 1.month()),
             Interval::Year => (from.first_of_year(), 1.year()),
         };
@@ -32,7 +45,7 @@ impl Periods {
             let start = start_of(date, zone)?;
             match interval {
                 Interval::Hour => periods.extend(hours(date, start, zone)?),
-                _ => periods.push(Period { label: interval.label(date), start, position: (date, 0) }),
+                _ => periods.push(Period { label: labels.label(date), start, position: (date, 0) }),
             }
             if periods.len() > most {
                 break;

@@ -6,22 +6,29 @@ use allot_model::Days;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{selection::MonthSlice, view::SegmentView};
+use super::sheets::MonthSlice;
 use crate::metrics::layout::{Contents, Split, ValueHash, ValueIndex};
+use crate::metrics::tally::Tally;
 
 /// What rows are ordered by.
-pub enum Score {
+pub enum Score<'a> {
     Count,
     Sum,
-    Users(HashMap<ValueHash, u64>),
+    /// By row.
+    Users(HashMap<&'a str, u64>),
 }
 
-impl Score {
-    /// The score of a value whose days add up to `total`. Distinct users do not add up.
-    fn of(&self, total: i128, value: impl FnOnce() -> ValueHash) -> i128 {
+impl Score<'_> {
+    /// What a tally adds to its row's total.
+    pub fn worth(&self, tally: &Tally) -> i128 {
+        if let Self::Sum = self { tally.sum().0 } else { tally.count.into() }
+    }
+
+    /// The score of a row whose days add up to `total`. Distinct users do not add up.
+    fn of<'r>(&self, total: i128, row: impl FnOnce() -> &'r str) -> i128 {
         match self {
             Self::Count | Self::Sum => total,
-            Self::Users(users) => users.get(&value()).map_or(0, |users| (*users).into()),
+            Self::Users(users) => users.get(row()).map_or(0, |users| (*users).into()),
         }
     }
 }
@@ -35,13 +42,8 @@ pub struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(pages: &'a [MonthSlice], view: &SegmentView, score: &Score, places: usize) -> Self {
-        let mut ranking = Self { places, best: BinaryHeap::new(), distinct: 0 };
-        match view.is_plain() {
-            true => ranking.offer_values(pages, score),
-            false => ranking.offer_gathered(pages, view, score),
-        }
-        ranking
+    pub fn new(places: usize) -> Self {
+        Self { places, best: BinaryHeap::new(), distinct: 0 }
     }
 
     /// Largest first, and ties in byte order.
@@ -49,8 +51,9 @@ impl<'a> Ranking<'a> {
         self.best.iter().sorted_unstable().map(|(_, row)| *row).collect()
     }
 
-    /// A value has the same split and hash in every month, so its name is read only if it may lead.
-    fn offer_values(&mut self, pages: &'a [MonthSlice], score: &Score) {
+    /// Offers each value of a sheet. It has the same split and hash in every month, so its name is read only if it may
+    /// lead.
+    pub fn offer_values(&mut self, pages: &'a [MonthSlice], score: &Score) {
         let mut totals = ValueTotals::default();
         let mut earlier = HashMap::<ValueHash, (i128, &Contents, ValueIndex)>::default();
         for split in Split::all() {
@@ -63,33 +66,16 @@ impl<'a> Ranking<'a> {
             }
             for (value_index, value, total) in totals.add_up(last, last_days, score) {
                 let total = total + earlier.remove(&value).map_or(0, |(total, ..)| total);
-                self.offer(score.of(total, || value), || last.names.get(value_index));
+                self.offer(score, total, || last.names.get(value_index));
             }
-            for (value, (total, contents, value_index)) in earlier.drain() {
-                self.offer(score.of(total, || value), || contents.names.get(value_index));
+            for (_, (total, contents, value_index)) in earlier.drain() {
+                self.offer(score, total, || contents.names.get(value_index));
             }
         }
     }
 
-    /// Adds up, for each row, the values that the view puts in it. They may lie in any split.
-    fn offer_gathered(&mut self, pages: &'a [MonthSlice], view: &SegmentView, score: &Score) {
-        let mut totals = ValueTotals::default();
-        let mut rows = HashMap::<&str, i128>::default();
-        for page in pages {
-            for (_, contents) in page.splits.iter() {
-                for (value_index, _, total) in totals.add_up(contents, page.days, score) {
-                    if let Some(row) = view.row_of(contents.names.get(value_index)) {
-                        *rows.entry(row).or_default() += total;
-                    }
-                }
-            }
-        }
-        for (row, total) in rows {
-            self.offer(score.of(total, || ValueHash::of(row)), || row);
-        }
-    }
-
-    fn offer(&mut self, score: i128, row: impl FnOnce() -> &'a str) {
+    pub fn offer(&mut self, score: &Score, total: i128, row: impl Fn() -> &'a str) {
+        let score = score.of(total, &row);
         self.distinct += 1;
         if self.best.len() < self.places {
             self.best.push((Reverse(score), row()));

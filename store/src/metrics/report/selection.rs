@@ -1,125 +1,173 @@
-//! A sheet over the months of a range, and the tallies of some of its values.
+//! The stored values that add up to one total or one row.
 
 use std::sync::Arc;
 
 use allot_model::{Days, Moment, Month};
 use foldhash::HashMap;
+use itertools::Itertools;
 
-use super::view::SegmentView;
-use crate::metrics::layout::{Contents, Sheet, Split, Splits, ValueHash, ValueIndex};
+use super::Measures;
+use super::sheets::Sheets;
+use super::subtraction::{self, Difference};
+use super::view::{SegmentView, Side};
+use crate::metrics::layout::{Contents, Split, ValueHash, ValueIndex};
 use crate::metrics::tally::Tally;
 
-/// One month of a sheet, and the days of it that are asked about.
-#[derive(Clone)]
-pub struct MonthSlice {
-    pub month: Month,
-    pub days: Days,
-    pub splits: Arc<Splits>,
-}
-
-impl MonthSlice {
-    /// On the totals' slice: the days on which `sheet` did not see every event.
-    pub fn days_missed_by(&self, sheet: Sheet) -> Days {
-        let notes = self.splits.get(Split::TOTALS).into_iter().flat_map(|head| &head.notes);
-        notes
-            .filter(|(_, notes)| !notes.covered_by(sheet))
-            .map(|(day, _)| *day)
-            .collect::<Days>()
-            .within(self.days)
-    }
-
-    /// Whether every value that the view matches found room in its split.
-    pub fn names_all(&self, view: &SegmentView) -> bool {
-        let had_room = |contents: &Contents| contents.full.within(self.days).is_empty();
-        match view.only() {
-            Some((split, hash)) => self
-                .splits
-                .get(split)
-                .is_none_or(|split| had_room(split) || split.counters.has_missed_nothing(hash)),
-            None => self.splits.iter().all(|(_, contents)| had_room(contents)),
-        }
-    }
-
-    /// On the totals' slice: each hour's tally.
-    pub fn hours(&self) -> impl Iterator<Item = (Moment, Tally)> {
-        let notes = self.splits.get(Split::TOTALS).into_iter().flat_map(|head| &head.notes);
-        notes.filter(|(day, _)| self.days.contains(**day)).flat_map(move |(&day, notes)| {
-            notes.hours.iter().map(move |(&hour, tally)| (Moment { month: self.month, day, hour }, *tally))
-        })
-    }
-}
-
-/// The stored values that add up to one total or one row.
 #[derive(Clone, Default)]
-pub struct Selection(Vec<Cell>);
+pub struct Selection {
+    groups: Vec<Group>,
+    differences: Vec<Difference>,
+}
 
+/// Some values of one split.
 #[derive(Clone)]
-struct Cell {
+struct Group {
+    side: Side,
     month: Month,
     days: Days,
     contents: Arc<Contents>,
-    value_index: ValueIndex,
+    /// In order.
+    indexes: Vec<ValueIndex>,
 }
 
 impl Selection {
-    /// Everything that a view with no breakdown matches.
-    pub fn matching(pages: &[MonthSlice], view: &SegmentView) -> Self {
-        match view.only() {
-            Some((split, hash)) => Self::of_value(pages, split, hash),
-            None => Self::of_rows(pages, view, &[""]).remove(0),
-        }
+    /// Everything that passes the view's filter.
+    pub fn matching(sheets: &Sheets, view: &SegmentView) -> Self {
+        let mut selection = match view.listed() {
+            Some(names) => Self::named(sheets, view, names.iter().map(|(side, name)| (*side, name.as_str()))),
+            None => Self::gather(sheets, view, |side, _, contents| {
+                contents
+                    .names
+                    .iter()
+                    .filter(|(_, name)| view.matches(side, name))
+                    .map(|(index, _)| index)
+                    .collect()
+            }),
+        };
+        selection.differences = subtraction::rest(sheets, view);
+        selection.differences.retain(|difference| view.matches(Side::Rest, &difference.name));
+        selection
     }
 
-    fn of_value(pages: &[MonthSlice], split: Split, hash: ValueHash) -> Self {
-        let cells = pages.iter().filter_map(|&MonthSlice { month, days, ref splits }| {
-            let contents = splits.get(split)?;
-            Some(Cell {
-                month,
-                days,
-                value_index: contents.counters.value_index(hash)?,
-                contents: contents.clone(),
-            })
-        });
-        Self(cells.collect())
+    /// Finds values by their hashes, and reads no names.
+    pub fn named<'a>(
+        sheets: &Sheets,
+        view: &SegmentView,
+        names: impl Iterator<Item = (Side, &'a str)>,
+    ) -> Self {
+        let wanted = names.map(|(side, name)| (side, Split::of(name), ValueHash::of(name))).collect_vec();
+        Self::gather(sheets, view, |side, split, contents| {
+            let here = wanted.iter().filter(|it| (it.0, it.1) == (side, split));
+            here.filter_map(|(.., hash)| contents.counters.value_index(*hash)).sorted_unstable().collect()
+        })
+    }
+
+    fn gather(
+        sheets: &Sheets,
+        view: &SegmentView,
+        choose: impl Fn(Side, Split, &Contents) -> Vec<ValueIndex>,
+    ) -> Self {
+        let mut groups = Vec::new();
+        for &side in view.sides() {
+            for (at, slice) in sheets.of(view.counters(side)).iter().enumerate() {
+                let subtracted =
+                    if side == Side::Rest { sheets.days_without_rest(view, at) } else { Days::default() };
+                let (month, days) = (slice.month, slice.days.without(subtracted));
+                groups.extend(slice.splits.iter().filter_map(|(split, contents)| {
+                    let indexes = choose(side, split, contents);
+                    (!indexes.is_empty()).then(|| Group {
+                        side,
+                        month,
+                        days,
+                        contents: contents.clone(),
+                        indexes,
+                    })
+                }));
+            }
+        }
+        Self { groups, differences: Vec::new() }
     }
 
     /// One selection for each of `rows`.
-    pub fn of_rows(pages: &[MonthSlice], view: &SegmentView, rows: &[&str]) -> Vec<Self> {
-        if view.is_plain() {
-            return rows
-                .iter()
-                .map(|row| Self::of_value(pages, Split::of(row), ValueHash::of(row)))
-                .collect();
-        }
-        let indexes: HashMap<&str, usize> = rows.iter().copied().zip(0..).collect();
+    pub fn divide(&self, view: &SegmentView, rows: &[&str]) -> Vec<Self> {
+        let positions: HashMap<&str, usize> = rows.iter().copied().zip(0..).collect();
+        let position = |side, name: &str| positions.get(view.row_of(side, name)?).copied();
         let mut selections = vec![Self::default(); rows.len()];
-        for &MonthSlice { month, days, ref splits } in pages {
-            for (_, contents) in splits.iter() {
-                for (value_index, name) in contents.names.iter() {
-                    if let Some(index) = view.row_of(name).and_then(|row| indexes.get(row)) {
-                        selections[*index].0.push(Cell {
-                            month,
-                            days,
-                            contents: contents.clone(),
-                            value_index,
-                        });
-                    }
-                }
+        for group in &self.groups {
+            let placed =
+                group.values().filter_map(|(index, name)| Some((position(group.side, name)?, index)));
+            for (row, indexes) in placed.into_group_map() {
+                selections[row].groups.push(Group { indexes, contents: group.contents.clone(), ..*group });
+            }
+        }
+        for difference in &self.differences {
+            if let Some(row) = position(Side::Rest, &difference.name) {
+                selections[row].differences.push(difference.clone());
             }
         }
         selections
     }
 
-    /// In no order, and a day may come more than once.
-    pub fn days(&self) -> impl Iterator<Item = (Moment, Tally)> {
-        self.0.iter().flat_map(|cell| {
-            cell.contents.counters.days(cell.days).filter_map(|(day, tallies)| {
-                Some((Moment { month: cell.month, day, hour: 0 }, tallies.get(cell.value_index)?))
-            })
+    /// The counted values, each with its name. One comes again for each month that has it.
+    pub fn values(&self) -> impl Iterator<Item = (Side, ValueHash, &str)> {
+        self.groups.iter().flat_map(|group| {
+            let hashes = group.contents.counters.hashes();
+            group.values().map(|(index, name)| (group.side, hashes[usize::from(index)], name))
         })
     }
 
-    pub fn total(&self) -> Tally {
-        self.days().map(|(_, tally)| tally).sum()
+    /// The rows that had events, each with what its tallies are worth in all.
+    pub fn rows(&self, view: &SegmentView, worth: impl Fn(&Tally) -> i128) -> HashMap<&str, i128> {
+        let (mut rows, mut totals) = (HashMap::<_, i128>::default(), Vec::new());
+        for group in &self.groups {
+            totals.clear();
+            totals.resize(group.indexes.len(), None);
+            for (_, tallies) in group.contents.counters.days(group.days) {
+                tallies.each_of(&group.indexes, |at, tally| *totals[at].get_or_insert(0) += worth(&tally));
+            }
+            for (index, total) in
+                group.indexes.iter().zip(&totals).filter_map(|(index, it)| Some((*index, (*it)?)))
+            {
+                if let Some(row) = view.row_of(group.side, group.contents.names.get(index)) {
+                    *rows.entry(row).or_default() += total;
+                }
+            }
+        }
+        for Difference { name, tally, .. } in &self.differences {
+            view.row_of(Side::Rest, name)
+                .into_iter()
+                .for_each(|row| *rows.entry(row).or_default() += worth(tally));
+        }
+        rows
+    }
+
+    /// Adds each day to the measures at the position that `bucket` gives it.
+    pub fn add_to(&self, measures: &mut [Measures], bucket: impl Fn(Moment) -> usize) {
+        for group in &self.groups {
+            for (day, tallies) in group.contents.counters.days(group.days) {
+                let mut sum = Tally::default();
+                tallies.each_of(&group.indexes, |_, tally| sum += tally);
+                if sum.count > 0 {
+                    measures[bucket(Moment { month: group.month, day, hour: 0 })].tally += sum;
+                }
+            }
+        }
+        for Difference { moment, tally, .. } in &self.differences {
+            let measures = &mut measures[bucket(*moment)];
+            measures.tally += *tally;
+            measures.lacks_extremes = true;
+        }
+    }
+
+    pub fn total(&self) -> Measures {
+        let mut total = [Measures::default()];
+        self.add_to(&mut total, |_| 0);
+        total[0]
+    }
+}
+
+impl Group {
+    fn values(&self) -> impl Iterator<Item = (ValueIndex, &str)> {
+        self.indexes.iter().map(|index| (*index, self.contents.names.get(*index)))
     }
 }

@@ -1,53 +1,55 @@
 //! Which of a segment set's values a question is about.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use allot_model::{MetricDefinition, SetKey, refuse};
+use allot_model::{MetricDefinition, SegmentFilter, SetKey, ValueTest, refuse};
 use itertools::Itertools;
 
-use super::CountUsers;
 use crate::Result;
-use crate::metrics::layout::{Sheet, Split, ValueHash, combination_name, combination_values};
+use crate::metrics::layout::{Sheet, combination_name, combination_values};
 
-/// Segment names and the values that they must have.
-pub type Conditions = BTreeMap<String, String>;
+/// Up to so many values are looked up by their hashes. For more, every name is read.
+const MAX_LISTED: usize = 200;
+
+/// Each event is counted in a segment set or in its [rest](SetKey::rest).
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Side {
+    Set,
+    Rest,
+}
 
 #[derive(Clone, Debug)]
 pub struct SegmentView {
-    set: SetKey,
-    /// For each of the set's segments, the value that it must have, if any.
-    wanted: Vec<Option<String>>,
+    pub set: SetKey,
+    /// One for each of the set's segments.
+    tests: Vec<Option<Arc<ValueTest>>>,
     /// The position of the segment that is broken down.
     by: Option<usize>,
-    keeps_users: bool,
+    pub keeps_users: bool,
+    /// For a combination, the sets of its segments alone.
+    pub singles: Vec<SetKey>,
 }
 
 impl SegmentView {
     /// One for each segment set that can answer the question, smallest first. There is at least one.
-    pub fn fitting(
-        metric: &MetricDefinition,
-        conditions: &Conditions,
-        by: Option<&str>,
-    ) -> Result<Vec<Self>> {
-        let asked = conditions.keys().map(String::as_str).chain(by).sorted().dedup().collect_vec();
-        if let Some(unknown) = asked.iter().find(|segment| metric.position(segment).is_none()) {
-            return Err(metric.lacks(unknown).into());
-        }
-        let sets = metric.segment_sets();
-        let names =
-            |positions: &[usize]| positions.iter().map(|at| metric.segments[*at].as_str()).collect_vec();
-        let fitting = sets.iter().filter(|set| asked.iter().all(|name| names(&set.segments).contains(name)));
+    pub fn fitting(metric: &MetricDefinition, filter: &SegmentFilter, by: Option<&str>) -> Result<Vec<Self>> {
+        let asked = filter.segments().chain(by).sorted().dedup().collect_vec();
+        let position = |segment: &&str| metric.position(segment).ok_or_else(|| metric.lacks(segment));
+        let (positions, sets): (Vec<_>, _) =
+            (asked.iter().map(position).try_collect()?, metric.segment_sets());
+        let single = |at: &usize| sets.iter().find(|set| set.segments == [*at]).map(|set| set.key);
+        let fitting = sets.iter().filter(|set| positions.iter().all(|at| set.segments.contains(at)));
         let views = fitting.sorted_by_key(|set| (set.segments.len(), set.key)).map(|set| {
-            let names = names(&set.segments);
+            let names = || set.segments.iter().map(|at| metric.segments[*at].as_str());
             Self {
                 set: set.key,
-                wanted: names.iter().map(|name| conditions.get(*name).cloned()).collect(),
-                by: names.iter().position(|name| Some(*name) == by),
+                tests: names().map(|name| filter.test_of(name)).collect(),
+                by: names().position(|name| Some(name) == by),
                 keeps_users: set.users,
+                singles: set.segments.iter().filter(|_| set.segments.len() > 1).filter_map(single).collect(),
             }
         });
-        // A combination leaves out the events that have only one of its segments.
-        let views = views.take(if asked.len() < 2 { 1 } else { sets.len() }).collect_vec();
+        let views = views.take(if asked.is_empty() { 1 } else { sets.len() }).collect_vec();
         if views.is_empty() {
             refuse!(
                 BadInput,
@@ -58,46 +60,70 @@ impl SegmentView {
         Ok(views)
     }
 
-    pub fn counters(&self) -> Sheet {
-        Sheet::Counters(self.set)
+    pub fn segments(&self) -> usize {
+        self.tests.len()
     }
 
-    pub fn users(&self) -> Option<Sheet> {
-        self.keeps_users.then_some(Sheet::Users(self.set))
+    /// The rest is needed only if an event that lacks enough of the segments can count.
+    pub fn sides(&self) -> &'static [Side] {
+        let is_needed =
+            |at: &usize| self.by == Some(*at) || self.tests[*at].as_ref().is_some_and(|it| !it.passes(None));
+        match (0..self.segments()).filter(is_needed).count() < self.segments().min(2) {
+            true => &[Side::Set, Side::Rest],
+            false => &[Side::Set],
+        }
     }
 
-    /// The sheets that its figures come from. The totals say whether users were kept throughout.
-    pub fn sheets(&self, users: CountUsers) -> impl Iterator<Item = Sheet> + use<> {
-        let users = self.users().filter(|_| users == CountUsers::Yes);
-        users.into_iter().flat_map(|users| [users, Sheet::TOTALS]).chain([self.counters()])
+    pub fn has_rest(&self) -> bool {
+        self.sides().contains(&Side::Rest)
+    }
+
+    pub fn counters(&self, side: Side) -> Sheet {
+        Sheet::Counters(self.key(side))
+    }
+
+    pub fn users(&self, side: Side) -> Sheet {
+        Sheet::Users(self.key(side))
     }
 
     /// Whether each stored value is a row of its own.
     pub fn is_plain(&self) -> bool {
-        self.wanted == [None]
+        matches!(self.tests[..], [None])
     }
 
-    /// The one stored value that matches, if there can be no other.
-    pub fn only(&self) -> Option<(Split, ValueHash)> {
-        let name = match &self.wanted[..] {
-            [] => String::new(),
-            [value] => value.clone()?,
-            values if values.contains(&None) => return None,
-            values => combination_name(values.iter().map(Option::as_deref)),
-        };
-        Some((Split::of(&name), ValueHash::of(&name)))
-    }
-
-    /// The row in which a stored value counts, if it matches. With no breakdown there is one row, `""`.
-    pub fn row_of<'a>(&self, name: &'a str) -> Option<&'a str> {
-        match &self.wanted[..] {
-            [] | [None] => Some(name),
-            [Some(wanted)] => (wanted == name).then_some(if self.by.is_some() { name } else { "" }),
-            wanted => {
-                let mut pairs = wanted.iter().zip(combination_values(name));
-                pairs.all(|(wanted, value)| wanted.is_none() || wanted.as_deref() == value).then_some(())?;
-                self.by.map_or(Some(""), |by| combination_values(name).nth(by)?)
+    /// The names of all the values that can match, if the filter lists them.
+    pub fn listed(&self) -> Option<Vec<(Side, String)>> {
+        let lists: Vec<_> = self.tests.iter().map(|test| test.as_ref()?.listed()).collect::<Option<_>>()?;
+        let count = lists.iter().try_fold(1, |count: usize, list| count.checked_mul(list.len()));
+        count.filter(|count| *count <= MAX_LISTED)?;
+        let name = |values: Vec<Option<&str>>| match values[..] {
+            [Some(only)] => (Side::Set, only.to_owned()),
+            _ if values.iter().flatten().count() < values.len().min(2) => {
+                (Side::Rest, combination_name(values))
             }
-        }
+            _ => (Side::Set, combination_name(values)),
+        };
+        let names = lists.into_iter().multi_cartesian_product().map(name);
+        Some(names.filter(|(side, _)| self.sides().contains(side)).collect())
+    }
+
+    pub fn matches(&self, side: Side, name: &str) -> bool {
+        let tested = self.tests.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let mut pairs = self.tests[..tested].iter().zip(self.values(side, name));
+        pairs.all(|(test, value)| test.as_ref().is_none_or(|test| test.passes(value)))
+    }
+
+    /// The row in which a stored value counts, if any.
+    pub fn row_of<'a>(&self, side: Side, name: &'a str) -> Option<&'a str> {
+        self.values(side, name).nth(self.by?)?
+    }
+
+    fn values<'a>(&self, side: Side, name: &'a str) -> impl Iterator<Item = Option<&'a str>> + use<'a> {
+        let is_bare = side == Side::Set && self.segments() == 1;
+        is_bare.then_some(Some(name)).into_iter().chain(combination_values(if is_bare { "" } else { name }))
+    }
+
+    fn key(&self, side: Side) -> SetKey {
+        if side == Side::Rest { self.set.rest() } else { self.set }
     }
 }

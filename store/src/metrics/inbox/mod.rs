@@ -1,19 +1,24 @@
 //! The documents in which acknowledged events wait for their fold.
 
+mod waiting;
+
 use std::collections::HashMap;
 
-use allot_model::DayRange;
+use allot_model::{DayRange, Month};
 use bson::raw::cstr;
 use bson::spec::BinarySubtype;
-use bson::{Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc};
+use bson::{DateTime, Document, RawArrayBuf, RawBinaryRef, RawDocument, RawDocumentBuf, doc, rawdoc};
 use futures::TryStreamExt;
 use itertools::Itertools;
-use mongodb::{ClientSession, options::Hint};
-use serde::Deserialize;
+use mongodb::ClientSession;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-use super::layout::{MetricPrefix, Parcel, within};
-use crate::mongo::{Batch, PhysicalCollection, clock, indexes, mongo_code, refused_inserts, refused_write};
+pub use self::waiting::{
+    Kinds, MAX_REPLY, begin, end, first_reply, is_whole_reply, pending, pending_index, read, weights,
+};
+use super::layout::{MetricPrefix, Parcel};
+use crate::mongo::{Batch, PhysicalCollection, clock, mongo_code, refused_inserts, refused_write};
 use crate::{Error, Result};
 
 /// What makes a parcel's id. MongoDB's refusal of a second document with one id is the duplicate check.
@@ -25,17 +30,12 @@ pub enum ParcelKey<'a> {
     /// What a fold left. It sorts before the others, and so is folded first.
     Remainder,
     None,
-}
-
-pub fn pending_index() -> Hint {
-    Hint::Name(indexes::PENDING.into())
-}
-
-/// Matches the parcels that wait for some metrics. Each branch names the index's condition, so as to use it.
-pub fn pending(metrics: &[MetricPrefix]) -> Document {
-    let of_metric =
-        |metric: &MetricPrefix| doc! { "_id": within(metric.ids("")), "pending": { "$exists": true } };
-    doc! { "$or": metrics.iter().map(of_metric).collect_vec() }
+    /// Events of one month, which wait for more of it.
+    Postponed(Month),
+    /// Some of the visits that may still go on.
+    OpenVisits(usize),
+    /// A page view that belongs to no visit yet.
+    View,
 }
 
 impl ParcelKey<'_> {
@@ -46,14 +46,32 @@ impl ParcelKey<'_> {
             Self::Batch(id, stretch) => format!("{metric}b{}.{stretch}", digest(id)),
             Self::Remainder => format!("{metric}a{}", uuid::Uuid::now_v7().simple()),
             Self::None => format!("{metric}n{}", uuid::Uuid::now_v7().simple()),
+            Self::Postponed(month) => format!("{metric}p{month}.{}", uuid::Uuid::now_v7().simple()),
+            Self::OpenVisits(number) => format!("{metric}r{number}"),
+            Self::View => format!("{metric}v{}", uuid::Uuid::now_v7().simple()),
         }
     }
 }
 
-pub fn document(id: &str, parcel: &Parcel) -> Result<RawDocumentBuf> {
-    let bytes = &postcard::to_stdvec(parcel)?;
-    let mut document = rawdoc! { "_id": id, "pending": clock::date() };
+/// A sweep looks after the document from `pending` on.
+pub fn packed(id: &str, pending: DateTime, contents: &impl Serialize) -> Result<RawDocumentBuf> {
+    let (mut document, bytes) = (rawdoc! { "_id": id, "pending": pending }, &postcard::to_stdvec(contents)?);
     document.append(cstr!("parcel"), RawBinaryRef { subtype: BinarySubtype::Generic, bytes });
+    Ok(document)
+}
+
+pub fn unpack<T: DeserializeOwned>(document: &RawDocument) -> Result<T> {
+    Ok(postcard::from_bytes(document.get_binary("parcel")?.bytes)?)
+}
+
+/// For [`weights`].
+pub fn with_weight(mut document: RawDocumentBuf, weight: usize) -> RawDocumentBuf {
+    document.append(cstr!("weight"), weight as i64);
+    document
+}
+
+pub fn document(id: &str, parcel: &Parcel) -> Result<RawDocumentBuf> {
+    let mut document = packed(id, clock::date(), parcel)?;
     let days = parcel.events.iter().map(|event| event.moment.ordinal());
     if let Some((first, last)) = days.minmax().into_option().filter(|_| is_keyed(id)) {
         document.append(cstr!("first"), first);
@@ -138,10 +156,6 @@ pub fn mark_cleared(days: DayRange) -> Document {
     doc! { "$addToSet": { "cleared": days.ordinals().to_vec() } }
 }
 
-pub fn parcel(document: &RawDocument) -> Result<Parcel> {
-    Ok(postcard::from_bytes(document.get_binary("parcel")?.bytes)?)
-}
-
 pub fn metric(id: &str) -> Result<MetricPrefix> {
     MetricPrefix::of_id(id).ok_or_else(|| Error::internal(format!("{id} is not the id of a parcel")))
 }
@@ -153,6 +167,15 @@ pub fn is_keyed(id: &str) -> bool {
 
 pub fn is_remainder(id: &str) -> bool {
     kind(id) == Some('a')
+}
+
+pub fn holds_open_visits(id: &str) -> bool {
+    kind(id) == Some('r')
+}
+
+/// Equal for one metric's postponed parcels of one month.
+pub fn postponed_month(id: &str) -> &str {
+    id.rsplit_once('.').map_or(id, |(month, _)| month)
 }
 
 fn kind(id: &str) -> Option<char> {
