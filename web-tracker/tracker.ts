@@ -21,17 +21,24 @@ function track(script: HTMLScriptElement): void {
   // The path that was last reported.
   let shown: string | undefined;
 
-  // A prerendered page may never be seen.
-  const opened = new Promise<unknown>((resolve) =>
-    document.prerendering ? document.addEventListener("prerenderingchange", resolve) : resolve(0),
-  );
+  // A page that is prerendered, or opened in the background, may never be seen.
+  const opened = new Promise<void>((resolve) => {
+    const check = (): unknown => document.prerendering || document.hidden || resolve();
+    document.addEventListener("prerenderingchange", check);
+    document.addEventListener("visibilitychange", check);
+    check();
+  });
 
-  async function send(fields: object): Promise<boolean> {
-    // The rest of an address may hold a secret, so it stays in the browser.
-    const labels = [...new URLSearchParams(location.search)].filter(([name]) =>
-      /^utm_(source|campaign)$/.test(name),
+  // The rest of an address may hold a secret, so it stays in the browser.
+  const labelsOf = (address: string): string =>
+    String(
+      new URLSearchParams(
+        [...new URL(address).searchParams].filter(([name]) => /^utm_(source|campaign)$/.test(name)),
+      ),
     );
-    const url = `${location.origin}${location.pathname}?${new URLSearchParams(labels)}`;
+
+  async function send(fields: object, labels = ""): Promise<boolean> {
+    const url = `${location.origin}${location.pathname}?${labelsOf(location.href) || labels}`;
     const body = JSON.stringify({ token, url, ...fields });
     await opened;
     try {
@@ -50,7 +57,10 @@ function track(script: HTMLScriptElement): void {
     // After a reload or a step back, the referrer is still that of the first arrival.
     const isArrival = !shown && !/reload|back/.test(entry?.type ?? "");
     shown = location.pathname;
-    send({ referrer: isArrival ? document.referrer.split("/", 3).join("/") : "" });
+    // A router may have tidied the address, which the browser's record of the arrival still has.
+    if (isArrival)
+      send({ referrer: document.referrer.split("/", 3).join("/") }, entry && labelsOf(entry.name));
+    else send({});
   }
 
   // A router may redirect at once, and only where it ends is a page that was seen.
@@ -69,6 +79,10 @@ function track(script: HTMLScriptElement): void {
       };
     }
     addEventListener("popstate", soon);
+    (window as { navigation?: EventTarget }).navigation?.addEventListener(
+      "currententrychange",
+      soon,
+    );
     addEventListener("pageshow", (event) => {
       if (!event.persisted) return;
       // The page comes back from the browser's cache, and its scripts do not run again.

@@ -34,9 +34,8 @@ impl Traffic {
         })
     }
 
-    /// Checks an `Origin` header. Browsers send `null` where a page hides its origin.
     pub fn require_own_origin(&self, origin: &str) -> Result<()> {
-        if origin == "null" { Ok(()) } else { self.require_own(&parse("Origin", origin)?) }
+        self.require_own(&parse("Origin", origin)?)
     }
 
     fn require_own(&self, url: &Url) -> Result<()> {

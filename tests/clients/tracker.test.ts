@@ -39,7 +39,7 @@ async function site(t: TestContext, id: string, head = "") {
   };
   const pagesAre = (expected: object) =>
     eventually(async () => assert.deepEqual(await counts("pageviews", "page"), expected));
-  return { admin, page, counts, pagesAre };
+  return { admin, page, url, counts, pagesAre };
 }
 
 test("a visit to a single-page site gives its pages, its source and its bounce", async (t) => {
@@ -86,7 +86,7 @@ test("a visit to a single-page site gives its pages, its source and its bounce",
 
 test("a prerendered page counts when it is shown", async (t) => {
   // A browser under test prerenders nothing, so the page is told that it is.
-  const pretend = `<script>Object.defineProperty(document, "prerendering", { value: true })</script>`;
+  const pretend = `<script>Object.defineProperty(document, "prerendering", { value: true, configurable: true })</script>`;
   const { page, pagesAre } = await site(t, "early", pretend);
   await page.getByRole("link").click();
   await page.waitForFunction(() => window.allot);
@@ -94,10 +94,24 @@ test("a prerendered page counts when it is shown", async (t) => {
   await page.evaluate(async () => {
     await new Promise((resolve) => setTimeout(resolve, 50));
     history.replaceState(null, "", "/shown");
+    Object.defineProperty(document, "prerendering", { value: false });
     document.dispatchEvent(new Event("prerenderingchange"));
   });
 
   await pagesAre({ "/shown": 1 });
+});
+
+test("a campaign outlasts a router that tidies the address", async (t) => {
+  const { page, url, counts, pagesAre } = await site(
+    t,
+    "tidy",
+    `<script>history.replaceState(null, "", "/en")</script>`,
+  );
+
+  await page.goto(`${url}/?utm_source=news&utm_campaign=may`);
+
+  await pagesAre({ "/en": 1 });
+  assert.deepEqual(await counts("visits", "campaign"), { may: 1 });
 });
 
 test("the database holds no address and no user agent", async () => {

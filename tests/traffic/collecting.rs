@@ -1,5 +1,6 @@
 //! What `/collect` counts, and what it refuses.
 
+use futures::StreamExt;
 use reqwest::Method;
 use serde_json::json;
 
@@ -43,6 +44,7 @@ async fn a_bad_call_gets_a_coded_error_and_a_robot_none_and_neither_counts() {
     for (caller, body, headers, code) in [
         (&visitor, json!({"url": "https://badexample.com/"}), &[][..], "FORBIDDEN"),
         (&visitor, json!({"url": "/"}), &[("origin", "https://elsewhere.example")], "FORBIDDEN"),
+        (&visitor, json!({"url": "/"}), &[("origin", "null")], "BAD_INPUT"),
         (&untracked.visitor(), json!({"url": "/"}), &[], "FORBIDDEN"),
         (&visitor, json!({"url": "/", "user": "ann"}), &[], "FORBIDDEN"),
         (&visitor, json!({"url": "/", "address": "192.0.2.1"}), &[], "FORBIDDEN"),
@@ -74,10 +76,13 @@ async fn a_bad_call_gets_a_coded_error_and_a_robot_none_and_neither_counts() {
     }
     collect(&site.admin(), json!({"url": "/", "userAgent": "Googlebot/2.1"})).await;
 
-    let (view, headers) = (json!({"url": "/last", "user": "ann"}), [("user-agent", "curl/8.5.0")]);
+    let (view, headers) = (json!({"url": "/last", "user": "ann", "country": "XX"}), [("user-agent", "node")]);
     assert_eq!(try_collect(&site.admin(), view, &headers).await.unwrap().status, 202);
     counted(&site, 1).await;
     assert_eq!(counts(&site, "pageviews", "page").await, json!({"/last": 1}));
+    for segment in ["device", "country"] {
+        assert_eq!(counts(&site, "pageviews", segment).await, json!({}));
+    }
 }
 
 #[tokio::test]
@@ -91,7 +96,42 @@ async fn a_client_s_rate_applies() {
     let refused = try_collect(&flooder, json!({"url": "/"}), &[]).await.unwrap();
 
     assert_eq!((refused.status, refused.code()), (429, "RATE_LIMITED"));
+    let robot = try_collect(&flooder, json!({"url": "/"}), &[("user-agent", "Googlebot")]).await;
+    assert_eq!(robot.unwrap().code(), "RATE_LIMITED");
     counted(&site, 2).await;
+}
+
+#[tokio::test]
+async fn a_tracked_page_can_read_the_answer_whichever_origins_the_server_lists() {
+    let site = TestApp::start_with(&[&QUICK[..], &["--cors-origin", "https://app.example"]].concat())
+        .await
+        .site_with(TRACK)
+        .await;
+
+    let answer = try_collect(&site.visitor(), json!({"url": "/"}), &[("origin", "https://example.com")])
+        .await
+        .unwrap();
+
+    assert_eq!((answer.status, answer.header("access-control-allow-origin")), (202, Some("*")));
+}
+
+#[tokio::test]
+async fn a_flood_of_campaigns_leaves_the_users_of_countries_known() {
+    let site = TestApp::start_with(&[&QUICK[..], &["--max-segment-values", "1"]].concat())
+        .await
+        .site_with(TRACK)
+        .await;
+    let (admin, view) = (
+        site.admin(),
+        |n| json!({"url": format!("/?utm_campaign={n}"), "user": format!("{n}"), "country": "DE"}),
+    );
+
+    futures::stream::iter(0..1000).for_each_concurrent(32, |n| collect(&admin, view(n))).await;
+    counted(&site, 1000).await;
+
+    let fields = r#"campaigns: breakdown(segment: "campaign") { complete } countries: breakdown(segment: "country") { rows { users } }"#;
+    let expected = json!({"campaigns": {"complete": false}, "countries": {"rows": [{"users": 1000}]}});
+    assert_eq!(ask(&site, "pageviews", fields).await, expected);
 }
 
 #[tokio::test]

@@ -86,13 +86,13 @@ impl TrafficMetric {
         Self::SEGMENTS[..7 + usize::from(self == Self::Visits)].iter().copied().map_into().collect()
     }
 
-    /// All the segments together answer any question. Most questions leave `page` out, and without it there are far
-    /// fewer values to read.
+    /// All the segments together answer any question. Without `page` there are far fewer values to read. Without `source`
+    /// and `campaign` too, nobody can send so many that a month fills up.
     fn definition(self) -> MetricChange {
         let segments = self.segments();
         MetricChange {
             name: self.name().into(),
-            combinations: Some(vec![segments[1..].to_vec(), segments.clone()]),
+            combinations: Some([3, 1, 0].map(|first| segments[first..].to_vec()).into()),
             users_by: Some(segments[..1].to_vec()),
             users_by_combination: Some(true),
             segments: Some(segments),

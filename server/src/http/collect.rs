@@ -60,8 +60,7 @@ pub async fn collect(State(app): State<Arc<App>>, request: Request) -> Result<St
         account.start()?;
         let handle = app.store.handle(&caller, &account).await?;
         handle.admit()?;
-        let Some(hit) = call.into_hit(&app, &head, &handle, &account).await? else { return Ok(()) };
-        app.metrics.collect(&handle, hit).await
+        app.metrics.collect(&handle, call.into_hit(&app, &head, &handle, &account).await?).await
     };
     let outcome = tokio::time::timeout(app.store.limits.request_time(), count).await;
     let outcome =
@@ -73,14 +72,7 @@ pub async fn collect(State(app): State<Arc<App>>, request: Request) -> Result<St
 }
 
 impl Call {
-    /// `None` for a robot.
-    async fn into_hit(
-        self,
-        app: &App,
-        head: &Parts,
-        handle: &SiteHandle,
-        account: &Account,
-    ) -> Result<Option<Hit>> {
+    async fn into_hit(self, app: &App, head: &Parts, handle: &SiteHandle, account: &Account) -> Result<Hit> {
         let (caller, traffic) = (handle.caller(), &handle.site().definitions.traffic);
         let given = [&self.at, &self.user_agent, &self.country, &self.user];
         let is_relayed = self.address.is_some() || given.iter().any(|it| it.is_some());
@@ -94,19 +86,22 @@ impl Call {
         }
         let at = self.at.as_deref().map(time::parse_instant).transpose().map_err(|error| error.at("at"))?;
         let address = self.address.map_or_else(|| client_address(app, head), network_of);
-        let from_proxy = !is_relayed && is_trusted(connection(head).peer, &app.settings.trusted_proxy);
+        let from_proxy =
+            is_trusted(connection(head).peer, &app.settings.trusted_proxy).then_some(&head.headers);
+        // A backend's own address and user agent say nothing about the visitor.
         let country = match self.country {
-            Some(text) => Some(country_code(&text).ok_or_else(|| {
-                error!(BadInput, "country: {} is not a code of two letters, such as DE.", quoted(&text))
-            })?),
-            None => app.countries.of(address, from_proxy.then_some(&head.headers)),
+            Some(text) if text.len() == 2 => country_code(&text),
+            Some(text) => {
+                refuse!(BadInput, "country: {} is not a code of two letters, such as DE.", quoted(&text))
+            }
+            None if is_relayed => self.address.and_then(|address| app.countries.of(address, None)),
+            None => app.countries.of(address, from_proxy),
         };
-
-        // A backend's own user agent says nothing about the visitor.
         let is_backend = caller.is_admin() && self.user_agent.is_none();
         let user_agent = self.user_agent.or_else(|| header(USER_AGENT).map(Into::into)).unwrap_or_default();
-        let agent = app.agents.read(&user_agent, account).await?;
+        let agent = if is_backend { Arc::default() } else { app.agents.read(&user_agent, account).await? };
         let kind = match (self.metric, self.value, self.segments) {
+            _ if agent.is_robot => HitKind::Robot,
             (None, None, None) => {
                 HitKind::View(page, [country, agent.device.clone(), agent.browser.clone(), agent.os.clone()])
             }
@@ -119,6 +114,6 @@ impl Call {
         };
         let name = self.user.or_else(|| caller.owner().filter(|_| !caller.is_admin()).map(Into::into));
         let visitor = name.map_or(Visitor::Nameless { address, user_agent }, Visitor::Named);
-        Ok((is_backend || !agent.is_robot).then_some(Hit { visitor, at, kind }))
+        Ok(Hit { visitor, at, kind })
     }
 }

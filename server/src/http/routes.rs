@@ -65,6 +65,8 @@ pub struct Routes {
     router: TowerToHyperService<Router>,
     /// The same routes, for those that other origins' pages may call.
     public: TowerToHyperService<Cors<Router>>,
+    /// For `/collect`, which goes by each site's own domains.
+    open: TowerToHyperService<Cors<Router>>,
 }
 
 impl Routes {
@@ -75,14 +77,16 @@ impl Routes {
     fn of(app: &Arc<App>, side: Side, router: Router<Arc<App>>) -> Self {
         let router =
             router.fallback(no_such_path).method_not_allowed_fallback(no_such_method).with_state(app.clone());
-        let public = TowerToHyperService::new(cors::around(router.clone(), &app.settings.cors_origin));
-        Self { app: app.clone(), side, router: TowerToHyperService::new(router), public }
+        let [public, open] = [&app.settings.cors_origin[..], &[]]
+            .map(|origins| TowerToHyperService::new(cors::around(router.clone(), origins)));
+        Self { app: app.clone(), side, router: TowerToHyperService::new(router), public, open }
     }
 
     pub async fn answer(&self, mut request: Request) -> Response {
         let (telemetry, is_preflight) = (&self.app.telemetry, request.method() == Method::OPTIONS);
         let log = RequestLog::begin(telemetry, self.side.into(), &mut request);
         let routed = match self.side == Side::Site && !request.uri().path().starts_with("/dev") {
+            true if request.uri().path() == "/collect" => self.open.call(request).left_future(),
             true => self.public.call(request).left_future(),
             false => self.router.call(request).right_future(),
         };

@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use allot_store::{Result, admission::Account};
 use moka::sync::Cache;
-use simple_useragent::UserAgentParser;
+use woothee::{parser::Parser, woothee::VALUE_UNKNOWN};
 
 /// Browsers send far less. The rest of a longer one is not looked at.
 const MAX_BYTES: usize = 512;
-/// Trying every pattern takes about as long as parsing so many bytes.
+/// The first agent compiles the lists, which takes about as long as parsing so many bytes.
 const PARSING_BYTES: usize = 1 << 20;
 
 /// Broad patterns, such as "bot" and the names of HTTP libraries. `iscrawl` has the current list of known robots.
@@ -45,22 +45,24 @@ impl Agent {
         if text.is_empty() || ROBOTS.is_bot(text) || iscrawl::crawler_info(text).is_some() {
             return Self { is_robot: true, ..Self::default() };
         }
-        let (parsed, has) = (UserAgentParser::new().parse(text), |word| text.contains(word));
+        let has = |word| text.contains(word);
         // Phones say "Mobi", as iPads used to, and Android's tablets do not.
         let device = match has("iPad") || has("Tablet") || has("Android") && !has("Mobi") {
             true => "tablet",
             false if has("Mobi") => "mobile",
             false => "desktop",
         };
-        let known = |name: String| Some(name).filter(|name| name != "Other");
-        // The device is a segment of its own, so "Mobile Safari" is "Safari".
-        let browser = parsed.client.family.split(' ').filter(|word| !["Mobile", "iOS"].contains(word));
-        Self {
-            is_robot: false,
-            device: Some(device.into()),
-            browser: known(itertools::join(browser, " ")),
-            os: known(parsed.os.family),
-        }
+        // uap-core knows more browsers, but its patterns take 150 MB once they are compiled.
+        let (browser, os) = Parser::new().parse(text).map(|parsed| (parsed.name, parsed.os)).unzip();
+        let os = os.map(|os| match os {
+            "iPhone" | "iPad" | "iPod" => "iOS",
+            "Mac OSX" => "macOS",
+            _ if os.starts_with("Windows") => "Windows",
+            _ => os,
+        });
+        let [browser, os] =
+            [browser, os].map(|name| name.filter(|it| *it != VALUE_UNKNOWN).map(String::from));
+        Self { is_robot: false, device: Some(device.into()), browser, os }
     }
 }
 

@@ -40,6 +40,8 @@ pub enum HitKind {
     View(Page, [Option<String>; 4]),
     /// An event of any other metric, as `recordEvents` takes it.
     Event(Value),
+    /// It counts only towards its client's rate.
+    Robot,
 }
 
 impl Metrics {
@@ -51,6 +53,8 @@ impl Metrics {
     ) -> Result<()> {
         let at = at.unwrap_or_else(clock::now);
         match kind {
+            HitKind::Robot if handle.caller().is_admin() => Ok(()),
+            HitKind::Robot => handle.account().count_events(1),
             HitKind::View(Page { path, source, campaign }, client) => {
                 let segments = [Some(path), source, campaign].into_iter().chain(client).collect();
                 self.collect_view(handle, &visitor, at, segments).await
