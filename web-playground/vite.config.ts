@@ -75,9 +75,13 @@ export default defineConfig({
         ...names,
         codeSplitting: {
           groups: [
-            { name: "graphiql", test: /node_modules/, tags: ["$initial"] },
+            { name: "shared", test: /node_modules|preload-helper/, tags: ["$initial"] },
+            { name: "charts", test: /node_modules\/uplot/ },
+            { name: "forms", test: /node_modules\/(react-hook-form|dequal)/ },
+            { name: "grid", test: /node_modules\/(react-data-grid|downshift|use-debounce)/ },
             { name: "prettier", test: /node_modules\/prettier/ },
-            { name: "monaco", test: /node_modules/ },
+            { name: "monaco", test: /node_modules\/monaco-editor/ },
+            { name: "graphiql", test: /node_modules\/(?!lucide-react|@tanstack|monaco-graphql)/ },
           ],
         },
       },

@@ -4,19 +4,19 @@ import { Boundary } from "./Boundary.tsx";
 import { EXAMPLES_PLUGIN } from "./examples/ExamplesPanel.tsx";
 import { firstTabs } from "./examples/topics.ts";
 import { ImportButton } from "./import/ImportButton.tsx";
-import logo from "./logo.svg";
 import { type LateAnswer, LateAnswers } from "./operations/LateAnswers.tsx";
 import { type Answer, transportFor } from "./operations/transport.ts";
 import { useDropForeignAnswers } from "./operations/useAnswer.ts";
 import { useSingleRuns } from "./operations/useSingleRuns.ts";
 import { Results } from "./results/Results.tsx";
-import { SessionBar } from "./session/SessionBar.tsx";
 import { useSession } from "./session/session.ts";
 import { KeepWork } from "./workspace/KeepWork.tsx";
 import { guardPanel } from "./workspace/panels.tsx";
 import { HISTORY_LENGTH, storageFor } from "./workspace/storage.ts";
 import { useEditors } from "./workspace/useEditors.ts";
 import { useFollowDefinitions } from "./workspace/useFollowDefinitions.ts";
+import { useLinkedQuery } from "./workspace/useLinkedQuery.ts";
+import { useShowItems } from "./workspace/useShowItems.ts";
 
 const PLUGINS = [EXAMPLES_PLUGIN, QUERY_BUILDER_PLUGIN, HISTORY_PLUGIN];
 const FIRST_PANEL = matchMedia("(width > 900px)").matches ? EXAMPLES_PLUGIN : undefined;
@@ -49,17 +49,9 @@ export function Workbench(): ReactNode {
       isHeadersEditorEnabled={false}
       showPersistHeadersSettings={false}
       brand={
-        <>
-          <h1>
-            <img src={logo} alt="" /> Allot
-          </h1>
-          <Boundary name="The session bar">
-            <SessionBar />
-          </Boundary>
-          <Boundary name="The import">
-            <ImportButton />
-          </Boundary>
-        </>
+        <Boundary name="The import">
+          <Import />
+        </Boundary>
       }
     >
       <GraphiQL.Footer>
@@ -72,9 +64,14 @@ export function Workbench(): ReactNode {
   );
 }
 
+function Import(): ReactNode {
+  return <ImportButton onShow={useShowItems()} />;
+}
+
 /** The hooks that need GraphiQL's state, which only its children can read. */
 function Behaviour({ lateAnswer }: { lateAnswer: Answer | undefined }): null {
   useEditors();
+  useLinkedQuery();
   useSingleRuns();
   useDropForeignAnswers();
   useFollowDefinitions(lateAnswer);

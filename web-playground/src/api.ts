@@ -1,52 +1,27 @@
-/** Relative to the page, so that the playground also works behind a proxy's path prefix. */
-export const route = (path: string) => new URL(path, document.baseURI);
+import type { DocumentTypeDecoration } from "@graphql-typed-document-node/core";
+import { type Access, OverviewDocument, type OverviewQuery, type Role } from "./generated.ts";
 
-export type Role = "VISITOR" | "MEMBER" | "ADMIN";
-export type Database = "LIVE" | "SANDBOX";
-export type Access = "ANYONE" | "MEMBER" | "OWNER" | "ADMIN";
+export type { Database, Role } from "./generated.ts";
+export type Site = Omit<OverviewQuery["site"], "timeZone">;
+export type Collection = OverviewQuery["collections"][number];
+export type Field = Collection["fields"][number];
+export type Metric = OverviewQuery["metrics"][number];
 
-export const allows = (access: Access, role: Role) =>
+/** An operation's text, which knows the types of its answer and its variables. */
+export type Operation<Result, Variables> = string | DocumentTypeDecoration<Result, Variables>;
+export type Ask = <Result, Variables>(
+  operation: Operation<Result, Variables>,
+  variables: NoInfer<Variables>,
+) => Promise<Result>;
+
+/** Relative to the page, so that the console also works behind a proxy's path prefix. */
+export const route = (path: string): URL => new URL(path, document.baseURI);
+
+export const allows = (access: Access, role: Role): boolean =>
   role === "ADMIN" || access === "ANYONE" || (role === "MEMBER" && access !== "ADMIN");
 
-export interface Site {
-  id: string;
-  database: Database;
-  role: Role;
-}
-
-export interface Field {
-  name: string;
-  type: string;
-  list: boolean;
-  required: boolean;
-  private: boolean;
-  readOnly: boolean;
-  min: string | null;
-  max: string | null;
-  format: string | null;
-  oneOf: unknown[] | null;
-  pattern: string | null;
-  references: string | null;
-}
-
-export interface Collection {
-  name: string;
-  fields: Field[];
-  permissions: { read: Access; insert: Access };
-}
-
-export interface Metric {
-  name: string;
-  segments: string[];
-  record: Access;
-  traffic: boolean;
-}
-
 /** A site as one token sees it. */
-export interface Overview {
-  site: Site;
-  collections: Collection[];
-  metrics: Metric[];
+export interface Overview extends OverviewQuery {
   /** By collection, the id of an item that an example can refer to. */
   targets: Record<string, string | undefined>;
 }
@@ -54,16 +29,6 @@ export interface Overview {
 /** No two collections differ in letter case alone, and the server knows each by its own spelling. */
 export const findCollection = ({ collections }: Overview, name: string): Collection | undefined =>
   collections.find((collection) => collection.name.toLowerCase() === name.toLowerCase());
-
-const OVERVIEW = `query Overview {
-  site { id database role }
-  collections {
-    name
-    fields { name type list required private readOnly min max format oneOf pattern references }
-    permissions { read insert }
-  }
-  metrics { name segments record traffic }
-}`;
 
 export const UNREACHABLE = `The server at ${location.host} does not answer. Check that it is running, and try again.`;
 
@@ -75,16 +40,30 @@ export class Unreachable extends Error {
   }
 }
 
+/** The server has answered with errors. The code is the first one's. */
+export class Refused extends Error {
+  constructor(
+    message: string,
+    readonly code: string | undefined,
+  ) {
+    super(message);
+  }
+}
+
+export const codeOf = (error: unknown): string | undefined =>
+  error instanceof Refused ? error.code : undefined;
+
 /** The body of an answer, or an error with the server's own message. */
 export function answerOf<T>(status: number, text: string): T {
-  let body: T & { errors?: { message: string }[] };
+  let body: T & { errors?: { message: string; extensions?: { code: string } }[] };
   try {
     body = JSON.parse(text);
   } catch {
     throw new Unreachable(status);
   }
-  if (body.errors) throw new Error(body.errors.map((error) => error.message).join("\n"));
-  return body;
+  if (!body.errors) return body;
+  const messages = new Set(body.errors.map((error) => error.message));
+  throw new Refused([...messages].join("\n"), body.errors[0]?.extensions?.code);
 }
 
 /** As `fetch`, but it gives a whole response of JSON, or fails in plain words. */
@@ -114,19 +93,24 @@ const post = <T>(path: string, body: unknown, headers = {}) =>
     body: JSON.stringify(body),
   });
 
-async function ask<T>(token: string, query: string): Promise<T> {
+export async function ask<Result, Variables>(
+  token: string,
+  operation: Operation<Result, Variables>,
+  variables: Variables,
+): Promise<Result> {
   const headers = { authorization: `Bearer ${token}` };
-  return (await post<{ data: T }>("graphql", { query }, headers)).data;
+  return (await post<{ data: Result }>("graphql", { query: String(operation), variables }, headers))
+    .data;
 }
 
 export async function fetchOverview(token: string): Promise<Overview> {
-  const overview = await ask<Omit<Overview, "targets">>(token, OVERVIEW);
+  const overview = await ask(token, OverviewDocument, {});
   return { ...overview, targets: await fetchTargets(token, overview) };
 }
 
 async function fetchTargets(
   token: string,
-  { site, collections }: Omit<Overview, "targets">,
+  { site, collections }: OverviewQuery,
 ): Promise<Overview["targets"]> {
   const required = collections.flatMap(({ fields }) => fields.filter((field) => field.required));
   const lists = collections
@@ -136,7 +120,9 @@ async function fetchTargets(
   if (lists.length === 0) return {};
   type Lists = Record<string, { nodes: { _id: string }[] }>;
   // Examples can do without the ids.
-  const found = await ask<Lists>(token, `{ ${lists.join(" ")} }`).catch((): Lists => ({}));
+  const found = await ask<Lists, object>(token, `{ ${lists.join(" ")} }`, {}).catch(
+    (): Lists => ({}),
+  );
   return Object.fromEntries(
     Object.entries(found).map(([name, { nodes }]) => [name, nodes[0]?._id]),
   );

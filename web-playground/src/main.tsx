@@ -1,29 +1,33 @@
-import "graphiql/setup-workers/vite";
 import "graphiql/style.css";
 import "./forms.css";
 import "./page.css";
+import "./ui/ui.css";
+import type { ReactNode } from "react";
 import { createRoot } from "react-dom/client";
+import { HashRouter } from "react-router";
 import { Boundary } from "./Boundary.tsx";
-import { ViewsProvider } from "./results/views.tsx";
 import { SignIn } from "./session/SignIn.tsx";
 import { SessionContext, useSignIn } from "./session/session.ts";
-import { Workbench } from "./Workbench.tsx";
+import { Shell } from "./shell/Shell.tsx";
+import { followTheme } from "./shell/theme.ts";
+import { Loading } from "./ui/Loaded.tsx";
 
-function Playground() {
+function Console(): ReactNode {
   const { state, actions } = useSignIn();
-  if (!state) return null;
+  if (!state) return <Loading />;
   if (!state.session) return <SignIn problem={state.problem} onToken={actions.takeToken} />;
   return (
     <SessionContext value={{ ...state.session, ...actions }}>
-      <ViewsProvider>
-        <Workbench />
-      </ViewsProvider>
+      <Shell />
     </SessionContext>
   );
 }
 
+followTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(
-  <Boundary name="The playground">
-    <Playground />
+  <Boundary name="The console">
+    <HashRouter>
+      <Console />
+    </HashRouter>
   </Boundary>,
 );

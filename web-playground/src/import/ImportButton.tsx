@@ -6,15 +6,21 @@ import { counted } from "../words.ts";
 import { Counts } from "./Counts.tsx";
 import { collectionNameFor } from "./collectionName.ts";
 import { ImportForm } from "./ImportForm.tsx";
-import { ShowItems } from "./ShowItems.tsx";
 import type { Progress, Report, Upload } from "./upload.ts";
 import { useDrop } from "./useDrop.ts";
 import "./import.css";
 
 const FORMATS = "CSV, TSV, JSON, JSON Lines, GeoJSON or a workbook (.xlsx, .xls, .ods)";
 
+interface Props {
+  /** The collection in sight. A file whose name starts with it, as an export's does, is meant for it. */
+  into?: string;
+  onImported?(): void;
+  onShow(collection: string): void;
+}
+
 /** Takes files that are chosen in a dialog, or dropped on the page, and previews each in turn. */
-export function ImportButton(): ReactNode {
+export function ImportButton({ into, onImported, onShow }: Props): ReactNode {
   const { site } = useSession();
   const [isOpen, setOpen] = useState(false);
   // Files wait here while the dialog is closed, so that closing it loses no choices.
@@ -29,9 +35,13 @@ export function ImportButton(): ReactNode {
   const isAdmin = site.role === "ADMIN";
 
   function take(files: File[]): void {
+    const nameFor = ({ name }: File): string =>
+      into && name.startsWith(into) && /^\W/.test(name.slice(into.length))
+        ? into
+        : collectionNameFor(name);
     const added = files.map((file) => ({
       key: ++lastKey.current,
-      draft: { file, collection: collectionNameFor(file.name), options: {} },
+      draft: { file, collection: nameFor(file), options: {} },
     }));
     setWaiting((earlier) => (isOpen ? [...earlier, ...added] : [...added, ...earlier]));
     setOpen(true);
@@ -90,6 +100,7 @@ export function ImportButton(): ReactNode {
               onImported={(report) => {
                 setReports([...reports, { key: current.key, report }]);
                 next();
+                onImported?.();
               }}
             />
           )}
@@ -105,7 +116,21 @@ export function ImportButton(): ReactNode {
               <p className="hint">
                 You can also drop files anywhere on the page. Each is previewed before it is stored.
               </p>
-              {lastReport && <ShowItems collection={lastReport.collection} onShown={close} />}
+              {lastReport && (
+                <div className="buttons">
+                  <Button
+                    type="button"
+                    variant="primary"
+                    autoFocus
+                    onClick={() => {
+                      onShow(lastReport.collection);
+                      close();
+                    }}
+                  >
+                    Show the items
+                  </Button>
+                </div>
+              )}
             </div>
           )}
         </Dialog.Body>

@@ -7,7 +7,7 @@ export function SignIn(props: ComponentProps<typeof TokenForm>) {
     <main className="graphiql-container sign-in">
       <section>
         <h1>
-          <img src={logo} alt="" /> Allot playground
+          <img src={logo} alt="" /> Allot
         </h1>
         <p>A token names the site, the database and the role that you will act in.</p>
         <TokenForm {...props} />

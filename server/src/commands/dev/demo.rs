@@ -48,7 +48,7 @@ pub async fn create(operator: &Client, admin: &Client) -> Result<()> {
     send(admin, "[Products_Input!]!", "products_insertMany(items: $all)", &products).await?;
     send(admin, "[Reviews_Input!]!", "reviews_insertMany(items: $all)", &reviews).await?;
 
-    let visits = traffic::month(&mut random);
+    let visits = traffic::visits(&mut random);
     let sale = |visit: &traffic::Visit| {
         let [_, name, price, ..] = PRODUCTS[random.random_range(0..PRODUCTS.len())];
         let segments = json!({ "product": name, "country": visit.country });

@@ -127,7 +127,7 @@ fn greet(DevFile { url, operator_url, jwt_secret, .. }: &DevFile) -> Result<()> 
         "
 Allot is ready. Ctrl-C stops it.
 
-  Playground    {url}/
+  Console       {url}/
   GraphQL       {url}/graphql
   Operator API  {operator_url}/graphql
 
@@ -137,7 +137,7 @@ Tokens for the site demo, good for {TOKEN_DAYS} days:
   member   {member}
   admin    {admin}
 
-To bring your own spreadsheet, drop it on the playground, or run:
+To bring your own spreadsheet, drop it on the console's Data or Playground, or run:
 
   allot import FILE --site demo --collection NAME
 "

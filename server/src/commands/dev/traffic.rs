@@ -1,4 +1,4 @@
-//! A month of the demo's traffic, sent to `/collect` as a backend would send its history.
+//! Two months of the demo's traffic, sent to `/collect` as a backend would send its history.
 
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use crate::commands::client::Client;
 
-const DAYS: i64 = 30;
+/// The month before is there to compare with.
+const DAYS: i64 = 60;
 const VISITORS: usize = 420;
 const VISITS_AT_ONCE: usize = 16;
 /// What is listed more often is drawn more often.
@@ -60,10 +61,10 @@ pub struct Visit {
 }
 
 /// Visits that grow in number, and swell once a week.
-pub fn month(random: &mut SmallRng) -> Vec<Visit> {
+pub fn visits(random: &mut SmallRng) -> Vec<Visit> {
     let (now, mut visits) = (Timestamp::now(), Vec::new());
     for days_ago in (0..=DAYS).rev() {
-        for _ in 0..random.random_range(24..30) - days_ago / 3 + if days_ago % 7 < 2 { 8 } else { 0 } {
+        for _ in 0..random.random_range(18..24) - days_ago / 6 + if days_ago % 7 < 2 { 8 } else { 0 } {
             let mut at =
                 now - SignedDuration::from_mins(days_ago * 24 * 60 + random.random_range(15..24 * 60));
             let (visitor, way) = (random.random_range(0..VISITORS), WAYS[random.random_range(0..WAYS.len())]);
@@ -94,7 +95,7 @@ pub async fn send(admin: &Client, visits: &[Visit]) -> Result<()> {
     };
     stream::iter(visits).map(send).buffer_unordered(VISITS_AT_ONCE).try_collect::<()>().await?;
     let views: usize = visits.iter().map(|visit| visit.views.len()).sum();
-    let count = r#"{ metric(name: "pageviews", lastDays: 40) { total { count } } }"#;
+    let count = r#"{ metric(name: "pageviews", lastDays: 70) { total { count } } }"#;
     for _ in 0..100 {
         if admin.graphql::<Value>(count, json!({})).await?["total"]["count"] == views {
             break;
