@@ -116,6 +116,8 @@ test("an item is added with a control for each type, and errors stand beside the
   await checkAccessibility(page);
   await field(page, "stock").fill("4");
   await field(page, "maker").fill("fern");
+  await refusal("maker", /Choose one/);
+  await field(page, "maker").fill("fernh");
   await page.getByRole("option", { name: "Fernhill" }).click();
   await button(page, "Add to tags").click();
   await field(page, "tags 1").fill("clay, glazed");
@@ -168,6 +170,38 @@ test("by keyboard, an edit stops at someone else's, keeps both, and can be undon
     "Go back to before",
   ).click();
   await equals(() => bowl("price stock"), { price: "24", stock: 3 });
+});
+
+test("a click puts the cursor in that field, a typed name is taken, and Back asks first", async (t) => {
+  const { site, bowl } = await shop();
+  const page = await open(t, "/data/products", { site });
+  await cell(page, "Oak & Ash").click();
+  await page.locator(".picker :focus").waitFor();
+  await page.keyboard.press("Control+A");
+  await page.keyboard.type("fernhill");
+  await page.keyboard.press("Tab");
+  await equals(() => field(page, "maker").inputValue(), "Fernhill");
+
+  const asked = page.waitForEvent("dialog").then((question) => question.dismiss());
+  await page.evaluate("history.back()");
+  await asked;
+  await button(page, "Save").click();
+
+  await equals(() => bowl("name maker { _id }"), { name: "Bowl", maker: { _id: "fern" } });
+});
+
+test("an empty sandbox is filled from live", async (t) => {
+  const { site } = await shop();
+  const page = await open(t, "/data/makers", { site, database: "sandbox" });
+  await see(page, "No items yet");
+  await checkAccessibility(page);
+
+  await page.getByRole("link", { name: "Copy live’s items here…" }).click();
+  await button(page, "Go on as live").click();
+  await button(page, "Copy").click();
+
+  await see(page, "This is the sandbox.");
+  await cell(page, "Fernhill").waitFor();
 });
 
 test("a removal spares what has changed meanwhile, and is undone", async (t) => {

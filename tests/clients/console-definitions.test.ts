@@ -151,12 +151,13 @@ test("in the sandbox a new field is a draft", async (t) => {
     database: "sandbox",
   });
   await button(page, "Add a field").click();
-  await page.keyboard.type("body");
+  await page.keyboard.type("Long text");
 
   await review(page);
   await apply(page);
 
-  await row(page, "Field body").waitFor();
+  assert.ok(await button(page, "Remove longText").isEnabled());
+  assert.ok(await button(page, "Remove title").isDisabled());
   assert.equal((await defined()).collections[0]?.fields.length, POSTS.fields.length);
 });
 

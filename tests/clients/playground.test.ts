@@ -104,7 +104,7 @@ test("the page's policy runs no script that is put into it", async (t) => {
     /script-src|default-src/,
   );
 
-  assert.equal(await page.title(), "Allot console");
+  assert.equal(await page.title(), "Allot playground");
 });
 
 test("the docs, the builder and the history are there, for the site's own schema", async (t) => {

@@ -511,6 +511,13 @@ export type PublishMutationVariables = Exact<{
 
 export type PublishMutation = { copyItems: { copied: number, removed: number, kept: number, conflicts: Array<string> } | null };
 
+export type FillSandboxMutationVariables = Exact<{
+  collections: Array<string> | string;
+}>;
+
+
+export type FillSandboxMutation = { copyItems: { copied: number } | null };
+
 export type DefinitionsQueryVariables = Exact<{ [key: string]: never; }>;
 
 
@@ -896,6 +903,19 @@ export const PublishDocument = new TypedDocumentString(`
   }
 }
     `) as unknown as TypedDocumentString<PublishMutation, PublishMutationVariables>;
+export const FillSandboxDocument = new TypedDocumentString(`
+    mutation FillSandbox($collections: [String!]!) {
+  copyItems(
+    from: LIVE
+    to: SANDBOX
+    collections: $collections
+    mode: MERGE
+    skipConflicts: true
+  ) {
+    copied
+  }
+}
+    `) as unknown as TypedDocumentString<FillSandboxMutation, FillSandboxMutationVariables>;
 export const DefinitionsDocument = new TypedDocumentString(`
     query Definitions {
   definitions

@@ -4,7 +4,7 @@ import "./page.css";
 import "./ui/ui.css";
 import type { ReactNode } from "react";
 import { createRoot } from "react-dom/client";
-import { HashRouter } from "react-router";
+import { createHashRouter, RouterProvider } from "react-router";
 import { Boundary } from "./Boundary.tsx";
 import { SignIn } from "./session/SignIn.tsx";
 import { SessionContext, useSignIn } from "./session/session.ts";
@@ -23,11 +23,13 @@ function Console(): ReactNode {
   );
 }
 
+const element = (
+  <Boundary name="The console">
+    <Console />
+  </Boundary>
+);
+
 followTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(
-  <Boundary name="The console">
-    <HashRouter>
-      <Console />
-    </HashRouter>
-  </Boundary>,
+  <RouterProvider router={createHashRouter([{ path: "*", element }])} />,
 );

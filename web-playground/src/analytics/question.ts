@@ -50,10 +50,11 @@ export function questionOf(address: Address, timeZone: string): Question {
   const range = (Object.hasOwn(RANGES, asked) ? asked : "30d") as Question["range"];
   const given = (name: string): string | undefined =>
     range === "custom" && isDate(address.text(name)) ? address.text(name) : undefined;
-  const to = given("to") ?? today;
+  const last = given("to") ?? today;
   const length = range === "today" ? 1 : Number.parseInt(range, 10) || 30;
-  const from =
-    given("from") ?? (range === "month" ? `${today.slice(0, 8)}01` : daysBefore(to, length - 1));
+  const first =
+    given("from") ?? (range === "month" ? `${today.slice(0, 8)}01` : daysBefore(last, length - 1));
+  const [from, to] = first <= last ? [first, last] : [last, first];
   const days = (Date.parse(to) - Date.parse(from)) / DAY + 1;
   const filters = address.list<Filter>(
     "filter",

@@ -11,7 +11,9 @@ import { SideList } from "../ui/SideList.tsx";
 import { useAddress } from "../ui/useAddress.ts";
 import { onceAnswered, useAsk } from "../ui/useAsk.ts";
 import { useFreshDefinitions } from "../ui/useFreshDefinitions.ts";
+import { AsLive } from "./AsLive.tsx";
 import { Export } from "./Export.tsx";
+import { FillSandbox } from "./FillSandbox.tsx";
 import { History } from "./History.tsx";
 import { ItemDialog } from "./ItemDialog.tsx";
 import { Items } from "./Items.tsx";
@@ -109,10 +111,16 @@ export default function Data(): ReactNode {
         )}
       </section>
       {isAdmin && publishing !== undefined && (
-        <Publish
-          names={publishing.split(",").filter(Boolean)}
-          onClose={() => address.set({ publish: undefined })}
-        />
+        <AsLive title="Publish the sandbox" parameter="publish">
+          {(leave, stay) => (
+            <Publish names={publishing.split(",").filter(Boolean)} onCancel={leave} onDone={stay} />
+          )}
+        </AsLive>
+      )}
+      {isAdmin && address.text("fill") && (
+        <AsLive title="Copy live’s items to the sandbox" parameter="fill">
+          {(leave) => <FillSandbox onClose={leave} />}
+        </AsLive>
       )}
     </main>
   );
@@ -121,7 +129,8 @@ export default function Data(): ReactNode {
 function OfCollection({ shape }: { shape: Shape }): ReactNode {
   const address = useAddress();
   const [open, id] = [address.text("open"), address.text("item")];
-  const close = (): void => address.set({ open: undefined, item: undefined });
+  const close = (): void =>
+    address.set({ open: undefined, item: undefined, field: undefined }, true);
   return (
     <>
       {shape.can("list") ? (
@@ -132,7 +141,7 @@ function OfCollection({ shape }: { shape: Shape }): ReactNode {
         </Empty>
       )}
       {id !== undefined && shape.can("list") && (
-        <ItemDialog key={id} shape={shape} id={id} onClose={close} />
+        <ItemDialog key={id} shape={shape} id={id} focus={address.text("field")} onClose={close} />
       )}
       {open === "new" && shape.can("insert") && <ItemDialog shape={shape} onClose={close} />}
       {open === "export" && <Export collection={shape.collection.name} onClose={close} />}

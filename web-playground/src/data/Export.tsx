@@ -37,7 +37,10 @@ export function Export({
   return (
     <Modal title={`Export ${collection}`} onClose={onClose}>
       <div className="form">
-        <p>The file has every item, whatever is filtered. You can edit it, and import it again.</p>
+        <p>
+          The file has every item, whatever is filtered. You can edit it, and import it again. That
+          puts back all of its values, so first delete the rows and columns that you did not change.
+        </p>
         {download.isPending && <p role="status">Downloading…</p>}
         <div className="buttons">
           <Problem error={download.error} />

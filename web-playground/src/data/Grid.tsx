@@ -12,7 +12,7 @@ interface Props {
   onSort(sort: SortColumn[]): void;
   selected: ReadonlySet<string>;
   onSelect(ids: Set<string>): void;
-  onOpen(item: Item): void;
+  onOpen(item: Item, field: string): void;
   /** Called when the last items come into sight. */
   onNearEnd(): void;
 }
@@ -59,12 +59,12 @@ export function Grid({
       selectedRows={selected}
       onSelectedRowsChange={onSelect}
       onScroll={onScroll}
-      onCellClick={({ row, column }) => column.key !== SelectColumn.key && onOpen(row)}
-      onCellKeyDown={({ row }, event) => {
+      onCellClick={({ row, column }) => column.key !== SelectColumn.key && onOpen(row, column.key)}
+      onCellKeyDown={({ row, column }, event) => {
         if (event.key !== "Enter" || !row) return;
         event.preventDefault();
         event.preventGridDefault();
-        onOpen(row);
+        onOpen(row, column?.key ?? "");
       }}
     />
   );

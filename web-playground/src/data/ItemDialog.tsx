@@ -15,12 +15,14 @@ interface Props {
   shape: Shape;
   /** Absent for a new item. */
   id?: string;
+  /** The field that gets the focus. */
+  focus?: string;
   onClose(): void;
 }
 
 const TABS = ["Fields", "History"].map((value) => ({ value, label: value }));
 
-export function ItemDialog({ shape, id, onClose }: Props): ReactNode {
+export function ItemDialog({ shape, id, focus, onClose }: Props): ReactNode {
   const ask = useAsk();
   const [tab, setTab] = useState("Fields");
   const [hasChanges, setHasChanges] = useState(false);
@@ -38,9 +40,12 @@ export function ItemDialog({ shape, id, onClose }: Props): ReactNode {
     : id === undefined
       ? `New item in ${name}`
       : `An item of ${name}`;
+  const cancel = (): void => {
+    if (!hasChanges || mayDiscard()) onClose();
+  };
 
   return (
-    <Modal title={title} onClose={() => (!hasChanges || mayDiscard()) && onClose()}>
+    <Modal title={title} onClose={cancel}>
       {id !== undefined && shape.can("history") && (
         <div>
           <SegmentedControl ariaLabel="Part" value={tab} options={TABS} onChange={setTab} />
@@ -63,7 +68,14 @@ export function ItemDialog({ shape, id, onClose }: Props): ReactNode {
                   It was removed, or this role cannot read it.
                 </Empty>
               ) : (
-                <ItemForm shape={shape} item={item} onEdited={setHasChanges} onDone={onClose} />
+                <ItemForm
+                  shape={shape}
+                  item={item}
+                  focus={focus}
+                  onEdited={setHasChanges}
+                  onCancel={cancel}
+                  onDone={onClose}
+                />
               )}
             </div>
             {tab === "History" && <History shape={shape} id={id} onRestored={onClose} />}

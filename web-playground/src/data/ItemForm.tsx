@@ -20,7 +20,9 @@ interface Props {
   shape: Shape;
   /** Absent for a new one. */
   item?: Item;
+  focus?: string;
   onEdited(hasChanges: boolean): void;
+  onCancel(): void;
   onDone(): void;
 }
 
@@ -34,7 +36,7 @@ const newKey = (): string =>
     .map((it) => it | (1 << 31))
     .join("-");
 
-export function ItemForm({ shape, item, onEdited, onDone }: Props): ReactNode {
+export function ItemForm({ shape, item, focus, onEdited, onCancel, onDone }: Props): ReactNode {
   const [ask, notify, changes] = [useAsk(), useNotify(), useChanges(shape)];
   const writable = item ? shape.changeable : shape.insertable;
   const fields = item ? [...new Set([...shape.shown, ...writable])] : writable;
@@ -108,13 +110,15 @@ export function ItemForm({ shape, item, onEdited, onDone }: Props): ReactNode {
   const remove = useWrite(async (it: Item) => (await changes.remove([it])) && onDone());
   const form = useRef<HTMLFormElement>(null);
   const [firstFault] = Object.keys(formState.errors);
+  const focused = fields.findIndex(({ name }) => name === focus);
   useEffect(() => {
     // A touch screen's keyboard would cover the item before it is read.
     if (!firstFault && !matchMedia("(hover)").matches) return;
     const wanted = firstFault ? "[aria-invalid=true]" : "input, textarea, select";
     const place = firstFault || !form.current?.contains(document.activeElement);
-    if (place) form.current?.querySelector<HTMLElement>(wanted)?.focus();
-  }, [firstFault]);
+    const scope = (!firstFault && form.current?.children[focused]) || form.current;
+    if (place) scope?.querySelector<HTMLElement>(wanted)?.focus();
+  }, [firstFault, focused]);
 
   return (
     <form
@@ -177,7 +181,7 @@ export function ItemForm({ shape, item, onEdited, onDone }: Props): ReactNode {
             Remove
           </Button>
         )}
-        <Button type="button" onClick={onDone}>
+        <Button type="button" onClick={onCancel}>
           {writable.length > 0 || !seen ? "Cancel" : "Done"}
         </Button>
         {(writable.length > 0 || !seen) && (

@@ -114,7 +114,7 @@ export function Items({ shape }: { shape: Shape }): ReactNode {
                 }
                 selected={ids}
                 onSelect={setIds}
-                onOpen={({ _id }) => address.set({ item: _id })}
+                onOpen={({ _id }, field) => address.set({ item: _id, field })}
                 onNearEnd={() => pages.hasNextPage && !pages.isFetching && pages.fetchNextPage()}
               />
             ) : (

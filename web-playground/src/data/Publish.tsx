@@ -2,12 +2,11 @@ import { Button, Input } from "@graphiql/react";
 import { useQuery } from "@tanstack/react-query";
 import { dequal as isSame } from "dequal/lite";
 import { type ReactNode, useState } from "react";
+import { Link } from "react-router";
 import { PublishDocument, type PublishMutation } from "../generated.ts";
 import { useSession } from "../session/session.ts";
-import { TokenForm } from "../session/TokenForm.tsx";
 import { Check, Labelled } from "../ui/Labelled.tsx";
 import { Loaded, Problem } from "../ui/Loaded.tsx";
-import { Modal } from "../ui/Modal.tsx";
 import { useNotify } from "../ui/Notices.tsx";
 import { useAsk } from "../ui/useAsk.ts";
 import { useWrite } from "../ui/useWrite.ts";
@@ -16,36 +15,15 @@ import { counted } from "../words.ts";
 interface Props {
   /** The collections that are ticked at first. They may be drafts, which a live token is not shown. */
   names: string[];
-  onClose(): void;
+  onCancel(): void;
+  onDone(): void;
 }
 
 type Outcome = NonNullable<PublishMutation["copyItems"]>;
 
-export function Publish(props: Props): ReactNode {
-  const { site, devSites, switchTo, takeToken } = useSession();
-  const isLive = site.database === "LIVE";
-  return (
-    <Modal title="Publish the sandbox" onClose={props.onClose}>
-      {isLive ? (
-        <PublishForm {...props} />
-      ) : (
-        <p>Publishing changes the live site, so it needs a live admin’s token.</p>
-      )}
-      {!isLive && !devSites && <TokenForm onToken={takeToken} />}
-      {!isLive && devSites && (
-        <Button
-          type="button"
-          variant="primary"
-          onClick={() => switchTo({ ...site, database: "LIVE" })}
-        >
-          Go on as live
-        </Button>
-      )}
-    </Modal>
-  );
-}
+const CONFLICTS_SHOWN = 40;
 
-function PublishForm({ names, onClose }: Props): ReactNode {
+export function Publish({ names, onCancel, onDone }: Props): ReactNode {
   const [ask, notify] = [useAsk(), useNotify()];
   const { collections: live, reloadDefinitions } = useSession();
   const [ticked, setTicked] = useState(names);
@@ -86,7 +64,7 @@ function PublishForm({ names, onClose }: Props): ReactNode {
     notify({
       text: `Published: live has ${counted(copied, "item")} of the sandbox${removed ? `, and lost ${removed}` : ""}.`,
     });
-    onClose();
+    onDone();
   });
 
   return (
@@ -139,10 +117,16 @@ function PublishForm({ names, onClose }: Props): ReactNode {
               </ul>
               {conflicts.length > 0 && (
                 <fieldset className="warning">
-                  <b>{counted(conflicts.length, "conflict")}: live has its own version of these</b>
-                  <p>
-                    {conflicts.slice(0, 40).join(", ")}
-                    {conflicts.length > 40 && ", …"}
+                  <b>
+                    {counted(conflicts.length, "conflict")}: these were added or changed in live
+                  </b>
+                  <p className="wrapping">
+                    {conflicts.slice(0, CONFLICTS_SHOWN).map((conflict) => (
+                      <Link key={conflict} to={addressOf(conflict)}>
+                        {conflict}
+                      </Link>
+                    ))}
+                    {conflicts.length > CONFLICTS_SHOWN && "…"}
                   </p>
                   <Check
                     type="radio"
@@ -166,7 +150,7 @@ function PublishForm({ names, onClose }: Props): ReactNode {
       )}
       <div className="buttons">
         <Problem error={publish.error} />
-        <Button type="button" onClick={onClose}>
+        <Button type="button" onClick={onCancel}>
           Cancel
         </Button>
         <Button
@@ -180,4 +164,10 @@ function PublishForm({ names, onClose }: Props): ReactNode {
       </div>
     </div>
   );
+}
+
+/** A conflict is named as `products/mug`. */
+function addressOf(conflict: string): string {
+  const [collection, ...id] = conflict.split("/");
+  return `/data/${collection}?item=${encodeURIComponent(id.join("/"))}`;
 }

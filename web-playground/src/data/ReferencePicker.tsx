@@ -1,6 +1,6 @@
 import { Input } from "@graphiql/react";
 import { useCombobox } from "downshift";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { useDebounce } from "use-debounce";
 import { useSession } from "../session/session.ts";
 import type { Ties } from "../ui/Labelled.tsx";
@@ -24,7 +24,7 @@ const nameOf = (reference: Reference | null | undefined): string =>
 /** Finds an item by its words or its id. */
 export function ReferencePicker({ to, chosen, onChoose, ties }: Props): ReactNode {
   const selection = referenceTo(useSession().collections.find(({ name }) => name === to));
-  const [typed, setTyped] = useState<string>();
+  const typed = chosen?._id === "" ? nameOf(chosen) : undefined;
   const [search] = useDebounce(typed?.trim() || undefined, 200);
   const [isOpen, setOpen] = useState(false);
   const find = `query Find($search: String, $id: ID!, $byId: Boolean!) {
@@ -33,7 +33,7 @@ export function ReferencePicker({ to, chosen, onChoose, ties }: Props): ReactNod
     }`;
   const variables = { search, id: search ?? "", byId: search !== undefined };
   const { data, error, isFetching } = useAnswer<Found, object>(find, variables, {
-    enabled: isOpen,
+    enabled: isOpen || typed !== undefined,
     keepsLast: true,
   });
   const others = data?.found.nodes.filter(({ _id }) => _id !== data.exact?._id) ?? [];
@@ -41,26 +41,33 @@ export function ReferencePicker({ to, chosen, onChoose, ties }: Props): ReactNod
 
   const box = useCombobox({
     items,
-    selectedItem: chosen ?? null,
-    inputValue: typed ?? nameOf(chosen),
+    selectedItem: chosen?._id ? chosen : null,
+    inputValue: nameOf(chosen),
     inputId: ties.id,
     itemToString: nameOf,
     itemToKey: (item) => item?._id,
     onSelectedItemChange: ({ selectedItem }) => onChoose(selectedItem ?? undefined),
-    onIsOpenChange({ isOpen }) {
-      setOpen(isOpen);
-      if (!isOpen) setTyped(undefined);
-    },
+    onIsOpenChange: ({ isOpen }) => setOpen(isOpen),
     // Escape closes the list, and clears nothing.
     stateReducer: (state, { type, changes }) =>
       type === useCombobox.stateChangeTypes.InputKeyDownEscape
         ? { ...state, isOpen: false }
         : changes,
   });
-  const onChange = ({ currentTarget }: { currentTarget: HTMLInputElement }): void => {
-    setTyped(currentTarget.value);
-    if (currentTarget.value === "") onChoose(undefined);
-  };
+  const onChange = ({ currentTarget: { value } }: { currentTarget: HTMLInputElement }): void =>
+    onChoose(value === "" ? undefined : { _id: "", title: value });
+
+  // A name that was typed in full needs no click.
+  const [named, namesake] = items.filter(
+    (it) => nameOf(it).toLowerCase() === typed?.trim().toLowerCase(),
+  );
+  useEffect(() => {
+    if (named && !namesake && !isOpen) onChoose(named);
+  }, [named, namesake, isOpen, onChoose]);
+  const choices = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (isOpen && data) choices.current?.scrollIntoView({ block: "nearest" });
+  }, [isOpen, data]);
 
   return (
     <div className="picker">
@@ -68,7 +75,7 @@ export function ReferencePicker({ to, chosen, onChoose, ties }: Props): ReactNod
         {...box.getInputProps({ ...ties, onChange, "aria-labelledby": undefined })}
         placeholder={`Search ${to}…`}
       />
-      <div className="choices" hidden={!isOpen}>
+      <div ref={choices} className="choices" hidden={!isOpen}>
         <ul {...box.getMenuProps({ "aria-label": `Items of ${to}`, "aria-labelledby": undefined })}>
           {items.map((item, index) => (
             <li

@@ -3,6 +3,7 @@
 import type { Field } from "../api.ts";
 
 export interface Reference {
+  /** Empty while `title` is only what someone has typed. */
   _id: string;
   title?: string | null;
 }
@@ -35,7 +36,11 @@ export function toEntry(field: Field, value: unknown): Entry | Entry[] {
 export function toValue(field: Field, entry: Entry | Entry[]): unknown {
   if (Array.isArray(entry))
     return entry.filter((it) => it !== "").map((it) => toValue(one(field), it));
-  if (typeof entry !== "string") return typeof entry === "boolean" ? entry : entry._id;
+  if (typeof entry === "boolean") return entry;
+  if (typeof entry !== "string") {
+    if (!entry._id) throw new Error("Choose one from the list, or leave this empty.");
+    return entry._id;
+  }
   const text = field.type === "STRING" ? entry : entry.trim();
   if (text === "") return null;
   if (field.type === "DATETIME") return new Date(text).toISOString();

@@ -10,7 +10,7 @@ import { Setting, Switch } from "./Editor.tsx";
 
 export const TYPES: Record<FieldType, string> = {
   STRING: "Text",
-  DECIMAL: "Money or exact number",
+  DECIMAL: "Money or decimal",
   INT: "Whole number",
   BOOLEAN: "Yes or no",
   DATE: "Date",
@@ -43,8 +43,8 @@ const ON_REMOVE = {
 
 /** One field's row, which opens to show its further settings. */
 export function FieldSettings({ at, onRemove }: { at: number; onRemove(): void }): ReactNode {
-  const { collections } = useSession();
-  const { formState, getValues } = useFormContext<CollectionValues>();
+  const { site, collections } = useSession();
+  const { formState, getValues, setValue } = useFormContext<CollectionValues>();
   const path = `fields.${at}` as const;
   const field: FieldValues = useWatch({ name: path });
   const [wantsOpen, setOpen] = useState(false);
@@ -62,19 +62,39 @@ export function FieldSettings({ at, onRemove }: { at: number; onRemove(): void }
     "Give one number on each line.";
   const defaultIsJson = (text: string): true | string =>
     (isBare(getValues(`${path}.type`)) && !getValues(`${path}.list`)) || isJson(text);
+  const stored = collections.find(({ name }) => name === getValues("name"))?.fields;
+  const isLives =
+    site.database === "SANDBOX" && stored?.some(({ name, draft }) => name === field.was && !draft);
+
+  /** Words such as "Colour of box" become the label, and give the name `colourOfBox`. */
+  function nameFromWords(): void {
+    const typed = getValues(`${path}.name`).trim();
+    const name = typed
+      .toLowerCase()
+      .replace(/[\s-]+(.)/g, (_, first: string) => first.toUpperCase());
+    if (NAME_RULES.pattern.value.test(typed) || !NAME_RULES.pattern.value.test(name)) return;
+    if (!getValues(`${path}.label`)) setValue(`${path}.label`, typed);
+    setValue(`${path}.name`, name, { shouldValidate: true });
+  }
 
   return (
-    <fieldset className="row" aria-label={`Field ${field.was || at + 1}`}>
+    <fieldset className="row" disabled={isLives} aria-label={`Field ${field.was || at + 1}`}>
       <div className="line">
         <Setting
           name={`${path}.name`}
           label="Name"
           rules={{
             ...NAME_RULES,
+            onBlur: nameFromWords,
             validate: (name) => isOwn(name) || "Another field has this name.",
           }}
         />
-        <Setting name={`${path}.type`} label="Type" options={TYPES} />
+        <Setting
+          name={`${path}.type`}
+          label="Type"
+          hint={field.list ? "A list of them" : undefined}
+          options={TYPES}
+        />
         {has("references") && (
           <Setting
             name={`${path}.references`}

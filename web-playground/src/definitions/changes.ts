@@ -34,16 +34,19 @@ export interface Change {
 const STALE =
   "Someone else has changed this since you opened it. Reload the page to see their version.";
 
+type Find<T> = (all: Declared) => T | undefined;
+
+/** The definitions as they are now. It throws if the thing is no longer `old`. */
+async function stillWith<T>(ask: Ask, find: Find<T>, old: T | undefined): Promise<Declared> {
+  const now = (await ask(DefinitionsDocument, {})).definitions as Declared;
+  if (!isSame(find(now), old)) throw new Error(old ? STALE : "There is one of that name already.");
+  return now;
+}
+
 /** Changes one thing in the definitions as they are now, so that nothing else is put back to what the page last saw. */
-function applying<T>(
-  find: (all: Declared) => T | undefined,
-  old: T | undefined,
-  put: (all: Declared) => Declared,
-): Change {
+function applying<T>(find: Find<T>, old: T | undefined, put: (all: Declared) => Declared): Change {
   async function run(ask: Ask, dryRun: boolean, allowRemovals: boolean): Promise<Step[]> {
-    const now = (await ask(DefinitionsDocument, {})).definitions as Declared;
-    if (!isSame(find(now), old))
-      throw new Error(old ? STALE : "There is one of that name already.");
+    const now = await stillWith(ask, find, old);
     const plan = (await ask(ApplyDocument, { definitions: put(now), dryRun, allowRemovals }))
       .applyDefinitions;
     const steps =
@@ -79,6 +82,14 @@ export const calling = (steps: Step[], apply: (ask: Ask) => Promise<unknown>): C
   apply,
 });
 
+/** As `calling`, but only while the thing is still `old`. */
+const callingOn =
+  <T>(find: Find<T>, old: T | undefined): typeof calling =>
+  (steps, apply) => ({
+    plan: (ask) => stillWith(ask, find, old).then(() => steps),
+    apply: (ask) => stillWith(ask, find, old).then(() => apply(ask)),
+  });
+
 /** With no `next` it is removed. */
 export function collectionChange(
   database: Database,
@@ -86,15 +97,13 @@ export function collectionChange(
   next?: DeclaredCollection,
 ): Change {
   const name = (old ?? next)?.name as string;
+  const find: Find<DeclaredCollection> = (all) => all.collections.find((it) => it.name === name);
+  const call = callingOn(find, old);
   if (database === "LIVE") {
-    const change = applying(
-      (all) => all.collections.find((it) => it.name === name),
-      old,
-      (all) => ({
-        ...all,
-        collections: all.collections.filter((it) => it.name !== name).concat(next ?? []),
-      }),
-    );
+    const change = applying(find, old, (all) => ({
+      ...all,
+      collections: all.collections.filter((it) => it.name !== name).concat(next ?? []),
+    }));
     const details = old && next ? differences(old, next).steps : [];
     const detailed = (step: Step): Step => ({
       ...step,
@@ -103,36 +112,36 @@ export function collectionChange(
     return { ...change, plan: async (ask) => (await change.plan(ask)).map(detailed) };
   }
   if (!next) {
-    return calling([{ path: name, kind: "REMOVED", erases: "It would erase its items." }], (ask) =>
+    return call([{ path: name, kind: "REMOVED", erases: "It would erase its items." }], (ask) =>
       ask(RemoveCollectionDocument, { name }),
     );
   }
   if (!old) {
-    return calling([{ path: name, kind: "INSERTED", detail: "as a draft" }], (ask) =>
+    return call([{ path: name, kind: "INSERTED", detail: "as a draft" }], (ask) =>
       ask(CreateCollectionDocument, { input: next }),
     );
   }
   const { steps, changes } = differences(old, next);
-  return calling(steps, (ask) => ask(UpdateCollectionDocument, { name, changes }));
+  return call(steps, (ask) => ask(UpdateCollectionDocument, { name, changes }));
 }
 
 export function metricChange(database: Database, old?: MetricInput, next?: MetricInput): Change {
   const name = (old ?? next)?.name as string;
   const path = `metrics.${name}`;
+  const find: Find<MetricInput> = (all) => all.metrics.find((it) => it.name === name);
+  const call = callingOn(find, old);
   if (!next) {
     const erases = "It would erase its figures, in the sandbox and live.";
-    return calling([{ path, kind: "REMOVED", erases }], (ask) =>
-      ask(RemoveMetricDocument, { name }),
-    );
+    return call([{ path, kind: "REMOVED", erases }], (ask) => ask(RemoveMetricDocument, { name }));
   }
   if (database === "LIVE") {
     const put = (all: Declared): Declared => ({ ...all, metrics: [next] });
-    return applying((all) => all.metrics.find((it) => it.name === name), old, put);
+    return applying(find, old, put);
   }
   const resets = Object.fromEntries(Object.keys(old ?? {}).map((setting) => [setting, null]));
   const keepsLess = old && (next.keepMonths ?? Infinity) < (old.keepMonths ?? Infinity);
   const step: Step = { path, kind: old ? "UPDATED" : "INSERTED", detail: "as a draft" };
-  return calling(
+  return call(
     [{ ...step, erases: keepsLess ? "It would erase its older months." : undefined }],
     (ask) => ask(DefineMetricDocument, { input: { ...resets, ...next } }),
   );

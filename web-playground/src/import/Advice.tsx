@@ -1,7 +1,7 @@
 import { Button } from "@graphiql/react";
 import type { ReactNode } from "react";
 import { type Options, withOption } from "./options.ts";
-import { suggestionsIn } from "./suggestions.ts";
+import { type Suggestion, suggestionsIn } from "./suggestions.ts";
 
 interface Props {
   message: string;
@@ -31,10 +31,21 @@ export function Advice({ message, options, onChange }: Props): ReactNode {
               onChange(suggestion.options.reduce((all, one) => withOption(all, ...one), options))
             }
           >
-            Use <code>{suggestion.text}</code>
+            {inWords(suggestion) ?? (
+              <>
+                Use <code>{suggestion.text}</code>
+              </>
+            )}
           </Button>
         ))}
       </div>
     </>
   );
+}
+
+/** The commonest advice, about one column, needs no knowledge of the command line. */
+function inWords({ options }: Suggestion): string | undefined {
+  const [name, value] = options.length === 1 ? (options[0] ?? []) : [];
+  const [, column, type] = (name === "field" && value?.match(/^(.*)=(.*)$/s)) || [];
+  return type && (type === "skip" ? `Leave “${column}” out` : `Take “${column}” as ${type}`);
 }

@@ -15,6 +15,9 @@ export function Counts({ report, planned }: { report: Report; planned?: boolean 
       {!created &&
         `, ${change} ${changed.toLocaleString("en")} and ${leave} ${unchanged.toLocaleString("en")} unchanged`}
       .{planned && created && " Only admins can read it at first."}
+      {planned &&
+        changed > 0 &&
+        " The file’s values replace even those that were edited after it was made."}
       {planned && !created && match !== null && ` Rows find their items by “${match}”.`}
     </>
   );

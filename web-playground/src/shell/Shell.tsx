@@ -2,7 +2,7 @@ import { Button } from "@graphiql/react";
 import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
 import { SunMoon } from "lucide-react";
 import { lazy, type ReactNode, Suspense, useEffect, useMemo } from "react";
-import { Navigate, NavLink, Route, Routes, useLocation } from "react-router";
+import { Link, Navigate, NavLink, Route, Routes, useLocation } from "react-router";
 import { Boundary } from "../Boundary.tsx";
 import logo from "../logo.svg";
 import { SessionBar } from "../session/SessionBar.tsx";
@@ -56,6 +56,12 @@ export function Shell(): ReactNode {
           <SunMoon />
         </Button>
       </header>
+      {site.database === "SANDBOX" && view !== "" && (
+        <aside className="sandbox" aria-label="Sandbox">
+          This is the sandbox. Visitors see none of it until it is published.{" "}
+          {site.role === "ADMIN" && <Link to="/data?fill=sandbox">Copy live’s items here…</Link>}
+        </aside>
+      )}
       <QueryClientProvider client={answers}>
         <Notices scope={caller}>
           <Boundary name="This view" resetKey={view}>
