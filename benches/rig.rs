@@ -26,7 +26,7 @@ pub struct Rig {
     secret: String,
     flags: Vec<String>,
     server: Option<Child>,
-    mongod: Mongod,
+    pub mongod: Mongod,
     _directory: tempfile::TempDir,
 }
 
@@ -62,21 +62,26 @@ impl Rig {
             tokio::time::sleep(Duration::from_secs(3)).await;
         }
         let began = Instant::now();
-        self.server = Some(self.serve(self.site_address, self.operator_address).await?);
+        self.server =
+            Some(self.serve(&self.mongod.uri_for("bench"), self.site_address, self.operator_address).await?);
         Ok(began.elapsed())
     }
 
     /// One more server on the same data, and its site listener.
     pub async fn another_server(&self) -> Result<(Child, SocketAddr)> {
+        self.another_server_on(&self.mongod.uri_for("bench")).await
+    }
+
+    pub async fn another_server_on(&self, uri: &str) -> Result<(Child, SocketAddr)> {
         let ports = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
         let (site, operator) = (ports[0].local_addr()?, ports[1].local_addr()?);
         drop(ports);
-        Ok((self.serve(site, operator).await?, site))
+        Ok((self.serve(uri, site, operator).await?, site))
     }
 
-    async fn serve(&self, site: SocketAddr, operator: SocketAddr) -> Result<Child> {
+    async fn serve(&self, uri: &str, site: SocketAddr, operator: SocketAddr) -> Result<Child> {
         let mut command = self.client();
-        command.args(["serve", "--mongodb-uri", &self.mongod.uri_for("bench")]).args(&self.flags);
+        command.args(["serve", "--mongodb-uri", uri]).args(&self.flags);
         command.args(["--listen", &site.to_string(), "--operator-listen", &operator.to_string()]);
         let server = command.env("ALLOT_LOG", "error").spawn()?;
         self.wait_for(operator, "readyz", Duration::from_millis(5), |_| true).await.and(Ok(server))

@@ -24,7 +24,7 @@ impl<'a> Execution<'a> {
     }
 
     pub async fn query(self, operation: &Operation) -> Response {
-        self.handle.forget_reads();
+        self.handle.begin_query(operation.is_fresh);
         let timed = async |root| (root, self.time_limit().of(root).time(self.answer(operation, root)).await);
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
         let mut output = Output::new(operation, self.handle.limits(), self.handle.account());

@@ -35,11 +35,13 @@ impl Api {
             return stream::iter([refusal.into()]).boxed();
         }
         let copy = account.paced(async { request.clone() }).await;
-        let (handle, operation) = match self.admit(caller, &account, copy).await {
+        let (handle, mut operation) = match self.admit(caller, &account, copy).await {
             Ok(admitted) => admitted,
             Err(refusal) => return stream::iter([refusal]).boxed(),
         };
         if !operation.kind.is_subscription() {
+            // A query that follows a subscription's start must not miss what came before that.
+            operation.is_fresh = true;
             // In its own task, so that the handle is dropped even while the socket is not reading its answers.
             let charged = account.clone();
             let answer =

@@ -7,6 +7,7 @@ pub mod docs;
 mod mongo;
 mod process;
 mod proxy;
+mod region;
 mod site;
 mod socket;
 
@@ -23,6 +24,7 @@ pub use self::caller::{Caller, sign};
 pub use self::data::real_data;
 pub use self::process::{Outcome, Process, allot};
 pub use self::proxy::{Link, Proxy};
+pub use self::region::Region;
 pub use self::site::Site;
 pub use self::socket::Socket;
 

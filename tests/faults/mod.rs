@@ -1,10 +1,12 @@
 //! Servers and MongoDB come and go, and nothing that was acknowledged is lost or applied twice.
 
+mod cached_reads;
 #[cfg(target_os = "linux")]
 mod clocks;
 pub mod elections;
 mod injection;
 mod load;
+mod near;
 mod startup;
 
 use std::time::Duration;

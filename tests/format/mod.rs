@@ -98,7 +98,8 @@ async fn a_new_dump_holds_the_whole_sample() {
 #[tokio::test]
 async fn the_format_waits_for_the_last_older_server() {
     let (mongod, database) = (Mongod::shared(), unique("test"));
-    let client = mongodb::Client::with_uri_str(mongod.uri()).await.unwrap();
+    // As servers read. Otherwise the test could see the new format before they can.
+    let client = mongodb::Client::with_uri_str(mongod.uri() + "&readConcernLevel=majority").await.unwrap();
     bson::deserialize_from_slice::<Dump>(&read(&kept(1, "bson"))).unwrap().load(&client, &database).await;
     let catalog = |name| client.database(&format!("{database}_catalog")).collection::<Document>(name);
     let format = async || {

@@ -25,6 +25,8 @@ pub struct Operation {
     pub types: Arc<Types>,
     pub kind: OperationType,
     pub is_atomic: bool,
+    /// Whether its reads must be exact, even for a visitor of a server with near members.
+    pub is_fresh: bool,
     /// The key of `@atomic`, and a hash of the request that it was sent with.
     pub key: Option<(String, [u8; 32])>,
     pub roots: Vec<Selected>,
@@ -73,7 +75,8 @@ impl Operation {
             None => None,
         };
         let (kind, is_atomic) = (operation.operation_type, atomic.is_some());
-        Ok(Self { types, kind, is_atomic, key, roots, document })
+        let is_fresh = operation.directives.has("fresh");
+        Ok(Self { types, kind, is_atomic, is_fresh, key, roots, document })
     }
 
     /// Why it cannot be run as a request with one answer, if it cannot.

@@ -4,6 +4,7 @@ use allot_model::{Cell, Column, Item, ReverseField, Row};
 use allot_store::{Result, items::Items};
 use foldhash::{HashMap, HashSet};
 use futures::future::{BoxFuture, try_join_all};
+use itertools::Itertools;
 
 use super::{Fetched, list::ListPlan, shape::Shape};
 use crate::operation::Selected;
@@ -145,7 +146,7 @@ impl Reverse {
 
     fn load<'a>(&'a mut self, items: &'a [Item], fetched: &'a Fetched) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let ids = Vec::from_iter(HashSet::from_iter(items.iter().map(Item::id)));
+            let ids = items.iter().map(Item::id).unique().collect_vec();
             self.parents = ids.iter().map(|&id| id.to_owned()).zip(0..).collect();
             self.list.load(Some((&self.column, &ids)), fetched).await
         })

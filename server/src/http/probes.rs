@@ -23,6 +23,7 @@ pub async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
 pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Refusal> {
     let own = [
         ("sites", &app.store.cache_lookups),
+        ("reads", &app.store.reads.lookups),
         ("tokens", &app.tokens.lookups),
         ("persisted_queries", &app.persisted.lookups),
     ];

@@ -131,6 +131,11 @@ impl Gauges {
             _ = tokio::time::timeout(CATALOG_TIMEOUT, read_catalog(store, &mut now)).await;
         }
 
+        let near = Family::<_, Gauge>::default();
+        for (cluster, is_in_use) in store.clusters.near_members() {
+            near.get_or_create(&[("cluster", cluster.to_owned())]).set(is_in_use.into());
+        }
+        now.register("near_member", "1 while visitors read from a near member", near);
         read_admission(store, readings.connections, &mut now);
         let (hits, misses) = (Family::<Label, Counter>::default(), Family::<Label, Counter>::default());
         for (cache, lookups) in readings.caches {

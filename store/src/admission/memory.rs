@@ -19,6 +19,7 @@ pub struct MemoryPlan {
     /// A part of `work`: a schema is charged to that for as long as it is cached or in use.
     pub schemas: usize,
     pub months: usize,
+    pub reads: usize,
     pub sites: usize,
     /// For each of the caches of documents, tokens and persisted queries.
     pub small_cache: usize,
@@ -39,8 +40,16 @@ impl MemoryPlan {
                 "--metric-cache-bytes may be half of --memory-bytes, which is {whole}. Raise that too."
             );
         }
+        let reads = settings.read_cache_bytes.unwrap_or(whole / 24);
+        if reads > whole / 4 {
+            refuse!(
+                BadInput,
+                "--read-cache-bytes may be a quarter of --memory-bytes, which is {whole}. Raise that too."
+            );
+        }
         Ok(Self {
-            work: whole - months - sites - 3 * small_cache,
+            reads,
+            work: whole - months - reads - sites - 3 * small_cache,
             schemas: whole / 16,
             months,
             sites,

@@ -47,6 +47,9 @@ pub struct Settings {
     /// Bytes of that for the months of metrics that were read lately [default: a sixth]
     #[arg(long, env = "ALLOT_METRIC_CACHE_BYTES", value_name = "N")]
     pub metric_cache_bytes: Option<usize>,
+    /// Bytes of that for cached reads of items; 0 turns the cache off [default: a 24th]
+    #[arg(long, env = "ALLOT_READ_CACHE_BYTES", value_name = "N")]
+    pub read_cache_bytes: Option<usize>,
     /// Requests of sites that run at once
     #[arg(long, env = "ALLOT_MAX_CONCURRENT_REQUESTS", value_name = "N", default_value_t = 2_000)]
     pub max_concurrent_requests: usize,

@@ -38,12 +38,13 @@ impl Batch for ById {
     }
 }
 
-pub(super) struct Together(Client);
+struct Together(Client);
 
-pub(super) type Writes = Arc<Batcher<Together>>;
+#[derive(Clone)]
+pub(super) struct Writes(Arc<Batcher<Together>>);
 
 pub(super) fn writes_of(database: &mongodb::Database) -> Writes {
-    Batcher::new(Together(database.client().clone()))
+    Writes(Batcher::new(Together(database.client().clone())))
 }
 
 impl Batch for Together {
@@ -87,8 +88,8 @@ impl Batch for Together {
     }
 }
 
-impl Batcher<Together> {
-    pub(super) async fn write(self: &Arc<Self>, write: impl Into<WriteModel>) -> Result<bool> {
-        self.submit(&(), write.into()).await?
+impl Writes {
+    pub(super) async fn write(&self, write: impl Into<WriteModel>) -> Result<bool> {
+        self.0.submit(&(), write.into()).await?
     }
 }

@@ -141,6 +141,7 @@ impl Items {
             account: Some(self.handle.account().clone()),
             role: self.handle.caller().role,
             by: self.handle.caller().subject.clone(),
+            horizon: self.handle.horizon(),
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }

@@ -1,6 +1,7 @@
 //! Items: how they are stored, found and changed. Start at [`Items`].
 
 mod bulk;
+mod cached;
 mod changes;
 mod handle;
 pub(crate) mod journal;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use allot_model::{Collection, Database, Draft, Item, Prefix, Role};
 use bson::{Bson, Document, RawDocument, doc};
 use foldhash::HashMap;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use mongodb::action::Action;
 use mongodb::options::{FindOptions, Hint};
@@ -13,7 +13,7 @@ use mongodb::raw_batch_cursor::RawBatch;
 
 use super::query::all;
 use crate::admission::{Account, QueryPermit};
-use crate::mongo::{PhysicalCollection, clock, indexes, items_in};
+use crate::mongo::{DataKind, Horizon, PhysicalCollection, clock, indexes, items_in};
 use crate::site::{Site, Store, Transaction, View};
 use crate::{Result, task};
 
@@ -50,6 +50,8 @@ pub(crate) struct Partition {
     /// The member that its writes erase.
     pub forgets: Option<String>,
     pub made_at: Timestamp,
+    /// Set for a query, whose reads the cache or a near member may answer.
+    pub horizon: Option<Arc<Horizon>>,
 }
 
 /// Sends a command that opens a cursor, in the transaction if there is one, and hands out its documents.
@@ -61,10 +63,23 @@ macro_rules! read {
             None => {
                 // MongoDB goes on working when the caller gives up, so the permit is held by a task that outlives the
                 // caller.
-                let cluster = $partition.site.storage.cluster.clone();
-                let read = async move { (cluster.read(|| $command.batch()).await, permit) };
-                let (batches, _permit) = task::spawn(read).await?;
-                hand_out(batches?, $each).await?;
+                let (cluster, horizon) = ($partition.site.storage.cluster.clone(), $partition.horizon.clone());
+                let read = async move {
+                    if let Some((near, horizon)) = cluster.near.as_ref().zip(horizon.as_deref())
+                        && let Some(mut reading) = near.reading(horizon).await?
+                    {
+                        let $physical = reading.member.copy_of(&$physical);
+                        let opening = $command.session(&mut reading.session).batch();
+                        if let Some(cursor) = near.unless_it_fails(opening).await? {
+                            return Result::<_>::Ok((reading.batches(cursor).left_stream(), permit));
+                        }
+                    }
+                    let batches = cluster.read(|| $command.batch()).await?;
+                    horizon.inspect(|horizon| horizon.advance());
+                    Ok((batches.right_stream(), permit))
+                };
+                let (batches, _permit) = task::spawn(read).await??;
+                hand_out(batches, $each).await?;
             }
             Some(transaction) => {
                 let mut session = transaction.session().await?;
@@ -106,6 +121,7 @@ impl Partition {
             by: None,
             forgets: None,
             made_at: clock::now(),
+            horizon: None,
         }
     }
 
@@ -126,12 +142,22 @@ impl Partition {
         })
     }
 
+    /// Reads what the site stores beside these items. The cache hears of no writes there.
+    pub(super) fn of_kind(&self, kind: DataKind) -> Self {
+        Self { physical: self.site.storage[kind].clone(), horizon: None, ..self.clone() }
+    }
+
     pub fn view(&self) -> &View {
         self.site.view(self.database)
     }
 
     pub fn prefix(&self) -> Prefix<'_> {
         Prefix { site: &self.site.key, database: self.database, collection: &self.collection.key }
+    }
+
+    /// Whether a near member would answer the next read.
+    pub(super) fn is_near(&self) -> bool {
+        self.horizon.as_deref().is_some_and(|horizon| self.site.storage.cluster.is_near(horizon))
     }
 
     /// Waits until a query for up to so many items may start. Never wait for this while holding an earlier result of it.
@@ -147,8 +173,13 @@ impl Partition {
         options: FindOptions,
         each: Each<'_>,
     ) -> Result<()> {
+        let Some(mut missed) = self.cached(("find", &filter, &index, &options), each).await? else {
+            return Ok(());
+        };
         let permit = self.throttle(options.limit.map_or(BATCH_ITEMS, |limit| limit as usize)).await?;
-        self.find_in(Some(permit), filter, index, options, each).await
+        self.find_in(Some(permit), filter, index, options, &mut |item| missed.pass(item)).await?;
+        missed.finish();
+        Ok(())
     }
 
     pub(super) async fn find_in(
@@ -176,6 +207,9 @@ impl Partition {
         most: usize,
         each: Each<'_>,
     ) -> Result<()> {
+        let Some(mut missed) = self.cached(("aggregate", &pipeline, &index), each).await? else {
+            return Ok(());
+        };
         let time_limit = self.time_limit;
         read!(
             self,
@@ -186,8 +220,9 @@ impl Partition {
             }
             .batch_size(100_000)
             .optional(time_limit, |command, limit| command.max_time(limit)),
-            each
+            &mut |item| missed.pass(item)
         );
+        missed.finish();
         Ok(())
     }
 

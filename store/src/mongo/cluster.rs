@@ -3,13 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use allot_model::refuse;
-use bson::doc;
+use bson::{Timestamp, doc};
 use mongodb::Client;
 use mongodb::error::ErrorKind;
 use mongodb::event::EventHandler;
 use mongodb::options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern};
 
-use super::{physical::PhysicalCollection, primary::Primary, stopwatch::Stopwatch};
+use super::near::{Near, Tag};
+use super::{horizon::Horizon, physical::PhysicalCollection, primary::Primary, stopwatch::Stopwatch};
 use crate::{Error, Result, error, task};
 
 /// How long work waits for a replica set to elect a primary.
@@ -29,6 +30,7 @@ pub(crate) struct Cluster {
     /// The prefix of the names of all databases that Allot uses.
     pub prefix: String,
     pub stopwatch: Arc<Stopwatch>,
+    pub near: Option<Near>,
     options: ClientOptions,
     primary: Arc<Primary>,
     collections: moka::sync::Cache<(String, String), PhysicalCollection>,
@@ -39,7 +41,7 @@ impl Cluster {
     pub const DEFAULT: &str = "default";
 
     /// Sends nothing yet, so it succeeds while MongoDB is down.
-    pub async fn new(name: &str, uri: &str) -> Result<Self> {
+    pub async fn new(name: &str, uri: &str, near: Option<Tag>) -> Result<Self> {
         let refused = |error: mongodb::error::Error| {
             error!(BadInput, "The MongoDB URI of cluster {name} cannot be used: {}", error.kind)
         };
@@ -65,12 +67,14 @@ impl Cluster {
             client: Client::with_options(watched).map_err(refused)?,
             prefix: options.default_database.clone().unwrap_or_else(|| "allot".into()),
             stopwatch,
+            near: near.map(|tag| Near::new(tag, options.clone())).transpose().map_err(refused)?,
             options,
             collections: moka::sync::Cache::new(10_000),
         })
     }
 
-    /// A client with connections of its own, for work that must not queue behind requests.
+    /// A client with connections of its own, for work that must not queue behind requests. A change stream needs one:
+    /// it stays on a primary that has stepped down, and on the main client each of its commands would look like an election.
     pub fn private_client(&self) -> Result<Client> {
         Ok(Client::with_options(self.options.clone())?)
     }
@@ -149,6 +153,23 @@ impl Cluster {
         }
     }
 
+    /// The time of the latest write that a read from the primary would see now.
+    pub async fn committed(&self, client: &Client) -> Result<Timestamp> {
+        let database = client.database(&self.prefix);
+        let read = || database.run_command(doc! {"find": "barrier", "readConcern": {"level": "majority"}});
+        Ok(self.read(read).await?.get_timestamp("operationTime")?)
+    }
+
+    /// Whether a near member may answer a query's next read.
+    pub fn is_near(&self, horizon: &Horizon) -> bool {
+        self.near.as_ref().is_some_and(|near| near.member(horizon).is_some())
+    }
+
+    /// It changes whenever the primary may have.
+    pub fn term(&self) -> u64 {
+        self.primary.term()
+    }
+
     /// A session whose reads all see the data as it is now. One read of `physical` fixes that instant.
     pub async fn snapshot(&self, physical: &PhysicalCollection) -> Result<mongodb::ClientSession> {
         let begin = || async {
@@ -183,6 +204,11 @@ impl Cluster {
 
     pub fn database(&self, suffix: &str) -> mongodb::Database {
         self.client.database(&format!("{}_{suffix}", self.prefix))
+    }
+
+    /// Matches the names of the databases that hold sites' data.
+    pub fn site_databases(&self) -> bson::Document {
+        doc! {"$regex": format!("^{}_(shared|dedicated[0-9]+)$", regex::escape(&self.prefix))}
     }
 
     pub fn physical(&self, database_suffix: String, name: String) -> PhysicalCollection {

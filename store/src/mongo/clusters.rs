@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use allot_model::{quoted, refuse};
 
 use super::cluster::Cluster;
+use super::{horizon::Horizon, near::Tag, tick::Tick};
 use super::storage::{Placement, SiteStorage};
 use crate::{Error, Result};
 
@@ -13,10 +14,11 @@ pub struct Clusters(BTreeMap<String, Arc<Cluster>>);
 
 impl Clusters {
     /// `uri` names the default cluster, and `others` are (name, URI). MongoDB need not be up yet.
-    pub(crate) async fn new(uri: &str, others: &[(String, String)]) -> Result<Self> {
+    pub(crate) async fn new(uri: &str, others: &[(String, String)], near: Option<Tag>) -> Result<Self> {
         let mut clusters = BTreeMap::new();
         for (name, uri) in [(Cluster::DEFAULT.to_owned(), uri.to_owned())].iter().chain(others) {
-            if clusters.insert(name.clone(), Arc::new(Cluster::new(name, uri).await?)).is_some() {
+            if clusters.insert(name.clone(), Arc::new(Cluster::new(name, uri, near.clone()).await?)).is_some()
+            {
                 refuse!(BadInput, "Two clusters are named {name}.");
             }
         }
@@ -29,6 +31,11 @@ impl Clusters {
 
     pub(crate) fn is_up(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(|cluster| cluster.is_up())
+    }
+
+    /// Each cluster's name, and whether visitors read from a near member of it.
+    pub fn near_members(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.all().map(|cluster| (cluster.name.as_str(), cluster.is_near(&Horizon::near(Tick::FIRST))))
     }
 
     /// Refuses a cluster that an operator names and this server was not given.

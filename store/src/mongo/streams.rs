@@ -119,7 +119,7 @@ impl Stream {
 
     async fn follow(&self, cluster: &Cluster, since: Timestamp) -> Result<()> {
         let item_writes = doc! {
-            "ns.db": {"$regex": format!("^{}_(shared|dedicated[0-9]+)$", regex::escape(&cluster.prefix))},
+            "ns.db": cluster.site_databases(),
             "operationType": {"$in": ["insert", "replace", "delete"]},
             "documentKey._id.site": {"$exists": true},
         };
@@ -130,7 +130,8 @@ impl Stream {
         let before =
             doc! {"fullDocumentBeforeChange": {"$cond": [is_too_large, null, "$fullDocumentBeforeChange"]}};
         let pipeline = [doc! {"$match": item_writes}, doc! {"$set": before}];
-        let watch = cluster.client.watch().pipeline(pipeline).start_at_operation_time(since);
+        let client = cluster.private_client()?;
+        let watch = client.watch().pipeline(pipeline).start_at_operation_time(since);
         let watch = watch
             .full_document(FullDocumentType::WhenAvailable)
             .full_document_before_change(FullDocumentBeforeChangeType::WhenAvailable);

@@ -30,13 +30,19 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
             store.store_activity().await;
         }
     });
+    in_background(store, |store| async move { store.reads.keep_sweeping().await });
     in_background(store, webhooks::start_couriers);
     in_background(store, webhooks::sweep_outboxes);
     in_background(store, |_| metrics.folder.clone().sweep_inboxes());
     in_background(store, |store| async move { store.pools.keep_measuring().await });
     in_background(store, |store| async move { store.catalog.await_older_servers().await });
     for cluster in store.clusters.all() {
-        let (abandoned, cluster) = (cluster.clone(), cluster.clone());
+        let [abandoned, probed, cluster] = [(); 3].map(|()| cluster.clone());
+        in_background(store, |_| async move {
+            if let Some(near) = &probed.near {
+                near.keep_probing(&probed).await;
+            }
+        });
         in_background(store, |_| async move { abandoned.end_abandoned_transactions().await });
         in_background(store, |_| async move {
             while !cluster.is_up() {

@@ -1,8 +1,8 @@
 //! The only way to a site's data: a handle made from a caller, which scopes everything done through it.
 
-use std::{sync::Arc, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
+use std::{sync::Arc, sync::OnceLock, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_model::{Caller, Database, Limits, Request, refuse};
+use allot_model::{Caller, Database, Limits, Request, Role, refuse};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -10,7 +10,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::{store::Store, version::Site, version::View};
 use crate::admission::{Account, LockedItems};
 use crate::catalog::{Activity, Epoch, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
-use crate::mongo::{ELECTION_WAIT, clock};
+use crate::mongo::{ELECTION_WAIT, Horizon, clock};
 use crate::{Result, error};
 
 /// What an item takes in a plan, beside its own bytes.
@@ -33,6 +33,7 @@ struct HandleState {
     taken_at: Timestamp,
     presence: Mutex<Option<TaskTrackerToken>>,
     bytes_read: AtomicUsize,
+    horizon: OnceLock<Arc<Horizon>>,
 }
 
 impl Store {
@@ -82,6 +83,7 @@ impl Store {
             taken_at: clock::now(),
             presence,
             bytes_read,
+            horizon: OnceLock::new(),
         })))
     }
 }
@@ -190,8 +192,23 @@ impl SiteHandle {
     }
 
     /// Starts the count of [`Self::spend`] again, for a read that is run once more.
-    pub fn forget_reads(&self) {
+    pub(crate) fn forget_reads(&self) {
         self.0.bytes_read.store(0, Relaxed);
+    }
+
+    /// Lets the cache answer reads. Nothing may be written through the handle after this, since they could miss it.
+    /// A visitor's query may read from a near member, unless it `is_fresh`.
+    pub fn begin_query(&self, is_fresh: bool) {
+        self.forget_reads();
+        let site = self.site();
+        let is_near = site.storage.cluster.near.is_some() && self.caller().role == Role::Visitor && !is_fresh;
+        self.0
+            .horizon
+            .get_or_init(|| Arc::new(if is_near { Horizon::near(site.made) } else { Horizon::exact() }));
+    }
+
+    pub(crate) fn horizon(&self) -> Option<Arc<Horizon>> {
+        self.0.horizon.get().cloned()
     }
 
     /// Runs a write with a permit. `work` gets the site's current version, and must write to that version's storage. It

@@ -13,7 +13,8 @@ use crate::catalog::{
 };
 use crate::lookups::Lookups;
 use crate::mongo::{
-    Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, Streams, Usage, clock,
+    Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, ReadCache, Streams, Tag,
+    Usage, clock,
 };
 use crate::{Result, task};
 
@@ -23,6 +24,9 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(clap::Args, Clone, Debug)]
 #[group(id = "store")]
 pub struct Settings {
+    /// The replica-set tag of the members that are close to this server, from which visitors then read
+    #[arg(long, env = "ALLOT_NEAR", value_name = "TAG=VALUE", help_heading = "Regions")]
+    pub near: Option<Tag>,
     #[command(flatten)]
     pub admission: admission::Settings,
     #[command(flatten)]
@@ -48,6 +52,7 @@ pub struct Store {
     pub(super) loads: SiteLoads,
     pub(super) cache: SiteCache,
     pub cache_lookups: Lookups,
+    pub reads: ReadCache,
     pub(crate) gets: Arc<Batcher<Gets>>,
     pub(crate) inserts: Arc<Batcher<Inserts>>,
     pub(crate) change_streams: Streams,
@@ -69,7 +74,7 @@ impl Store {
     pub async fn new(uri: &str, others: &[(String, String)], settings: Settings) -> Result<Arc<Self>> {
         settings.limits.check()?;
         let memory = MemoryPlan::new(&settings.admission)?;
-        let clusters = Clusters::new(uri, others).await?;
+        let clusters = Clusters::new(uri, others, settings.near).await?;
         let catalog = Arc::new(Catalog::new(clusters.get(Cluster::DEFAULT)?.clone())?);
         Ok(Arc::new(Self {
             pools: Pools::new(settings.pools, clusters.clone(), &catalog),
@@ -80,6 +85,7 @@ impl Store {
             loads: SiteLoads::new(),
             cache: new_cache(memory.sites),
             cache_lookups: Lookups::default(),
+            reads: ReadCache::new(memory.reads, &clusters),
             gets: Batcher::new(Gets { time_limit: settings.limits.request_time() }),
             inserts: Batcher::new(Inserts),
             change_streams: Streams::default(),

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::store::Store;
 use crate::admission::SiteLoad;
 use crate::catalog::{InFlight, Lineage, SiteRecord, collection_removed};
-use crate::mongo::{Growth, SiteStorage, Usage, clock};
+use crate::mongo::{Growth, SiteStorage, Tick, Usage, clock};
 use crate::{Error, Result};
 
 /// The share of a quota that visitors may fill, and stored answers, which admins cannot remove. The rest is room to work.
@@ -29,6 +29,8 @@ pub struct Site {
     pub(crate) storage: SiteStorage,
     pub(crate) work: Arc<InFlight>,
     pub load: Arc<SiteLoad>,
+    /// No earlier than when its record was read.
+    pub(super) made: Tick,
     stored_bytes: usize,
 }
 
@@ -60,6 +62,7 @@ impl Site {
             sandbox: View::new(definitions.clone(), shape, limits),
             lineage: record.lineage(),
             storage: store.clusters.storage(&record.placement, &record.key)?,
+            made: Tick::now(),
             stored_bytes: stored.as_bytes().len(),
             load: store.loads.of(&store.admission, &record.key),
             record,

@@ -90,7 +90,7 @@ impl Partition {
             place = Message::place(section.name(site, last.stored().get_str("_id")?)) + 1;
             Ok(true)
         };
-        let outbox = Self { physical: self.site.storage[DataKind::Outbox].clone(), ..self.clone() };
+        let outbox = self.of_kind(DataKind::Outbox);
         outbox.find_in(None, ahead, indexes::BY_KEY.into(), last, &mut follow).await.and(Ok(place))
     }
 

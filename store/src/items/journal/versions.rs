@@ -103,7 +103,7 @@ impl Partition {
 
     /// The same partition, but its queries go to the history.
     pub(in crate::items) fn in_history(&self) -> Self {
-        Self { physical: self.site.storage[DataKind::History].clone(), ..self.clone() }
+        self.of_kind(DataKind::History)
     }
 
     pub(in crate::items) fn version_section(&self) -> Section<'_> {

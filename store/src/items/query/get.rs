@@ -3,6 +3,7 @@
 use allot_model::Item;
 
 use super::references::Scope;
+use crate::items::partition::{Each, Partition};
 use crate::{Result, items::handle::Items};
 
 impl Items {
@@ -23,28 +24,36 @@ impl Items {
             Ok(true)
         };
         // An id that is too long to be stored cannot match.
-        let ids = Vec::from_iter(ids.iter().copied().filter(|id| id.len() <= self.limits().max_name_bytes));
-        let share = load.shared_get(self.handle.account(), ids.len()).await;
-        if share.is_none() || partition.transaction.is_some() {
-            let _permit = if share.is_none() { Some(partition.throttle(ids.len()).await?) } else { None };
-            Box::pin(partition.find_by_ids(ids, &mut keep)).await?;
-        } else if !ids.is_empty() {
-            let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();
-            for item in self
-                .handle
-                .store()
-                .gets
-                .submit(&partition.physical, (partition.site.storage.cluster.clone(), keys))
-                .await?
-            {
-                keep(item)?;
-            }
+        let mut ids =
+            Vec::from_iter(ids.iter().copied().filter(|id| id.len() <= self.limits().max_name_bytes));
+        ids.sort_unstable();
+        if !ids.is_empty()
+            && let Some(mut missed) = partition.cached(("get", &ids), &mut keep).await?
+        {
+            self.fetch(&partition, ids, &mut |item| missed.pass(item)).await?;
+            missed.finish();
         }
-        drop(share);
         if !items.is_empty() && !rule.references().is_empty() {
             let readable = self.readable(|| Scope::of_items(&items, &self.collection)).await?;
             items.retain(|item| readable.matches(&item.row()));
         }
         Ok(items)
+    }
+
+    /// A few small items share a command with other requests' gets.
+    async fn fetch(&self, partition: &Partition, ids: Vec<&str>, each: Each<'_>) -> Result<()> {
+        let share = self.handle.site().load.shared_get(self.handle.account(), ids.len()).await;
+        if share.is_none() || partition.transaction.is_some() || partition.is_near() {
+            let _permit = if share.is_none() { Some(partition.throttle(ids.len()).await?) } else { None };
+            return Box::pin(partition.find_by_ids(ids, each)).await;
+        }
+        let keys = ids.iter().map(|id| partition.prefix().raw_key(id)).collect();
+        let call = (partition.site.storage.cluster.clone(), keys);
+        let items = self.handle.store().gets.submit(&partition.physical, call).await?;
+        partition.horizon.as_ref().inspect(|horizon| horizon.advance());
+        for item in items {
+            each(item)?;
+        }
+        Ok(())
     }
 }

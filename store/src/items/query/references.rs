@@ -225,7 +225,8 @@ impl Items {
             return Ok(None);
         }
         *bytes = total;
-        Ok(Some(ids.into_iter().map(Bson::from).collect()))
+        // In a fixed order, so that the cache knows the question again.
+        Ok(Some(ids.into_iter().sorted_unstable().map(Bson::from).collect()))
     }
 
     fn too_wide(&self, target: &Self) -> Error {

@@ -1,0 +1,37 @@
+//! How new the answers to a query's reads must be.
+
+use super::near::MAX_AGE;
+use super::tick::{SharedTick, Tick};
+
+/// A query's next read must see every write that was acknowledged before this instant.
+pub(crate) struct Horizon {
+    tick: SharedTick,
+    /// Whether a near member may answer.
+    pub is_near: bool,
+}
+
+impl Horizon {
+    pub fn exact() -> Self {
+        Self { tick: SharedTick::new(Tick::now()), is_near: false }
+    }
+
+    /// A few seconds ago, but never before the site's record was read. What that record relies on, such as a move's
+    /// copy or an index, was written before it.
+    pub fn near(record_read: Tick) -> Self {
+        Self { tick: SharedTick::new(Tick::now().minus(MAX_AGE).max(record_read)), is_near: true }
+    }
+
+    pub fn get(&self) -> Tick {
+        self.tick.get()
+    }
+
+    /// Keeps later reads from going back behind what one has shown.
+    pub fn raise(&self, tick: Tick) {
+        self.tick.raise(tick);
+    }
+
+    /// Call it after a read from the primary.
+    pub fn advance(&self) {
+        self.raise(Tick::now());
+    }
+}

@@ -1,0 +1,191 @@
+//! Reads from a member of the replica set that is close to this server, while it is known to be recent.
+//!
+//! A *probe* asks the primary for the time of its latest committed write, and waits until the member has that write. The
+//! member then has all that was acknowledged before the probe began. No clocks are compared.
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bson::{Document, Timestamp, doc};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use mongodb::options::{
+    ClientOptions, DatabaseOptions, ReadPreference, ReadPreferenceOptions, SelectionCriteria, ServerAddress,
+};
+use mongodb::raw_batch_cursor::{RawBatch, SessionRawBatchCursor};
+use mongodb::{Client, ClientSession};
+use tokio::{sync::watch, time::sleep, time::timeout};
+
+use super::{Cluster, Horizon, PhysicalCollection, mongo_code, tick::Tick};
+use crate::Result;
+
+/// Of the 5 s that are promised, one is left for the read itself.
+pub(super) const MAX_AGE: Duration = Duration::from_secs(4);
+const PROBE_PAUSE: Duration = Duration::from_millis(200);
+/// A member that takes longer to get a write is dropped.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a read waits for a member that the driver has lost.
+const SELECTION_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// Why a probe failed. Unlike the store's errors, it is not logged when it is made.
+type Unusable = Box<dyn std::error::Error + Send + Sync>;
+
+/// One of the `tags` of a replica set's member.
+#[derive(Clone, Debug)]
+pub struct Tag {
+    name: String,
+    value: String,
+}
+
+impl FromStr for Tag {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let pair = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
+        let (name, value) = pair.ok_or("give a tag's name and its value, as in region=eu")?;
+        Ok(Self { name: name.into(), value: value.into() })
+    }
+}
+
+pub(crate) struct Near {
+    tag: Tag,
+    client: Client,
+    member: watch::Sender<Option<Arc<Member>>>,
+}
+
+/// What the last probe found.
+pub(crate) struct Member {
+    client: Client,
+    address: ServerAddress,
+    /// When the probe began, and the latest committed write then.
+    probed: Tick,
+    time: Timestamp,
+}
+
+/// One read from the member.
+pub(crate) struct Reading {
+    pub member: Arc<Member>,
+    pub session: ClientSession,
+}
+
+impl Near {
+    pub(super) fn new(tag: Tag, mut options: ClientOptions) -> mongodb::error::Result<Self> {
+        options.server_selection_timeout = Some(SELECTION_TIMEOUT);
+        Ok(Self { tag, client: Client::with_options(options)?, member: watch::Sender::new(None) })
+    }
+
+    /// The member, if it may answer a query's next read.
+    pub(super) fn member(&self, horizon: &Horizon) -> Option<Arc<Member>> {
+        self.member.borrow().clone().filter(|member| horizon.is_near && member.probed > horizon.get())
+    }
+
+    /// None if the primary must answer.
+    pub async fn reading(&self, horizon: &Horizon) -> Result<Option<Reading>> {
+        let Some(member) = self.member(horizon) else { return Ok(None) };
+        Ok(Some(Reading { session: member.session().await?, member }))
+    }
+
+    /// None if the member fails or falls silent, so that the primary must answer after all.
+    pub async fn unless_it_fails<T>(
+        &self,
+        read: impl Future<Output = mongodb::error::Result<T>>,
+    ) -> Result<Option<T>> {
+        let mut member = self.member.subscribe();
+        let is_dropped = async { drop(member.wait_for(Option::is_none).await) };
+        tokio::select! {
+            () = is_dropped => Ok(None),
+            outcome = read => match outcome {
+                Err(error) if mongo_code::of(&error) == Some(mongo_code::TIME_LIMIT) => Err(error.into()),
+                outcome => Ok(outcome.ok()),
+            },
+        }
+    }
+
+    /// Stays with one member for as long as it keeps up, and then tries any that has the tag.
+    pub async fn keep_probing(&self, cluster: &Cluster) {
+        let mut has_warned = false;
+        loop {
+            let probed = timeout(PROBE_TIMEOUT, self.probe(cluster)).await;
+            match probed.unwrap_or_else(|_| Err("it lags, or does not answer".into())) {
+                Ok(member) => {
+                    let address = member.address.to_string();
+                    if self.member.send_replace(Some(Arc::new(member))).is_none() {
+                        tracing::info!(cluster = cluster.name, address, "visitors read from a near member");
+                    }
+                    has_warned = false;
+                }
+                Err(error) => {
+                    self.member.send_replace(None);
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!(%error, cluster = cluster.name, "no member with the tag of --near is usable");
+                    }
+                }
+            }
+            sleep(PROBE_PAUSE).await;
+        }
+    }
+
+    async fn probe(&self, cluster: &Cluster) -> Result<Member, Unusable> {
+        let kept = self.member.borrow().as_ref().map(|member| member.address.clone());
+        let address = match kept {
+            Some(address) => address,
+            None => self.choose().await?,
+        };
+        let probed = Tick::now();
+        // Through this client, which thereby learns the cluster's time that the member needs with a read.
+        let time = cluster.committed(&self.client).await?;
+        let member = Member { client: self.client.clone(), address, probed, time };
+        let (barrier, mut session) = (member.database(&cluster.prefix), member.session().await?);
+        let barrier = barrier.collection::<Document>("barrier");
+        barrier.find_one(doc! {}).max_time(PROBE_TIMEOUT).session(&mut session).await?;
+        Ok(member)
+    }
+
+    async fn choose(&self) -> Result<ServerAddress, Unusable> {
+        let tags = vec![[(self.tag.name.clone(), self.tag.value.clone())].into()];
+        let options = Some(ReadPreferenceOptions::builder().tag_sets(tags).build());
+        let admin = self.client.database("admin");
+        let hello = admin.run_command(doc! {"hello": 1});
+        let hello = hello.selection_criteria(ReadPreference::Nearest { options }.into()).await?;
+        Ok(hello.get_str("me")?.parse()?)
+    }
+}
+
+impl Member {
+    /// Its reads wait until the member has what the probe found, as after a restart it may not.
+    async fn session(&self) -> mongodb::error::Result<ClientSession> {
+        let mut session = self.client.start_session().causal_consistency(true).await?;
+        session.advance_operation_time(self.time);
+        Ok(session)
+    }
+
+    fn database(&self, name: &str) -> mongodb::Database {
+        let address = self.address.clone();
+        let only_here = SelectionCriteria::Predicate(Arc::new(move |server| *server.address() == address));
+        self.client
+            .database_with_options(name, DatabaseOptions::builder().selection_criteria(only_here).build())
+    }
+
+    /// The member's copy of a collection.
+    pub fn copy_of(&self, physical: &PhysicalCollection) -> PhysicalCollection {
+        PhysicalCollection::new(
+            &self.address.to_string(),
+            self.database(physical.database().name()),
+            physical.name(),
+        )
+    }
+}
+
+impl Reading {
+    pub fn batches(
+        self,
+        cursor: SessionRawBatchCursor,
+    ) -> BoxStream<'static, mongodb::error::Result<RawBatch>> {
+        let next = |(mut cursor, mut session): (SessionRawBatchCursor, ClientSession)| async move {
+            let batch = cursor.stream(&mut session).next().await?;
+            Some((batch, (cursor, session)))
+        };
+        stream::unfold((cursor, self.session), next).boxed()
+    }
+}
