@@ -56,9 +56,10 @@ export class Contender implements Listening {
     return new Contender(name, command, mongod, `mongodb://${host}/?replicaSet=bench`);
   }
 
-  async start(): Promise<void> {
+  async start(variables: Record<string, string> = {}): Promise<void> {
     [this.port, this.operatorPort] = await Promise.all([freePort(), freePort()]);
     this.server = new Program(this.name, this.command, {
+      ...variables,
       NODE_ENV: "production",
       ALLOT_MONGODB_URI: this.uri,
       ALLOT_LISTEN: `127.0.0.1:${this.port}`,

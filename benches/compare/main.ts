@@ -9,13 +9,13 @@ import { seeded } from "./random.ts";
 import { today, WORKLOADS, type Workload } from "./workloads.ts";
 
 const NAMES = Object.keys(WORKLOADS).join();
-const USAGE = `benches/compare/run [--only ${NAMES}] [--seconds 5] [--rounds 3]`;
+const USAGE = `benches/compare/run [--only ${NAMES}] [--seconds N] [--rounds 3]`;
 const WARM_UP_SECONDS = 15;
 
 const { values: options } = parseArgs({
   options: {
     only: { type: "string", default: NAMES },
-    seconds: { type: "string", default: "5" },
+    seconds: { type: "string" },
     rounds: { type: "string", default: "3" },
     help: { type: "boolean" },
   },
@@ -24,9 +24,9 @@ if (options.help) {
   console.log(USAGE);
   process.exit();
 }
-const [seconds, rounds] = [Number(options.seconds), Number(options.rounds)];
+const rounds = Number(options.rounds);
 assert(
-  [seconds, rounds].every((n) => Number.isInteger(n) && n > 0),
+  [Number(options.seconds ?? 1), rounds].every((n) => Number.isInteger(n) && n > 0),
   USAGE,
 );
 const chosen = options.only
@@ -35,17 +35,17 @@ const chosen = options.only
 
 /** As plain JavaScript, so that no loader of TypeScript counts towards its time or memory. */
 function buildNodeServer(): string {
-  const outfile = join(import.meta.dirname, "node_modules/.cache/node-server.mjs");
-  const entryPoints = [join(import.meta.dirname, "node/main.ts")];
+  const outdir = join(import.meta.dirname, "node_modules/.cache");
   buildSync({
-    entryPoints,
-    outfile,
+    entryPoints: ["main", "worker"].map((name) => join(import.meta.dirname, `node/${name}.ts`)),
+    outdir,
+    outExtension: { ".js": ".mjs" },
     bundle: true,
     packages: "external",
     platform: "node",
     format: "esm",
   });
-  return outfile;
+  return join(outdir, "main.mjs");
 }
 
 async function check(contender: Contender, workload: Workload): Promise<void> {
@@ -70,17 +70,22 @@ async function eventsToday(
 async function compete(contenders: Contender[], workload: Workload): Promise<Run[][]> {
   const entries = await Promise.all(
     contenders.map(async (contender) => {
-      await contender.start();
+      await contender.start(workload.variables);
       await check(contender, workload);
       const before = await eventsToday(contender, workload);
       await contender.settle();
       return { contender, before, runs: [] as Run[] };
     }),
   );
+  const seconds = Number(options.seconds ?? workload.seconds);
   for (let round = 0; round <= rounds; round++) {
     const duration = round === 0 ? Math.max(seconds, WARM_UP_SECONDS) : seconds;
     for (const { contender, runs } of round % 2 === 1 ? entries : entries.toReversed()) {
-      runs.push(await contender.time(workload, duration, 100 + round));
+      const run = await contender.time(workload, duration, 100 + round);
+      console.error(
+        `${contender.name}, ${round === 0 ? "warm-up" : `round ${round}`}: ${run.perSecond.toFixed(1)} a second`,
+      );
+      runs.push(run);
     }
   }
   for (const { contender, before, runs } of entries) {
@@ -138,7 +143,7 @@ for (const workload of chosen) {
   const cells = figures.map(
     (figure) => `${printed(median(allot, figure))} / ${printed(median(node, figure))}`,
   );
-  const ratio = printed(median(allot, "perSecond") / median(node, "perSecond"));
+  const ratio = (median(allot, "perSecond") / median(node, "perSecond")).toFixed(2);
   console.log(`| \`${workload.name}\` | ${ratio} | ${cells.join(" | ")} |`);
 }
 process.exit();

@@ -27,6 +27,10 @@ export interface Workload {
   sites: Site[];
   draw(random: Random): Drawn;
   connections: number;
+  /** How long a round lasts. */
+  seconds: number;
+  /** Settings of Allot's, beside the defaults. */
+  variables?: Record<string, string>;
   /** How many requests a run draws, and how many are checked in full before and after the timing. */
   pool: number;
   checks: number;
@@ -49,7 +53,14 @@ const popularShop = (random: Random): Site => nth(SHOPS, rank(random));
 
 export const today = (): Range => ({ from: dateOf(NOW), to: dateOf(Date.now()) });
 
-const READING = { sites: SHOPS, connections: 32, pool: 30_000, checks: 50, marker: '"sku"' };
+const READING = {
+  sites: SHOPS,
+  connections: 32,
+  seconds: 5,
+  pool: 30_000,
+  checks: 50,
+  marker: '"sku"',
+};
 
 /** One event of today and one late one, on a day that every dashboard covers. */
 const addToHistory = (examiner: Examiner, random: Random): Promise<void> =>
@@ -62,6 +73,8 @@ const recording = (sites: Site[], role: Call["role"], eventsPerCall: number): Wo
   ...READING,
   sites,
   eventsPerCall,
+  // So that folding falls inside the round.
+  seconds: 30,
   marker: `"recorded":%s*${eventsPerCall}%D`,
   draw(random) {
     const [site, events] = [anyOf(sites, random), times(eventsPerCall, () => purchase(random))];
@@ -75,7 +88,7 @@ const recording = (sites: Site[], role: Call["role"], eventsPerCall: number): Wo
   },
 });
 
-export const WORKLOADS: Record<string, Workload> = {
+const BY_DEFAULT = {
   get: {
     ...READING,
     draw(random) {
@@ -168,4 +181,17 @@ export const WORKLOADS: Record<string, Workload> = {
   },
   ingest: { ...recording([HOT], "admin", 100), connections: 8, pool: 2000, checks: 5 },
   beacon: recording(BLOGS, "visitor", 1),
+} satisfies Record<string, Workload>;
+
+/** Requests repeat within a run, and only `browse` repeats them as a real site would. */
+const uncached = (workload: Workload): Workload => ({
+  ...workload,
+  variables: { ALLOT_READ_CACHE_BYTES: "0" },
+});
+
+export const WORKLOADS: Record<string, Workload> = {
+  ...BY_DEFAULT,
+  "get-uncached": uncached(BY_DEFAULT.get),
+  "list-uncached": uncached(BY_DEFAULT.list),
+  "page-uncached": uncached(BY_DEFAULT.page),
 };

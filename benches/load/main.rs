@@ -26,8 +26,8 @@ use self::rig::Rig;
 
 /// Past the time that a request waits for memory or runs.
 const FLOOD_TIME: Duration = Duration::from_secs(7);
-const MOST_MEGABYTES: u64 = 1843;
-const MOST_MILLISECONDS: f64 = 100.0;
+const MAX_MEGABYTES: u64 = 1843;
+const MAX_MILLISECONDS: f64 = 100.0;
 
 #[derive(Parser)]
 struct Arguments {
@@ -63,10 +63,10 @@ async fn main() -> anyhow::Result<()> {
         let times = seen.iter().map(|(times, _)| format!("{:.0}", times.milliseconds(99))).join(" | ");
         println!("| {} | {megabytes} | {times} | {outcomes} |", flood.name);
         let slowest = seen.iter().map(|(times, _)| times.milliseconds(99)).fold(0.0, f64::max);
-        faults.extend((slowest > MOST_MILLISECONDS).then(|| format!("{}: {slowest:.0} ms", flood.name)));
+        faults.extend((slowest > MAX_MILLISECONDS).then(|| format!("{}: {slowest:.0} ms", flood.name)));
         let failures = seen.into_iter().filter_map(|(_, failure)| failure).chain(flooded.err());
         faults.extend(failures.map(|failure| format!("{}: {failure:#}", flood.name)));
-        faults.extend((megabytes > MOST_MEGABYTES).then(|| format!("{}: {megabytes} MB", flood.name)));
+        faults.extend((megabytes > MAX_MEGABYTES).then(|| format!("{}: {megabytes} MB", flood.name)));
     }
     if is_wanted("orders") {
         orders::run(&rig).await?;

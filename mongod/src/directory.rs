@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{PATIENCE, POLL};
+use crate::{POLL, TIMEOUT};
 
 /// Ours until it is dropped or this process ends: the operating system then lifts the lock.
 pub struct Directory {
@@ -43,7 +43,7 @@ impl Directory {
     async fn end_orphan(&self) -> Result<()> {
         let path = self.path.join("mongod.lock");
         let Ok(lock) = File::open(&path) else { return Ok(()) };
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !try_lock(&lock)? {
             ensure!(Instant::now() < deadline, "a mongod that cannot be stopped holds {}", path.display());
             if let Some(orphan) = fs::read_to_string(&path)?.trim().parse().ok().and_then(Pid::from_raw) {

@@ -26,7 +26,7 @@ use crate::directory::Directory;
 pub use crate::router::Router;
 use crate::watchdog::Watchdog;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(25);
 /// What `mongod` exits with when its port is taken.
 const PORT_TAKEN: i32 = 48;
@@ -113,9 +113,9 @@ impl Mongod {
     pub async fn stop(mut self) -> Result<()> {
         let Some(process) = &mut self.process else { return Ok(()) };
         kill_process(Pid::from_child(process), Signal::TERM)?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while process.try_wait()?.is_none() {
-            ensure!(Instant::now() < deadline, "MongoDB did not stop within {PATIENCE:?}, so it was killed");
+            ensure!(Instant::now() < deadline, "MongoDB did not stop within {TIMEOUT:?}, so it was killed");
             tokio::time::sleep(POLL).await;
         }
         Ok(())
@@ -142,7 +142,7 @@ impl Mongod {
     /// Kills the process if it runs, and starts it again on the same port and data.
     /// It answers when this returns, though an election may still be under way.
     pub async fn restart(&mut self) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !self.run().await? {
             ensure!(Instant::now() < deadline, "another program has taken {}", self.address);
         }
@@ -176,7 +176,7 @@ impl Mongod {
         let process = self.process.insert(process);
         self.watchdog.watch(Some(process.id()))?;
 
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             if let Some(status) = process.try_wait()? {
                 self.kill();
@@ -192,7 +192,7 @@ impl Mongod {
             }
             ensure!(
                 Instant::now() < deadline,
-                "MongoDB did not start within {PATIENCE:?}: see {}",
+                "MongoDB did not start within {TIMEOUT:?}: see {}",
                 log.display()
             );
             tokio::time::sleep(POLL).await;

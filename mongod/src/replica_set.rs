@@ -10,7 +10,7 @@ use mongodb::options::{ClientOptions, ServerAddress};
 use mongodb::{Client, Database};
 use tokio::net::TcpStream;
 
-use crate::{PATIENCE, POLL};
+use crate::{POLL, TIMEOUT};
 
 pub const NAME: &str = "allot";
 
@@ -29,7 +29,7 @@ pub async fn serves(address: SocketAddr, directory: &Path) -> bool {
 /// Makes `members` the whole set, whatever it was before, and waits until it has a primary.
 pub async fn form(members: &[SocketAddr]) -> Result<()> {
     let admin = admin(*members.first().context("a replica set needs a member")?)?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         // A member that is still loading its stored configuration refuses a new one.
         match advance(&admin, members).await {

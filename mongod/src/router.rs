@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use mongodb::bson::doc;
 use tokio::net::TcpStream;
 
-use crate::{Mongod, PATIENCE, POLL, Watchdog, free_address, replica_set};
+use crate::{Mongod, POLL, TIMEOUT, Watchdog, free_address, replica_set};
 
 /// The router of a sharded cluster that has no shards.
 pub struct Router {
@@ -32,7 +32,7 @@ impl Router {
         router.watchdog.watch(Some(router.process.id()))?;
         while TcpStream::connect(address).await.is_err() {
             ensure!(
-                router.process.try_wait()?.is_none() && began.elapsed() < PATIENCE,
+                router.process.try_wait()?.is_none() && began.elapsed() < TIMEOUT,
                 "mongos did not start"
             );
             tokio::time::sleep(POLL).await;

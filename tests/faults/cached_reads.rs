@@ -12,7 +12,7 @@ use super::Members;
 use crate::app::{Site, TestApp, eventually};
 use crate::sites::shop::move_to;
 
-const HITS: &str = r#"allot_cache_hits_total{cache="reads"}"#;
+pub const HITS: &str = r#"allot_cache_hits_total{cache="reads"}"#;
 
 const DEFINITIONS: &str = r#"mutation {
     counters: createCollection(input: {

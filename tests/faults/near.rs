@@ -6,6 +6,7 @@ use allot_mongod::Mongod;
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::cached_reads::HITS;
 use crate::app::{Caller, Region, Site, TestApp, eventually};
 use crate::sites::shop::move_to;
 
@@ -131,6 +132,31 @@ async fn a_lagging_member_is_not_asked_after_a_new_index_or_a_move() {
         }
         read(&visitor, READ).await;
     }
+}
+
+#[tokio::test]
+async fn a_grant_through_a_reference_is_never_looked_up_in_the_cache() {
+    let world = World::start().await;
+    let notes = r#"mutation { createCollection(input: {
+        name: "notes", fields: {name: "on", type: REFERENCE, references: "counters"}
+        permissions: {grants: {to: ANYONE, can: READ, where: {on: {n: {eq: 0}}}}}
+    }) { name } }"#;
+    world.home.admin().query(notes).await.data();
+    world.home.admin().insert("notes", json!({"_id": "open", "on": "it"})).await;
+    let (visitor, hits) = (world.far.visitor(), async || world.far.app.gauge(HITS).await);
+    let under_grant = async || {
+        let query = r#"{ notes_get(id: "open") { _id } notes_list { totalCount } }"#;
+        let before = hits().await;
+        visitor.query(query).await.data();
+        assert_eq!(hits().await, before);
+    };
+
+    eventually("the cache answers another query", async || {
+        under_grant().await;
+        read(&visitor, READ).await;
+        hits().await > 20.0
+    })
+    .await;
 }
 
 #[tokio::test]

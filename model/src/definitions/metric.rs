@@ -14,7 +14,7 @@ use crate::decimal::Decimal;
 use crate::limits::Limits;
 use crate::{Error, Result, error, quoted, refuse};
 
-const MOST_MONTHS_KEPT: i32 = 1200;
+const MAX_MONTHS_KEPT: i32 = 1200;
 
 /// A site's metrics, in the order of their creation.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -303,10 +303,10 @@ impl MetricDefinition {
             refuse!(BadInput, "`minValue` {min} is above `maxValue` {max}. Swap them.");
         }
         match self.keep_months {
-            None | Some(1..=MOST_MONTHS_KEPT) => Ok(()),
+            None | Some(1..=MAX_MONTHS_KEPT) => Ok(()),
             Some(months) => Err(error!(
                 BadInput,
-                "`keepMonths` is {months}. Give 1 to {MOST_MONTHS_KEPT}, or null to keep every month."
+                "`keepMonths` is {months}. Give 1 to {MAX_MONTHS_KEPT}, or null to keep every month."
             )),
         }
     }

@@ -22,7 +22,7 @@ pub struct Document {
 }
 
 /// One mistake tends to cause many more.
-const MOST_FAILURES: usize = 20;
+const MAX_FAILURES: usize = 20;
 const MAX_MESSAGE_CHARS: usize = 400;
 
 pub fn size(query: &str, limits: &Limits) -> Result<()> {
@@ -64,7 +64,7 @@ fn failures(code: Code, diagnostics: &DiagnosticList, types: &Types) -> Response
     let causes = diagnostics.iter().filter(|it| {
         !has_unknown || it.error.unstable_error_name().is_none_or(|name| !ECHOES.contains(&name))
     });
-    let failures = causes.take(MOST_FAILURES).map(|diagnostic| {
+    let failures = causes.take(MAX_FAILURES).map(|diagnostic| {
         let error = diagnostic.unstable_to_json_compat();
         let mut message: String = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
         if let Some(meant) = suggest::field(&message, &types.schema) {

@@ -115,7 +115,7 @@ struct Activity {
 struct Usage {
     /// Its items.
     items: Count,
-    /// The bytes of its items and metrics, uncompressed and without indexes.
+    /// The bytes of its items, history, metrics and waiting messages, uncompressed and without indexes.
     bytes: Count,
 }
 

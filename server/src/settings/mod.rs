@@ -20,7 +20,7 @@ const PRIVATE_NETWORKS: [&str; 6] =
 #[group(id = "server")]
 #[command(next_help_heading = "Listening")]
 pub struct Settings {
-    /// The address of the site API and the playground
+    /// The address of the site API and the console
     #[arg(long, env = "ALLOT_LISTEN", default_value = "127.0.0.1:4000", value_name = "ADDRESS")]
     pub listen: SocketAddr,
     /// The address of the operator API, the probes and /metrics. Keep it off the internet

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use moka::policy::EvictionPolicy;
 use parking_lot::Mutex;
 
 use super::quota::StorageQuota;
 use super::{Account, Admission, Claim, Client, cpu};
-use crate::Result;
+use crate::{Result, catalog::id_of};
 
+const MAX_SITES: u64 = 20_000;
 /// A query is charged its expected milliseconds, within these bounds. The lower one limits how many slow queries can
 /// start before the first has ended.
 const QUICK_MS: usize = 16;
@@ -128,5 +130,20 @@ impl Drop for QueryPermit {
         let took = (self.began.elapsed().as_millis() as usize).min(4 * SLOW_MS);
         let typical = (3 * self.site.expected_ms() + took) / 4;
         *self.site.query_ms.lock() = Some((typical, Instant::now()));
+    }
+}
+
+/// By site key. A site's load outlives changes to the site, which would otherwise reset it.
+pub(crate) struct SiteLoads(moka::sync::Cache<String, Arc<SiteLoad>, foldhash::fast::RandomState>);
+
+impl SiteLoads {
+    pub fn new() -> Self {
+        let loads =
+            moka::sync::Cache::builder().max_capacity(MAX_SITES).eviction_policy(EvictionPolicy::lru());
+        Self(loads.build_with_hasher(Default::default()))
+    }
+
+    pub fn of(&self, admission: &Arc<Admission>, site_key: &str) -> Arc<SiteLoad> {
+        self.0.get_with_by_ref(site_key, || SiteLoad::new(admission.clone(), id_of(site_key)).into())
     }
 }

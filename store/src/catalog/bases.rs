@@ -7,6 +7,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::{Catalog, record::SiteRecord, removed_sites::number_of};
+use crate::mongo::ids_under;
 use crate::{Result, error};
 
 #[derive(Deserialize)]
@@ -69,9 +70,7 @@ impl Catalog {
 
     pub(crate) async fn forget_bases(&self, template: &SiteRecord) -> Result<()> {
         let lineage = template.lineage();
-        self.bases()
-            .delete_many(doc! {"_id": {"$gt": format!("{lineage}@"), "$lt": format!("{lineage}A")}})
-            .await?;
+        self.bases().delete_many(ids_under(lineage)).await?;
         Ok(())
     }
 

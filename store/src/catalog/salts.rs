@@ -1,6 +1,6 @@
 //! The random salts under which nameless visitors are told apart, one for each day of a site.
 //!
-//! They lie in the catalog and not with the site's data, so that no backup has them.
+//! They lie in the catalog and not with the site's data, so that no backup of a site has them.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +11,7 @@ use mongodb::{Collection, options::ReturnDocument};
 use serde::Deserialize;
 
 use super::{Catalog, record::Lineage};
-use crate::{Error, Result, mongo::clock, task};
+use crate::{Error, Result, mongo::clock, mongo::ids_under, task};
 
 const KEPT_FOR: Duration = Duration::from_hours(48);
 /// About what a salt takes in the cache.
@@ -53,7 +53,7 @@ impl Salts {
     }
 
     pub async fn forget_site(&self, site: Lineage) -> Result<()> {
-        self.stored.delete_many(doc! {"_id": {"$gt": format!("{site}@"), "$lt": format!("{site}A")}}).await?;
+        self.stored.delete_many(ids_under(site)).await?;
         Ok(())
     }
 }

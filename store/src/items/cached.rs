@@ -3,7 +3,7 @@
 use allot_model::Item;
 use serde::Serialize;
 
-use super::partition::{Each, Partition};
+use super::{partition::Partition, read::Each};
 use crate::Result;
 use crate::mongo::{Fill, Lookup, Source};
 
@@ -20,7 +20,8 @@ impl Partition {
         question: impl Serialize,
         each: Each<'e>,
     ) -> Result<Option<Missed<'a, 'e>>> {
-        let Some(horizon) = self.horizon.as_deref().filter(|_| self.transaction.is_none()) else {
+        let Some(horizon) = self.horizon.as_deref().filter(|it| it.is_cached() && self.transaction.is_none())
+        else {
             return Ok(Some(Missed { each, fill: None }));
         };
         let source =

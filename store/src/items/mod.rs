@@ -7,6 +7,7 @@ mod handle;
 pub(crate) mod journal;
 mod partition;
 mod query;
+mod read;
 mod ties;
 pub(crate) mod unique;
 mod write;
@@ -18,8 +19,9 @@ pub(crate) use self::bulk::{
 pub use self::changes::{Change, Feed};
 pub use self::handle::Items;
 pub use self::journal::{History, Version};
-pub(crate) use self::partition::{BATCH_ITEMS, Partition, is_last_batch};
+pub(crate) use self::partition::Partition;
 pub use self::query::{Aggregation, Figure, Group, Measure, Page, Paging, Window};
+pub(crate) use self::read::{BATCH_ITEMS, is_last_batch};
 pub(crate) use self::ties::{Awaited, Link};
 pub(crate) use self::write::{ImportedRow, WriteAction};
 pub use self::write::{OnConflict, Patch, PatchInput};

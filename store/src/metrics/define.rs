@@ -27,7 +27,7 @@ pub async fn define_metric(handle: &SiteHandle, change: MetricChange) -> Result<
         record.follow_metrics(&old);
         Ok(new)
     };
-    handle.redefine(define).await
+    handle.amend_and_publish(define).await
 }
 
 /// Whether there was such a metric.
@@ -41,7 +41,7 @@ pub async fn remove_metric(handle: &SiteHandle, name: String) -> Result<bool> {
         record.follow_metrics(&old);
         Ok(was_there)
     };
-    handle.redefine(remove).await
+    handle.amend_and_publish(remove).await
 }
 
 fn planned(
@@ -83,7 +83,7 @@ pub(super) async fn define_by(
     let (definer, events) = (handle.clone(), events.to_vec());
     let extend =
         move |record: &mut SiteRecord| Ok(extend_metrics(&definer, &mut record.definitions.metrics, &events));
-    let refusals = handle.redefine(extend).await?;
+    let refusals = handle.amend_and_publish(extend).await?;
     Ok((handle.renew().await?, refusals))
 }
 

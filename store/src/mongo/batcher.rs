@@ -14,7 +14,7 @@ use tracing::{Instrument, Span};
 use crate::{Error, Result};
 
 /// How many commands may be under way for one key.
-const MOST_LANES: usize = 8;
+const MAX_LANES: usize = 8;
 /// Once this many calls wait for each command under way, another command is started.
 const CROWD: usize = 12;
 /// Once a command has taken this long, the calls that wait behind it start another.
@@ -132,7 +132,7 @@ impl<B: Batch> Queue<B> {
     fn needs_lane(&self) -> bool {
         let prompt = self.lanes - self.stalled;
         let is_crowded = self.waiting.len() > CROWD * prompt || self.weight > B::CAPACITY / 2 * prompt;
-        is_crowded && self.lanes < MOST_LANES
+        is_crowded && self.lanes < MAX_LANES
     }
 
     /// The next command's calls, without those whose callers have given up.

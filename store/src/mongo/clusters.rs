@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use allot_model::{quoted, refuse};
 
 use super::cluster::Cluster;
-use super::{horizon::Horizon, near::Tag, tick::Tick};
 use super::storage::{Placement, SiteStorage};
+use super::{horizon::Horizon, near::Tag, tick::Tick};
 use crate::{Error, Result};
 
 #[derive(Clone)]

@@ -1,5 +1,7 @@
 //! How new the answers to a query's reads must be.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use super::near::MAX_AGE;
 use super::tick::{SharedTick, Tick};
 
@@ -8,17 +10,31 @@ pub(crate) struct Horizon {
     tick: SharedTick,
     /// Whether a near member may answer.
     pub is_near: bool,
+    is_cached: AtomicBool,
 }
 
 impl Horizon {
     pub fn exact() -> Self {
-        Self { tick: SharedTick::new(Tick::now()), is_near: false }
+        Self { tick: SharedTick::new(Tick::now()), is_near: false, is_cached: true.into() }
     }
 
     /// A few seconds ago, but never before the site's record was read. What that record relies on, such as a move's
     /// copy or an index, was written before it.
     pub fn near(record_read: Tick) -> Self {
-        Self { tick: SharedTick::new(Tick::now().minus(MAX_AGE).max(record_read)), is_near: true }
+        Self {
+            tick: SharedTick::new(Tick::now().minus(MAX_AGE).max(record_read)),
+            is_near: true,
+            is_cached: true.into(),
+        }
+    }
+
+    /// For reads that must agree with each other. The cache and a near member can be seconds apart.
+    pub fn use_one_source(&self) {
+        self.is_cached.store(!self.is_near, Relaxed);
+    }
+
+    pub fn is_cached(&self) -> bool {
+        self.is_cached.load(Relaxed)
     }
 
     pub fn get(&self) -> Tick {

@@ -43,8 +43,7 @@ impl DataKind {
 
     /// Matches a site's documents of any of these kinds.
     pub fn range(site: &str) -> Document {
-        // `A` is the character after `@`.
-        doc! {"_id": {"$gte": format!("{site}@"), "$lt": format!("{site}A")}}
+        ids_under(site)
     }
 
     pub fn indexes(self) -> Vec<IndexModel> {
@@ -63,4 +62,10 @@ impl DataKind {
             Self::Ledger => Metered::Only(ledger::metered(site)),
         }
     }
+}
+
+/// Matches the ids that start with `<owner>@`.
+pub(crate) fn ids_under(owner: impl std::fmt::Display) -> Document {
+    // `A` is the character after `@`.
+    doc! {"_id": {"$gte": format!("{owner}@"), "$lt": format!("{owner}A")}}
 }

@@ -39,7 +39,7 @@ pub(crate) use self::gets::Gets;
 pub(crate) use self::horizon::Horizon;
 pub(crate) use self::indexes::Unique;
 pub(crate) use self::inserts::{Inserts, Outcome, insert_items};
-pub(crate) use self::kinds::DataKind;
+pub(crate) use self::kinds::{DataKind, ids_under};
 pub use self::near::Tag;
 pub(crate) use self::part::{Chunk, Part};
 pub(crate) use self::physical::PhysicalCollection;

@@ -10,14 +10,13 @@ use std::time::Duration;
 use bson::{Document, Timestamp, doc};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use mongodb::options::{
-    ClientOptions, DatabaseOptions, ReadPreference, ReadPreferenceOptions, SelectionCriteria, ServerAddress,
-};
+use mongodb::options::{ClientOptions, DatabaseOptions, SelectionCriteria, ServerAddress};
 use mongodb::raw_batch_cursor::{RawBatch, SessionRawBatchCursor};
-use mongodb::{Client, ClientSession};
+use mongodb::{Client, ClientSession, ServerInfo};
 use tokio::{sync::watch, time::sleep, time::timeout};
 
-use super::{Cluster, Horizon, PhysicalCollection, mongo_code, tick::Tick};
+use super::tick::{SharedTick, Tick};
+use super::{Cluster, Horizon, PhysicalCollection, mongo_code};
 use crate::Result;
 
 /// Of the 5 s that are promised, one is left for the read itself.
@@ -27,6 +26,8 @@ const PROBE_PAUSE: Duration = Duration::from_millis(200);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a read waits for a member that the driver has lost.
 const SELECTION_TIMEOUT: Duration = Duration::from_millis(250);
+/// Failed reads are logged at most this often.
+const WARNING_PAUSE: Duration = Duration::from_secs(10);
 
 /// Why a probe failed. Unlike the store's errors, it is not logged when it is made.
 type Unusable = Box<dyn std::error::Error + Send + Sync>;
@@ -48,16 +49,24 @@ impl FromStr for Tag {
     }
 }
 
+impl Tag {
+    fn is_on(&self, member: &ServerInfo<'_>) -> bool {
+        member.tags().is_some_and(|tags| tags.get(&self.name) == Some(&self.value))
+    }
+}
+
 pub(crate) struct Near {
     tag: Tag,
     client: Client,
     member: watch::Sender<Option<Arc<Member>>>,
+    next_warning: SharedTick,
 }
 
 /// What the last probe found.
 pub(crate) struct Member {
     client: Client,
     address: ServerAddress,
+    only_here: SelectionCriteria,
     /// When the probe began, and the latest committed write then.
     probed: Tick,
     time: Timestamp,
@@ -72,7 +81,12 @@ pub(crate) struct Reading {
 impl Near {
     pub(super) fn new(tag: Tag, mut options: ClientOptions) -> mongodb::error::Result<Self> {
         options.server_selection_timeout = Some(SELECTION_TIMEOUT);
-        Ok(Self { tag, client: Client::with_options(options)?, member: watch::Sender::new(None) })
+        Ok(Self {
+            tag,
+            client: Client::with_options(options)?,
+            member: watch::Sender::new(None),
+            next_warning: Default::default(),
+        })
     }
 
     /// The member, if it may answer a query's next read.
@@ -93,62 +107,82 @@ impl Near {
     ) -> Result<Option<T>> {
         let mut member = self.member.subscribe();
         let is_dropped = async { drop(member.wait_for(Option::is_none).await) };
-        tokio::select! {
-            () = is_dropped => Ok(None),
-            outcome = read => match outcome {
-                Err(error) if mongo_code::of(&error) == Some(mongo_code::TIME_LIMIT) => Err(error.into()),
-                outcome => Ok(outcome.ok()),
-            },
+        let outcome = tokio::select! {
+            () = is_dropped => return Ok(None),
+            outcome = read => outcome,
+        };
+        let asks_too_much = |code| code == mongo_code::TIME_LIMIT || mongo_code::TOO_LARGE.contains(&code);
+        match outcome {
+            Err(error) if !mongo_code::of(&error).is_some_and(asks_too_much) => {
+                if self.next_warning.get() < Tick::now() {
+                    self.next_warning.raise(Tick::now().plus(WARNING_PAUSE));
+                    tracing::warn!(%error, "a read failed on the near member, and went to the primary");
+                }
+                Ok(None)
+            }
+            outcome => Ok(Some(outcome?)),
         }
     }
 
-    /// Stays with one member for as long as it keeps up, and then tries any that has the tag.
+    /// Stays with one member for as long as it keeps up, and then tries each of the others that have the tag.
     pub async fn keep_probing(&self, cluster: &Cluster) {
-        let mut has_warned = false;
+        let (mut tried, mut has_warned) = (Vec::new(), false);
         loop {
-            let probed = timeout(PROBE_TIMEOUT, self.probe(cluster)).await;
-            match probed.unwrap_or_else(|_| Err("it lags, or does not answer".into())) {
-                Ok(member) => {
-                    let address = member.address.to_string();
-                    if self.member.send_replace(Some(Arc::new(member))).is_none() {
-                        tracing::info!(cluster = cluster.name, address, "visitors read from a near member");
-                    }
-                    has_warned = false;
+            let error: Unusable = match timeout(PROBE_TIMEOUT, self.choose(tried.clone())).await {
+                Ok(Ok(address)) => {
+                    let error = self.follow(cluster, &address).await;
+                    has_warned &= self.member.send_replace(None).is_none();
+                    tried.push(address);
+                    error
                 }
-                Err(error) => {
-                    self.member.send_replace(None);
-                    if !std::mem::replace(&mut has_warned, true) {
-                        tracing::warn!(%error, cluster = cluster.name, "no member with the tag of --near is usable");
-                    }
+                _ => {
+                    tried.clear();
+                    "none that has it answers".into()
                 }
+            };
+            if !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!(%error, cluster = cluster.name, "no member with the tag of --near is usable");
             }
             sleep(PROBE_PAUSE).await;
         }
     }
 
-    async fn probe(&self, cluster: &Cluster) -> Result<Member, Unusable> {
-        let kept = self.member.borrow().as_ref().map(|member| member.address.clone());
-        let address = match kept {
-            Some(address) => address,
-            None => self.choose().await?,
-        };
-        let probed = Tick::now();
+    /// The driver takes one of the closest.
+    async fn choose(&self, tried: Vec<ServerAddress>) -> Result<ServerAddress, Unusable> {
+        let (tag, admin) = (self.tag.clone(), self.client.database("admin"));
+        let is_fit = move |member: &ServerInfo<'_>| tag.is_on(member) && !tried.contains(member.address());
+        let hello = admin.run_command(doc! {"hello": 1});
+        let hello = hello.selection_criteria(SelectionCriteria::Predicate(Arc::new(is_fit))).await?;
+        Ok(hello.get_str("me")?.parse()?)
+    }
+
+    /// Offers a member to queries until a probe fails.
+    async fn follow(&self, cluster: &Cluster, address: &ServerAddress) -> Unusable {
+        loop {
+            let member = match timeout(PROBE_TIMEOUT, self.probe(cluster, address)).await {
+                Ok(Ok(member)) => member,
+                Ok(Err(error)) => return error,
+                Err(_) => return format!("{address} lags, or does not answer").into(),
+            };
+            if self.member.send_replace(Some(Arc::new(member))).is_none() {
+                tracing::info!(cluster = cluster.name, %address, "visitors read from a near member");
+            }
+            sleep(PROBE_PAUSE).await;
+        }
+    }
+
+    async fn probe(&self, cluster: &Cluster, address: &ServerAddress) -> Result<Member, Unusable> {
+        let (tag, wanted) = (self.tag.clone(), address.clone());
+        let is_it = move |member: &ServerInfo<'_>| *member.address() == wanted && tag.is_on(member);
+        let (only_here, probed) = (SelectionCriteria::Predicate(Arc::new(is_it)), Tick::now());
         // Through this client, which thereby learns the cluster's time that the member needs with a read.
         let time = cluster.committed(&self.client).await?;
-        let member = Member { client: self.client.clone(), address, probed, time };
+        let member =
+            Member { client: self.client.clone(), address: address.clone(), only_here, probed, time };
         let (barrier, mut session) = (member.database(&cluster.prefix), member.session().await?);
         let barrier = barrier.collection::<Document>("barrier");
         barrier.find_one(doc! {}).max_time(PROBE_TIMEOUT).session(&mut session).await?;
         Ok(member)
-    }
-
-    async fn choose(&self) -> Result<ServerAddress, Unusable> {
-        let tags = vec![[(self.tag.name.clone(), self.tag.value.clone())].into()];
-        let options = Some(ReadPreferenceOptions::builder().tag_sets(tags).build());
-        let admin = self.client.database("admin");
-        let hello = admin.run_command(doc! {"hello": 1});
-        let hello = hello.selection_criteria(ReadPreference::Nearest { options }.into()).await?;
-        Ok(hello.get_str("me")?.parse()?)
     }
 }
 
@@ -161,10 +195,8 @@ impl Member {
     }
 
     fn database(&self, name: &str) -> mongodb::Database {
-        let address = self.address.clone();
-        let only_here = SelectionCriteria::Predicate(Arc::new(move |server| *server.address() == address));
-        self.client
-            .database_with_options(name, DatabaseOptions::builder().selection_criteria(only_here).build())
+        let options = DatabaseOptions::builder().selection_criteria(self.only_here.clone());
+        self.client.database_with_options(name, options.build())
     }
 
     /// The member's copy of a collection.

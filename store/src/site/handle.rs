@@ -1,4 +1,4 @@
-//! The only way to a site's data: a handle made from a caller, which scopes everything done through it.
+//! A request's only way to a site's data: a handle made from a caller, which scopes everything done through it.
 
 use std::{sync::Arc, sync::OnceLock, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
@@ -234,7 +234,7 @@ impl SiteHandle {
     }
 
     /// Changes the site's record, and returns once every server works by the new one. That releases the handle.
-    pub(crate) async fn redefine<T: Send + 'static>(
+    pub(crate) async fn amend_and_publish<T: Send + 'static>(
         &self,
         mut change: impl FnMut(&mut SiteRecord) -> Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -16,7 +16,7 @@ pub async fn define_webhook(handle: &SiteHandle, input: NewWebhook) -> Result<We
     let has_new_url =
         handle.site().definitions.webhooks.iter().any(|it| it.name == input.name && it.url != input.url);
     let webhook = handle
-        .redefine(move |record| Ok(record.definitions.define_webhook(&input, &store.reachable)?))
+        .amend_and_publish(move |record| Ok(record.definitions.define_webhook(&input, &store.reachable)?))
         .await?;
     if has_new_url {
         send_now(handle, webhook.key, false).await?;
@@ -32,7 +32,7 @@ pub async fn retry_webhook(handle: &SiteHandle, name: String) -> Result<Webhook>
         webhook.is_paused = false;
         Ok(webhook.clone())
     };
-    let webhook = handle.redefine(resume).await?;
+    let webhook = handle.amend_and_publish(resume).await?;
     send_now(handle, webhook.key, true).await.and(Ok(webhook))
 }
 
@@ -50,7 +50,7 @@ pub async fn remove_webhook(handle: &SiteHandle, name: String) -> Result<bool> {
         let removed = record.definitions.webhooks.extract_if(.., |webhook| webhook.name == name).next();
         Ok(removed.map(|removed| record.enqueue(Task::PurgeWebhook { webhook: removed.key })).is_some())
     };
-    handle.redefine(remove).await
+    handle.amend_and_publish(remove).await
 }
 
 pub async fn status(handle: &SiteHandle, webhook: &Webhook) -> Result<Status> {

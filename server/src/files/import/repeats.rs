@@ -58,7 +58,7 @@ struct Hashes {
 }
 
 impl Hashes {
-    const MOST_REPEATED: usize = 100;
+    const MAX_REPEATED: usize = 100;
 
     fn add(&mut self, hash: u64) {
         if self.seen.len() == self.seen.capacity() {
@@ -71,7 +71,7 @@ impl Hashes {
     fn sift(&mut self) {
         self.seen.sort_unstable();
         let repeated = self.seen.iter().tuple_windows().filter_map(|(a, b)| (a == b).then_some(*a));
-        self.repeated.extend(repeated.take(Self::MOST_REPEATED - self.repeated.len()));
+        self.repeated.extend(repeated.take(Self::MAX_REPEATED - self.repeated.len()));
         self.seen.dedup();
     }
 

@@ -9,6 +9,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Jobs, queue::Queue};
 use crate::catalog::{batched::Reads, batched::Writes, removed_sites::id_of};
+use crate::mongo::ids_under;
 use crate::{Result, task};
 
 /// A lock that has not been renewed for this long may be taken over.
@@ -77,9 +78,7 @@ impl Jobs {
 
     /// Deletes a removed site's locks. A server that died may have left some.
     pub(crate) async fn forget_locks(&self, site_key: &str) -> Result<()> {
-        self.locks()
-            .delete_many(doc! {"_id": {"$gt": format!("{site_key}@"), "$lt": format!("{site_key}A")}})
-            .await?;
+        self.locks().delete_many(ids_under(site_key)).await?;
         Ok(())
     }
 

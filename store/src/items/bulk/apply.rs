@@ -3,8 +3,9 @@
 use allot_model::refuse;
 use tokio::sync::OwnedMutexGuard;
 
+use super::action::{Head, Step, write_unstaged};
 use super::preflight::{Phase, Plan};
-use super::staged::{Head, Staging, Step, write_unstaged};
+use super::staged::Staging;
 use super::step::Stepper;
 use crate::Result;
 use crate::items::{handle::Items, partition::Partition};

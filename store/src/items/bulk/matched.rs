@@ -5,12 +5,12 @@ use bson::RawDocumentBuf;
 use mongodb::options::{FindOptions, ReadConcern};
 
 use super::Edit;
+use super::action::{Action, Head};
 use super::preflight::{Plan, Preflight};
-use super::staged::{Action, Head};
 use super::ties::Unedited;
 use crate::items::handle::Items;
-use crate::items::partition::BATCH_ITEMS;
 use crate::items::query::{IndexPlan, Scope, compile};
+use crate::items::read::BATCH_ITEMS;
 use crate::items::write::Patch;
 use crate::{Result, error};
 

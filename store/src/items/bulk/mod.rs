@@ -3,6 +3,7 @@
 //! Each is first checked whole in a [`Preflight`], so that it is refused before anything is written. It is then applied
 //! in steps of one transaction each, and is never undone. One with several steps is a job, which any server can finish.
 
+mod action;
 mod apply;
 mod erase;
 mod matched;
@@ -15,8 +16,9 @@ mod unique;
 
 use allot_model::Item;
 
+pub(crate) use self::action::{Action, Head, Step, write_unstaged};
 pub(crate) use self::preflight::{Phase, Plan, Preflight, STEP_BYTES};
-pub(crate) use self::staged::{Action, Head, Staging, Step, purge_staged, write_staged, write_unstaged};
+pub(crate) use self::staged::{Staging, purge_staged, write_staged};
 pub(crate) use self::step::Stepper;
 pub(crate) use self::ties::{Unedited, targets_first};
 pub(crate) use self::unique::UniqueValues;

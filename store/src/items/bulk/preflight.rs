@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use super::ties::{Dependents, Unedited, check_ties, in_order};
 use super::{Edit, unique::UniqueValues};
 use crate::Result;
-use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::items::ties::{Awaited, Link};
+use crate::items::{partition::Partition, read::BATCH_ITEMS};
 use crate::mongo::Growth;
 
 /// The most bytes of items in one step, each item counted before and after the write.

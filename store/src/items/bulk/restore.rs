@@ -13,8 +13,11 @@ use mongodb::options::FindOptions;
 use super::{Action, Edit, Head, Preflight, Unedited};
 use crate::Result;
 use crate::items::journal::{Version, names_after};
-use crate::items::partition::{BATCH_BYTES, BATCH_ITEMS, Partition};
 use crate::items::{Awaited, Items};
+use crate::items::{
+    partition::Partition,
+    read::{BATCH_BYTES, BATCH_ITEMS},
+};
 use crate::mongo::{clock, indexes};
 
 /// What the history has of an item after some time.

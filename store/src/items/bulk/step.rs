@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::Edit;
 use crate::catalog::WriteGate;
-use crate::items::partition::{BATCH_ITEMS, Partition};
+use crate::items::{partition::Partition, read::BATCH_ITEMS};
 use crate::items::{ties::Awaited, write::Ids, write::Read};
 use crate::mongo::Outcome;
 use crate::site::{Backoff, Store, Transaction};

@@ -3,14 +3,13 @@
 use allot_model::Item;
 
 use super::references::Scope;
-use crate::items::partition::{Each, Partition};
+use crate::items::{partition::Partition, read::Each};
 use crate::{Result, items::handle::Items};
 
 impl Items {
     /// Those of the items that exist for the caller, in any order. `ids` has no repeats.
     pub async fn get(&self, ids: &[&str]) -> Result<Vec<Item>> {
-        let (rule, partition, load) =
-            (self.viewer().readable(&self.collection)?, self.partition(), &self.handle.site().load);
+        let (rule, partition, load) = (self.read_rule()?, self.partition(), &self.handle.site().load);
         // What needs a lookup is tested once the items are there.
         let readable = rule.without_references();
         let mut items = Vec::new();

@@ -49,9 +49,19 @@ impl Items {
         Ok(Matching { items: self.clone(), condition, readable, words: None })
     }
 
+    /// Call it before reading any item. An old lookup for a grant could otherwise admit a newer item that it never
+    /// applied to.
+    pub(super) fn read_rule(&self) -> Result<Filter> {
+        let rule = self.viewer().readable(&self.collection)?;
+        if !rule.references().is_empty() {
+            self.handle.horizon().inspect(|horizon| horizon.use_one_source());
+        }
+        Ok(rule)
+    }
+
     /// The items that exist for the caller. `scope` is asked for only if a grant goes through a reference.
     pub(crate) async fn readable(&self, scope: impl FnOnce() -> Scope) -> Result<Condition> {
-        let rule = self.viewer().readable(&self.collection)?;
+        let rule = self.read_rule()?;
         if rule.references().is_empty() {
             return Ok(rule.resolve([])?);
         }

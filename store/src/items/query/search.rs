@@ -12,7 +12,7 @@ use mongodb::options::FindOptions;
 
 use super::compile::{all, any, compile};
 use super::{index_plan::IndexPlan, matching::Matching};
-use crate::items::partition::{Each, Partition};
+use crate::items::{partition::Partition, read::Each};
 use crate::{Result, mongo::indexes};
 
 const MAX_PREFIX_TERMS: usize = 50;

@@ -12,8 +12,8 @@ use itertools::Itertools;
 use mongodb::options::FindOptions;
 
 use super::links::Awaited;
-use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::items::{Edit, query::IndexPlan, write::Read};
+use crate::items::{partition::Partition, read::BATCH_ITEMS};
 use crate::{Error, Result, error, mongo::clock};
 
 const MAX_DEPENDENTS: usize = 1000;

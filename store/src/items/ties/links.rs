@@ -5,8 +5,8 @@ use bson::{Bson, Document, doc};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::items::{Edit, write::no_such_target};
+use crate::items::{partition::Partition, read::BATCH_ITEMS};
 use crate::{Error, Result};
 
 /// One id in a reference that has an `onRemove`.

@@ -6,8 +6,8 @@ use mongodb::error::{ErrorKind, PartialBulkWriteResult};
 use mongodb::options::{DeleteOneModel, InsertOneModel, ReplaceOneModel, WriteModel};
 
 use crate::admission::QueryPermit;
-use crate::items::partition::{BATCH_ITEMS, Partition};
 use crate::items::{Edit, journal::is_change};
+use crate::items::{partition::Partition, read::BATCH_ITEMS};
 use crate::mongo::{DataKind, Growth, Outcome, indexes, insert_items, mongo_code};
 use crate::site::{Transaction, undone};
 use crate::{Error, Result};

@@ -172,21 +172,43 @@ enum PackedValues {
     Many(Box<Values>),
 }
 
+/// Some of a split's values, in the form in which each day's tallies are soonest found.
+pub enum WantedValues<'a> {
+    Few(&'a [ValueIndex]),
+    /// For each of the split's values, its position among the wanted ones.
+    Many(Vec<Option<ValueIndex>>),
+}
+
+impl<'a> WantedValues<'a> {
+    pub fn new(wanted: &'a [ValueIndex], counters: &Counters) -> Self {
+        let tallies: usize = counters.days.values().map(|day| day.indexes.len()).sum();
+        if 16 * wanted.len() * counters.days.len() < tallies {
+            return Self::Few(wanted);
+        }
+        let mut positions = vec![None; counters.hashes.len()];
+        wanted.iter().zip(0..).for_each(|(index, at)| positions[usize::from(*index)] = Some(at));
+        Self::Many(positions)
+    }
+}
+
 impl DayTallies {
-    /// Passes the tallies of some values, which are in order, each with its position among those.
-    pub fn each_of(&self, wanted: &[ValueIndex], mut see: impl FnMut(usize, Tally)) {
-        let (mut at, are_few) = (0, 16 * wanted.len() < self.indexes.len());
-        for (position, wanted) in wanted.iter().enumerate() {
-            let (rest, is_before) = (&self.indexes[at..], |index: &ValueIndex| index < wanted);
-            at += if are_few {
-                rest.partition_point(is_before)
-            } else {
-                rest.iter().take_while(|it| is_before(it)).count()
-            };
-            match self.indexes.get(at) {
-                Some(found) if found == wanted => see(position, self.tally(at)),
-                Some(_) => {}
-                None => break,
+    /// Passes the tallies of the wanted values, each with its position among those.
+    pub fn each_of(&self, wanted: &WantedValues<'_>, mut see: impl FnMut(usize, Tally)) {
+        match wanted {
+            WantedValues::Few(wanted) => {
+                for (position, index) in wanted.iter().enumerate() {
+                    self.indexes
+                        .binary_search(index)
+                        .into_iter()
+                        .for_each(|at| see(position, self.tally(at)));
+                }
+            }
+            WantedValues::Many(positions) => {
+                for (at, index) in self.indexes.iter().enumerate() {
+                    if let Some(position) = positions[usize::from(*index)] {
+                        see(position.into(), self.tally(at));
+                    }
+                }
             }
         }
     }

@@ -20,7 +20,7 @@ pub(crate) use self::addition::Addition;
 pub use self::address::{MetricPrefix, MonthPart};
 pub(crate) use self::address::{MonthKey, Sheet, within};
 pub(crate) use self::contents::Contents;
-pub(crate) use self::counters::{Capacity, ValueIndex};
+pub(crate) use self::counters::{Capacity, ValueIndex, WantedValues};
 pub(crate) use self::names::{combination_name, combination_values};
 pub(crate) use self::parcel::{Event, Parcel};
 pub(crate) use self::split::{Split, UserHash, UserHasher, ValueHash};

@@ -70,7 +70,9 @@ pub fn combination_values(mut name: &str) -> impl Iterator<Item = Option<&str>> 
             name = rest;
             return Some(None);
         }
-        let (length, rest) = name.split_once(':')?;
+        // A search by `split_once` takes longer to start than this takes for a digit or two.
+        let digits = name.bytes().position(|byte| byte == b':')?;
+        let (length, rest) = (&name[..digits], &name[digits + 1..]);
         let value;
         (value, name) = rest.split_at_checked(length.parse().ok()?)?;
         Some(Some(value))

@@ -96,9 +96,10 @@ impl Report {
     /// The values that pass the filter. A combination's names are read once for all of a dashboard's answers.
     pub(super) fn selection(&self, sheets: &Sheets, view: &SegmentView) -> Arc<Selection> {
         let mut known = self.selections.lock();
+        let other = known.get(&(view.set, !view.has_rest())).cloned();
         known
             .entry((view.set, view.has_rest()))
-            .or_insert_with(|| Selection::matching(sheets, view).into())
+            .or_insert_with(|| Selection::matching(sheets, view, other.as_deref()).into())
             .clone()
     }
 

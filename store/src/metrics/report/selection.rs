@@ -1,6 +1,6 @@
 //! The stored values that add up to one total or one row.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use allot_model::{Days, Moment, Month};
 use foldhash::HashMap;
@@ -10,13 +10,14 @@ use super::Measures;
 use super::sheets::Sheets;
 use super::subtraction::{self, Difference};
 use super::view::{SegmentView, Side};
-use crate::metrics::layout::{Contents, Split, ValueHash, ValueIndex};
+use crate::metrics::layout::{Contents, Split, ValueHash, ValueIndex, WantedValues};
 use crate::metrics::tally::Tally;
 
 #[derive(Clone, Default)]
 pub struct Selection {
     groups: Vec<Group>,
     differences: Vec<Difference>,
+    total: OnceLock<Measures>,
 }
 
 /// Some values of one split.
@@ -31,18 +32,24 @@ struct Group {
 }
 
 impl Selection {
-    /// Everything that passes the view's filter.
-    pub fn matching(sheets: &Sheets, view: &SegmentView) -> Self {
+    /// Everything that passes the view's filter. `known` is the same set's selection with or without its rest.
+    pub fn matching(sheets: &Sheets, view: &SegmentView, known: Option<&Self>) -> Self {
+        let passing = |side, _, contents: &Contents| {
+            let names = contents.names.iter().filter(|(_, name)| view.matches(side, name));
+            if known.is_some() && side == Side::Set {
+                Vec::new()
+            } else {
+                names.map(|(index, _)| index).collect()
+            }
+        };
         let mut selection = match view.listed() {
             Some(names) => Self::named(sheets, view, names.iter().map(|(side, name)| (*side, name.as_str()))),
-            None => Self::gather(sheets, view, |side, _, contents| {
-                contents
-                    .names
-                    .iter()
-                    .filter(|(_, name)| view.matches(side, name))
-                    .map(|(index, _)| index)
-                    .collect()
-            }),
+            None => {
+                let mut selection = Self::gather(sheets, view, passing);
+                let known = known.into_iter().flat_map(|known| &known.groups);
+                selection.groups.extend(known.filter(|group| group.side == Side::Set).cloned());
+                selection
+            }
         };
         selection.differences = subtraction::rest(sheets, view);
         selection.differences.retain(|difference| view.matches(Side::Rest, &difference.name));
@@ -85,7 +92,7 @@ impl Selection {
                 }));
             }
         }
-        Self { groups, differences: Vec::new() }
+        Self { groups, ..Self::default() }
     }
 
     /// One selection for each of `rows`.
@@ -122,8 +129,9 @@ impl Selection {
         for group in &self.groups {
             totals.clear();
             totals.resize(group.indexes.len(), None);
+            let wanted = group.wanted();
             for (_, tallies) in group.contents.counters.days(group.days) {
-                tallies.each_of(&group.indexes, |at, tally| *totals[at].get_or_insert(0) += worth(&tally));
+                tallies.each_of(&wanted, |at, tally| *totals[at].get_or_insert(0) += worth(&tally));
             }
             for (index, total) in
                 group.indexes.iter().zip(&totals).filter_map(|(index, it)| Some((*index, (*it)?)))
@@ -144,9 +152,10 @@ impl Selection {
     /// Adds each day to the measures at the position that `bucket` gives it.
     pub fn add_to(&self, measures: &mut [Measures], bucket: impl Fn(Moment) -> usize) {
         for group in &self.groups {
+            let wanted = group.wanted();
             for (day, tallies) in group.contents.counters.days(group.days) {
                 let mut sum = Tally::default();
-                tallies.each_of(&group.indexes, |_, tally| sum += tally);
+                tallies.each_of(&wanted, |_, tally| sum += tally);
                 if sum.count > 0 {
                     measures[bucket(Moment { month: group.month, day, hour: 0 })].tally += sum;
                 }
@@ -160,13 +169,19 @@ impl Selection {
     }
 
     pub fn total(&self) -> Measures {
-        let mut total = [Measures::default()];
-        self.add_to(&mut total, |_| 0);
-        total[0]
+        *self.total.get_or_init(|| {
+            let mut total = [Measures::default()];
+            self.add_to(&mut total, |_| 0);
+            total[0]
+        })
     }
 }
 
 impl Group {
+    fn wanted(&self) -> WantedValues<'_> {
+        WantedValues::new(&self.indexes, &self.contents.counters)
+    }
+
     fn values(&self) -> impl Iterator<Item = (ValueIndex, &str)> {
         self.indexes.iter().map(|index| (*index, self.contents.names.get(*index)))
     }

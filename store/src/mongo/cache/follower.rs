@@ -25,9 +25,10 @@ const SLOTS: usize = 1 << 17;
 const IDLE_CHECKS: Duration = Duration::from_millis(500);
 /// A stream that takes longer to catch up is opened anew.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
-/// How long a check waits for the stream, beside three round trips. Reads then go to MongoDB for a while.
-const PATIENCE: Duration = Duration::from_millis(20);
-const BYPASS: Duration = Duration::from_millis(100);
+/// How long a check waits for the stream, beside three round trips.
+const CHECK_TIMEOUT: Duration = Duration::from_millis(20);
+/// After a check that timed out, reads go to MongoDB for so long.
+const BYPASS_FOR: Duration = Duration::from_millis(100);
 
 const FIRST: Timestamp = Timestamp { time: 0, increment: 0 };
 
@@ -184,10 +185,11 @@ impl Follower {
         let (began, sent) = (Tick::now(), Instant::now());
         let (committed, mut reached) = (self.committed().await?, self.reached.subscribe());
         self.wanted.send_if_modified(|wanted| committed > std::mem::replace(wanted, committed.max(*wanted)));
-        match timeout(PATIENCE + 3 * sent.elapsed(), reached.wait_for(|reached| *reached >= committed)).await
+        match timeout(CHECK_TIMEOUT + 3 * sent.elapsed(), reached.wait_for(|reached| *reached >= committed))
+            .await
         {
             Ok(Ok(_)) => self.checked.raise(began),
-            _ => self.behind_until.raise(Tick::now().plus(BYPASS)),
+            _ => self.behind_until.raise(Tick::now().plus(BYPASS_FOR)),
         }
         Ok(())
     }

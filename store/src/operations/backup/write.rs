@@ -102,7 +102,7 @@ impl Writer {
 }
 
 impl Sink for Writer {
-    async fn redefine(&mut self) -> Result<Definitions> {
+    async fn refresh_definitions(&mut self) -> Result<Definitions> {
         let definitions = self.lock.store.catalog.existing_site(&self.lock.site).await?.definitions;
         self.require_format_2_if(definitions.need_format_2())?;
         if self.definitions.as_ref() != Some(&definitions) {

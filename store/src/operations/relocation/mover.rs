@@ -64,7 +64,7 @@ async fn copy_and_switch(plan: &Move, lock: &JobLock, site: &SiteRecord) -> Resu
     let held = hold_writes(plan, &mut source, &mut sink).await?;
     source.finish(&mut sink).await?;
     while !lock.amend(|record| switch(plan, record, &sink.target)).await? {
-        sink.redefine().await?;
+        sink.refresh_definitions().await?;
     }
     Ok(held)
 }
@@ -178,7 +178,7 @@ struct MoveSink<'a> {
 }
 
 impl Sink for MoveSink<'_> {
-    async fn redefine(&mut self) -> Result<Definitions> {
+    async fn refresh_definitions(&mut self) -> Result<Definitions> {
         let record = self.lock.store.catalog.record(&self.lock.site).await?;
         require_queued(self.plan, &record)?;
         if self.plan.to.pool.is_some() {

@@ -21,7 +21,7 @@ const SHORT_ROUND: Duration = Duration::from_millis(100);
 
 pub(crate) trait Sink: Send {
     /// Gets ready for the site's definitions as they are now, and returns them.
-    fn redefine(&mut self) -> impl Future<Output = Result<Definitions>> + Send;
+    fn refresh_definitions(&mut self) -> impl Future<Output = Result<Definitions>> + Send;
 
     fn put(&mut self, chunk: Chunk) -> impl Future<Output = Result<()>> + Send;
 }
@@ -47,7 +47,7 @@ impl Source {
         let mut session = storage.cluster.client.start_session().await?;
         // The stream begins at the newest write, which reads see only once a majority has it.
         source.changes.until_now(usize::MAX).await?;
-        for part in Part::all(&sink.redefine().await?) {
+        for part in Part::all(&sink.refresh_definitions().await?) {
             let everything = part.range(site);
             source
                 .read(
@@ -91,7 +91,7 @@ impl Source {
         sink: &mut impl Sink,
     ) -> Result<usize> {
         let (changed, writes) = self.changes.until_now(most).await?;
-        let definitions = sink.redefine().await?;
+        let definitions = sink.refresh_definitions().await?;
         for (part, ids) in changed {
             if !part.is_in(&definitions) {
                 continue;
