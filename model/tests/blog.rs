@@ -71,7 +71,10 @@ impl Blog {
 
     fn viewer<'a>(&'a self, model: &'a Model, caller: &'a Caller) -> Viewer<'a> {
         static UTC: TimeZone = TimeZone::UTC;
-        Viewer::new(model, Request { caller, now: Timestamp::UNIX_EPOCH, zone: &UTC, limits: &self.limits })
+        Viewer::new(
+            model,
+            Request { caller, now: Timestamp::UNIX_EPOCH, zone: &UTC, limits: &self.limits, is_bound: None },
+        )
     }
 
     fn posts(&self) -> &Collection {

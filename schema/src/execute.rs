@@ -1,6 +1,6 @@
 //! Runs an operation's root fields: a query's side by side, and a mutation's in turn.
 
-use allot_store::{Error, Result, error, items::Items, site::SiteHandle};
+use allot_store::{Error, Result, error, items::Items, site::Cached, site::SiteHandle};
 use futures::future::join_all;
 
 use crate::fixed::{self, MetricReads};
@@ -25,6 +25,23 @@ impl<'a> Execution<'a> {
 
     pub async fn query(self, operation: &Operation) -> Response {
         self.handle.begin_query(operation.is_fresh);
+        let cached = match operation.roots.iter().all(is_of_items) {
+            true => self.handle.cached_answer(&operation.roots).await,
+            false => Ok(Cached::Missing(None)),
+        };
+        let keeper = match cached {
+            Ok(Cached::Missing(keeper)) => keeper,
+            Ok(Cached::Answer(json)) => return Response { data: Some(json), ..Response::default() },
+            Err(error) => return error.into(),
+        };
+        let response = Box::pin(self.read(operation)).await;
+        if let (Some(keeper), Some(json), []) = (keeper, &response.data, &response.errors[..]) {
+            keeper.keep(json);
+        }
+        response
+    }
+
+    async fn read(&self, operation: &Operation) -> Response {
         let timed = async |root| (root, self.time_limit().of(root).time(self.answer(operation, root)).await);
         let answers = join_all(operation.roots.iter().map(|root| timed(root))).await;
         let mut output = Output::new(operation, self.handle.limits(), self.handle.account());
@@ -77,6 +94,10 @@ impl<'a> Execution<'a> {
     fn time_limit(&self) -> TimeLimit<'a> {
         TimeLimit::new(&self.api.store, Some(&self.handle))
     }
+}
+
+fn is_of_items(root: &Selected) -> bool {
+    root.is_type_name() || Root::of(root.name()).is_of_items()
 }
 
 /// Definition changes, copies and writes by a filter take as long as the site's data demands.

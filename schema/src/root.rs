@@ -35,6 +35,11 @@ impl<'a> Root<'a> {
         generated.unwrap_or(Self::Derived)
     }
 
+    /// Whether nothing but the items, as they are now, decides its answer.
+    pub fn is_of_items(self) -> bool {
+        matches!(self, Self::Node | Self::Generated { verb: Verb::Get | Verb::List | Verb::Aggregate, .. })
+    }
+
     /// Whether every site has it. Only such a mutation can change definitions.
     pub fn is_fixed(self) -> bool {
         matches!(self, Self::Derived | Self::Record)

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::Members;
-use crate::app::{Site, TestApp, eventually};
+use crate::app::{Caller, Site, TestApp, eventually};
 use crate::sites::shop::move_to;
 
 pub const HITS: &str = r#"allot_cache_hits_total{cache="reads"}"#;
@@ -24,11 +24,14 @@ const DEFINITIONS: &str = r#"mutation {
     }) { name }
 }"#;
 
-/// Each reads the counter in another way, and is paired with where its answer has it.
-const READS: [(&str, &str); 4] = [
+/// Each reads the counter in another way, and is paired with where its answer has it. With `site`, an answer is not kept
+/// whole, but its reads are.
+const READS: [(&str, &str); 6] = [
     (r#"{ it: counters_get(id: "it") { n } }"#, "/it/n"),
     ("{ it: counters_list { nodes { n } } }", "/it/nodes/0/n"),
     ("{ it: links_list { nodes { to { n } } } }", "/it/nodes/0/to/n"),
+    (r#"{ it: counters_get(id: "it") { n _id } site { id } }"#, "/it/n"),
+    ("{ it: links_list { nodes { to { n } } } site { id } }", "/it/nodes/0/to/n"),
     (r#"{ it: counters_aggregate { max(field: "n") } }"#, "/it/0/max"),
 ];
 
@@ -75,12 +78,12 @@ impl Counter {
 }
 
 /// Asks until the cache has answered, and returns that answer.
-async fn cached(site: &Site, query: &str) -> Value {
+async fn cached(caller: &Caller, app: &TestApp, query: &str) -> Value {
     let mut data = Value::Null;
     eventually("the cache answers", async || {
-        let before = site.app.gauge(HITS).await;
-        data = site.visitor().query(query).await.data();
-        site.app.gauge(HITS).await > before
+        let before = app.gauge(HITS).await;
+        data = caller.query(query).await.data();
+        app.gauge(HITS).await > before
     })
     .await;
     data
@@ -171,9 +174,9 @@ async fn a_cached_answer_is_for_one_site_and_database_and_follows_permissions_at
     let (get, _) = READS[0];
     theirs.admin().query(r#"mutation { counters_update(id: "it", set: {n: 7}) { n } }"#).await.data();
 
-    assert_eq!(cached(&ours, get).await, json!({"it": {"n": 0}}));
-    assert_eq!(cached(&theirs, get).await, json!({"it": {"n": 7}}));
-    assert_eq!(cached(&ours.sandbox(), get).await, json!({"it": null}));
+    assert_eq!(cached(&ours.visitor(), &app, get).await, json!({"it": {"n": 0}}));
+    assert_eq!(cached(&theirs.visitor(), &app, get).await, json!({"it": {"n": 7}}));
+    assert_eq!(cached(&ours.sandbox().visitor(), &app, get).await, json!({"it": null}));
 
     let hide = r#"mutation {
         updateCollection(name: "counters", changes: {permissions: {read: ANYONE, visible: {n: {gte: 1}}}}) { name }
@@ -184,12 +187,57 @@ async fn a_cached_answer_is_for_one_site_and_database_and_follows_permissions_at
 }
 
 #[tokio::test]
+async fn an_answer_is_given_again_only_to_a_caller_whom_the_same_rules_bind() {
+    let app = TestApp::start().await;
+    let site = app
+        .site_with(
+            r#"mutation {
+            own: createCollection(input: {name: "own", fields: [], permissions: {read: OWNER}}) { name }
+            team: createCollection(input: {name: "team", fields: {name: "team", type: STRING}, permissions: {grants: [
+                {to: ANYONE, can: READ, where: {team: {eq: {claim: "team"}}}}
+            ]}}) { name }
+            staff: createCollection(input: {name: "staff", fields: {name: "open", type: BOOLEAN}, permissions: {grants: [
+                {to: MEMBER, can: READ, where: {open: {eq: true}}}, {to: MEMBER, role: "staff", can: READ}
+            ]}}) { name }
+            timed: createCollection(input: {name: "timed", fields: {name: "from", type: DATETIME}, permissions: {
+                read: ANYONE, visible: {from: {lte: {now: "PT0S"}}}
+            }}) { name }
+        }"#,
+        )
+        .await;
+    let (admin, soon) = (site.admin(), jiff::Timestamp::now() + Duration::from_secs(8));
+    admin.insert("own", json!({"_id": "it", "_owner": "ann"})).await;
+    admin.insert("team", json!({"_id": "it", "team": "red"})).await;
+    admin.insert("staff", json!({"_id": "it"})).await;
+    admin.insert("timed", json!({"_id": "it", "from": soon})).await;
+    let get = |collection: &str| format!(r#"{{ it: {collection}_get(id: "it") {{ _id }} }}"#);
+    let of_team = |team| site.claiming(json!({"role": "visitor", "team": team}));
+    let staff = site.claiming(json!({"role": ["member", "staff"], "sub": "ann"}));
+
+    cached(&site.visitor(), &app, &get("timed")).await;
+    for (collection, may, may_not) in [
+        ("own", site.member("ann"), site.member("bob")),
+        ("team", of_team("red"), of_team("blue")),
+        ("staff", staff, site.member("ann")),
+    ] {
+        assert_eq!(cached(&may, &app, &get(collection)).await, json!({"it": {"_id": "it"}}));
+        assert_eq!(may_not.query(&get(collection)).await.data(), json!({"it": null}), "{collection}");
+    }
+    sleep(
+        jiff::Timestamp::now().duration_until(soon).try_into().unwrap_or(Duration::ZERO)
+            + Duration::from_secs(1),
+    )
+    .await;
+    assert_eq!(site.visitor().query(&get("timed")).await.data(), json!({"it": {"_id": "it"}}));
+}
+
+#[tokio::test]
 async fn a_site_is_refused_more_than_its_share_of_the_cache() {
     let app = TestApp::start_with(&["--read-cache-bytes", "80000"]).await;
     let [quiet, greedy] = [Counter::on(&app).await.site, Counter::on(&app).await.site];
     let (get, _) = READS[0];
     for site in [&quiet, &greedy] {
-        cached(site, get).await;
+        cached(&site.visitor(), &app, get).await;
     }
     let (admin, before) = (greedy.admin(), app.gauge(HITS).await);
 
@@ -199,5 +247,5 @@ async fn a_site_is_refused_more_than_its_share_of_the_cache() {
     }
 
     assert!(app.gauge(HITS).await - before <= 25.0);
-    assert_eq!(cached(&quiet, get).await, json!({"it": {"n": 0}}));
+    assert_eq!(cached(&quiet.visitor(), &app, get).await, json!({"it": {"n": 0}}));
 }

@@ -145,7 +145,8 @@ async fn a_grant_through_a_reference_is_never_looked_up_in_the_cache() {
     world.home.admin().insert("notes", json!({"_id": "open", "on": "it"})).await;
     let (visitor, hits) = (world.far.visitor(), async || world.far.app.gauge(HITS).await);
     let under_grant = async || {
-        let query = r#"{ notes_get(id: "open") { _id } notes_list { totalCount } }"#;
+        // With `site`, it is not kept as a whole answer, whose reads the cache vouches for together.
+        let query = r#"{ notes_get(id: "open") { _id } notes_list { totalCount } site { id } }"#;
         let before = hits().await;
         visitor.query(query).await.data();
         assert_eq!(hits().await, before);

@@ -1,6 +1,7 @@
 //! The operands `{claim: "teams"}` and `{now: "-P7D"}`, which each request gives a value.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use jiff::{Span, Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
@@ -15,6 +16,8 @@ pub struct Request<'a> {
     /// The site's.
     pub zone: &'a TimeZone,
     pub limits: &'a Limits,
+    /// Is set when a rule uses a claim or the time.
+    pub is_bound: Option<&'a AtomicBool>,
 }
 
 #[derive(Clone, Copy)]
@@ -70,7 +73,11 @@ impl Bindings<'_> {
 
     /// An operand's value, or that of each in a list. Its reader checks that it is of the `kind`.
     pub fn bind(self, json: &Value, kind: FieldType) -> Result<Cow<'_, Value>> {
-        Ok(Cow::Owned(match (Operand::of(json), json) {
+        let operand = Operand::of(json);
+        if let (Some(_), Self::Of(Request { is_bound: Some(is_bound), .. })) = (&operand, self) {
+            is_bound.store(true, Relaxed);
+        }
+        Ok(Cow::Owned(match (operand, json) {
             (Some(Operand::Claim(name)), _) => self.claim(name, kind)?,
             (Some(Operand::Now(offset)), _) => self.now(offset, kind)?.into(),
             (None, Value::Array(elements)) if is_bound(json) => {

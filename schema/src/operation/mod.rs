@@ -12,6 +12,7 @@ use allot_store::{Error, Result, admission::Account, error};
 use apollo_compiler::ast::{DirectiveList, OperationType};
 use apollo_compiler::executable::{Field, Selection, SelectionSet};
 use apollo_compiler::{Name, Node};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -125,6 +126,13 @@ impl Selected {
 
     pub fn type_name(&self) -> &Name {
         self.node_type.as_ref().unwrap_or_else(|| self.field.ty().inner_named_type())
+    }
+}
+
+/// Writes all that decides the field's answer, for the cache.
+impl Serialize for Selected {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (self.field.alias.as_deref(), self.name(), &self.arguments.given, &self.children).serialize(to)
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{partition::Partition, read::Each};
 use crate::Result;
-use crate::mongo::{Fill, Lookup, Source};
+use crate::mongo::{Fill, Horizon, Lookup, Question, Source};
 
 /// A read that MongoDB must answer. Each item goes through [`Self::pass`], and then comes [`Self::finish`].
 pub(super) struct Missed<'a, 'e> {
@@ -20,17 +20,27 @@ impl Partition {
         question: impl Serialize,
         each: Each<'e>,
     ) -> Result<Option<Missed<'a, 'e>>> {
-        let Some(horizon) = self.horizon.as_deref().filter(|it| it.is_cached() && self.transaction.is_none())
-        else {
+        #[derive(Serialize)]
+        struct Whole<T> {
+            parts: T,
+        }
+        let (cache, prefix) = (&self.store.reads, self.prefix());
+        let is_cached =
+            |horizon: &&Horizon| cache.is_on() && horizon.is_cached() && self.transaction.is_none();
+        let Some(horizon) = self.horizon.as_deref().filter(is_cached) else {
             return Ok(Some(Missed { each, fill: None }));
         };
-        let source =
-            Source { cluster: &self.site.storage.cluster, physical: &self.physical, prefix: self.prefix() };
-        match self.store.reads.look_up(source, question, horizon).await? {
-            Lookup::Miss(fill) => Ok(Some(Missed { each, fill })),
+        let parts = (self.physical.identity(), prefix.site, prefix.database, prefix.collection, question);
+        let (cluster, text) = (&*self.site.storage.cluster, bson::serialize_to_vec(&Whole { parts })?);
+        // Later than a whole answer, which would make this one needless.
+        match cache.look_up(Question { cluster, site: prefix.site, text, kept_after: 2 }, horizon).await {
+            Lookup::Miss(fill) => {
+                let fill = fill.and_then(|fill| fill.of(&Source { physical: &self.physical, prefix }));
+                Ok(Some(Missed { each, fill }))
+            }
             Lookup::Hit(entry) => {
-                for item in &entry.items {
-                    if !each(item.clone())? {
+                for stored in &entry.parts {
+                    if !each(Item::shared(stored.clone()))? {
                         break;
                     }
                 }
@@ -42,7 +52,7 @@ impl Partition {
 
 impl Missed<'_, '_> {
     pub fn pass(&mut self, item: Item) -> Result<bool> {
-        let fill = self.fill.take().and_then(|fill| fill.with(&item));
+        let fill = self.fill.take().and_then(|fill| fill.with(item.stored().as_bytes()));
         let goes_on = (self.each)(item)?;
         self.fill = fill.filter(|_| goes_on);
         Ok(goes_on)

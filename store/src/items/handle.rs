@@ -135,13 +135,14 @@ impl Items {
 
     fn partition_at(&self, site: Arc<Site>) -> Partition {
         let (store, database) = (self.handle.store().clone(), self.handle.caller().database);
+        let query = self.handle.query().inspect(|query| query.reads(&self.collection));
         Partition {
             transaction: self.transaction.clone(),
             time_limit: self.is_timed.then(|| self.limits().request_time()),
             account: Some(self.handle.account().clone()),
             role: self.handle.caller().role,
             by: self.handle.caller().subject.clone(),
-            horizon: self.handle.horizon(),
+            horizon: query.map(|query| query.horizon.clone()),
             ..Partition::new(store, site, database, self.collection.clone())
         }
     }

@@ -15,8 +15,6 @@ use crate::{Error, Result};
 
 /// How many commands may be under way for one key.
 const MAX_LANES: usize = 8;
-/// Once this many calls wait for each command under way, another command is started.
-const CROWD: usize = 12;
 /// Once a command has taken this long, the calls that wait behind it start another.
 const STALLED_AFTER: Duration = Duration::from_millis(20);
 
@@ -29,6 +27,8 @@ pub(crate) trait Batch: Send + Sync + 'static {
 
     /// A command takes waiting calls until their weights add up to this.
     const CAPACITY: usize;
+    /// Once this many calls wait for each command under way, another command is started.
+    const CROWD: usize = 12;
 
     fn weight(input: &Self::Input) -> usize;
 
@@ -131,7 +131,7 @@ impl<B: Batch> Batcher<B> {
 impl<B: Batch> Queue<B> {
     fn needs_lane(&self) -> bool {
         let prompt = self.lanes - self.stalled;
-        let is_crowded = self.waiting.len() > CROWD * prompt || self.weight > B::CAPACITY / 2 * prompt;
+        let is_crowded = self.waiting.len() > B::CROWD * prompt || self.weight > B::CAPACITY / 2 * prompt;
         is_crowded && self.lanes < MAX_LANES
     }
 

@@ -30,7 +30,7 @@ mod usage;
 
 pub(crate) use self::batcher::{Batch, Batcher};
 pub use self::cache::ReadCache;
-pub(crate) use self::cache::{Fill, Lookup, Source};
+pub(crate) use self::cache::{Fill, Lookup, Question, Source};
 pub(crate) use self::cluster::Cluster;
 pub use self::cluster::ELECTION_WAIT;
 pub(crate) use self::clusters::Clusters;

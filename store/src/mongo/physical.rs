@@ -36,6 +36,11 @@ impl PhysicalCollection {
         Self(Arc::new(Physical { identity, collection: database.collection(name), database }))
     }
 
+    /// No other collection, on any cluster, has it.
+    pub fn identity(&self) -> &str {
+        &self.0.identity
+    }
+
     pub fn database(&self) -> &mongodb::Database {
         &self.0.database
     }

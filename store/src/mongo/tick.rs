@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// An instant that fits an atomic. Equal ones prove no order, so only `<` and `>` may vouch for anything.
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
 pub(crate) struct Tick(u64);
 
 impl Tick {

@@ -2,15 +2,15 @@
 
 use std::{sync::Arc, sync::OnceLock, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 
-use allot_model::{Caller, Database, Limits, Request, Role, refuse};
+use allot_model::{Caller, Database, Limits, Request, refuse};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{store::Store, version::Site, version::View};
+use super::{query::Query, store::Store, version::Site, version::View};
 use crate::admission::{Account, LockedItems};
 use crate::catalog::{Activity, Epoch, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
-use crate::mongo::{ELECTION_WAIT, Horizon, clock};
+use crate::mongo::{ELECTION_WAIT, clock};
 use crate::{Result, error};
 
 /// What an item takes in a plan, beside its own bytes.
@@ -33,7 +33,7 @@ struct HandleState {
     taken_at: Timestamp,
     presence: Mutex<Option<TaskTrackerToken>>,
     bytes_read: AtomicUsize,
-    horizon: OnceLock<Arc<Horizon>>,
+    query: OnceLock<Query>,
 }
 
 impl Store {
@@ -83,7 +83,7 @@ impl Store {
             taken_at: clock::now(),
             presence,
             bytes_read,
-            horizon: OnceLock::new(),
+            query: OnceLock::new(),
         })))
     }
 }
@@ -113,6 +113,7 @@ impl SiteHandle {
             now: self.0.taken_at,
             zone: &self.site().zone,
             limits: self.limits(),
+            is_bound: self.query().map(|query| &query.is_bound),
         }
     }
 
@@ -200,15 +201,11 @@ impl SiteHandle {
     /// A visitor's query may read from a near member, unless it `is_fresh`.
     pub fn begin_query(&self, is_fresh: bool) {
         self.forget_reads();
-        let site = self.site();
-        let is_near = site.storage.cluster.near.is_some() && self.caller().role == Role::Visitor && !is_fresh;
-        self.0
-            .horizon
-            .get_or_init(|| Arc::new(if is_near { Horizon::near(site.made) } else { Horizon::exact() }));
+        self.0.query.get_or_init(|| Query::new(self, is_fresh));
     }
 
-    pub(crate) fn horizon(&self) -> Option<Arc<Horizon>> {
-        self.0.horizon.get().cloned()
+    pub(crate) fn query(&self) -> Option<&Query> {
+        self.0.query.get()
     }
 
     /// Runs a write with a permit. `work` gets the site's current version, and must write to that version's storage. It

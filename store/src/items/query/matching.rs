@@ -54,7 +54,7 @@ impl Items {
     pub(super) fn read_rule(&self) -> Result<Filter> {
         let rule = self.viewer().readable(&self.collection)?;
         if !rule.references().is_empty() {
-            self.handle.horizon().inspect(|horizon| horizon.use_one_source());
+            self.handle.query().inspect(|query| query.horizon.use_one_source());
         }
         Ok(rule)
     }

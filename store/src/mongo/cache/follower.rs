@@ -32,6 +32,9 @@ const BYPASS_FOR: Duration = Duration::from_millis(100);
 
 const FIRST: Timestamp = Timestamp { time: 0, increment: 0 };
 
+/// Where writes to one source are noted: those to its items, and those to its physical collection as a whole.
+pub(super) type Slots = [usize; 2];
+
 pub(super) struct Follower {
     cluster: Arc<Cluster>,
     hasher: foldhash::fast::RandomState,
@@ -74,10 +77,13 @@ impl Follower {
         })
     }
 
-    /// What was read from `source` after this is right, as of the last check.
-    pub fn unchanged_since(&self, Source { physical, prefix, .. }: &Source<'_>) -> Tick {
-        let items = self.slot((prefix.site, prefix.database.as_str(), prefix.collection));
-        self.open_since.get().max(items.get()).max(self.slot(physical.name()).get())
+    pub fn slots_of(&self, Source { physical, prefix }: &Source<'_>) -> Slots {
+        [self.slot((prefix.site, prefix.database.as_str(), prefix.collection)), self.slot(physical.name())]
+    }
+
+    /// What was read from some sources after this is right, as of the last check.
+    pub fn unchanged_since(&self, sources: &[Slots]) -> Tick {
+        sources.iter().flatten().map(|slot| self.written[*slot].get()).fold(self.open_since.get(), Tick::max)
     }
 
     pub fn was_checked_after(&self, tick: Tick) -> bool {
@@ -97,8 +103,8 @@ impl Follower {
         }
     }
 
-    fn slot(&self, name: impl Hash) -> &SharedTick {
-        &self.written[self.hasher.hash_one(name) as usize % SLOTS]
+    fn slot(&self, name: impl Hash) -> usize {
+        self.hasher.hash_one(name) as usize % SLOTS
     }
 
     async fn run(self: Arc<Self>) {
@@ -172,7 +178,7 @@ impl Follower {
             };
             let items = site.iter().map(|(site, database, key)| self.slot((&**site, &**database, &**key)));
             let dropped = physical.iter().flatten().map(|name| self.slot(name.as_str()));
-            items.chain(dropped).for_each(|slot| slot.raise(Tick::now()));
+            items.chain(dropped).for_each(|slot| self.written[slot].raise(Tick::now()));
             // The changes of one transaction have one time, so only a later one shows that `wanted` is whole.
             if cluster_time > wanted {
                 return Ok(wanted);
@@ -211,6 +217,8 @@ impl Batch for Checks {
     type Output = ();
 
     const CAPACITY: usize = 10_000;
+    /// A check costs the same however many wait for it.
+    const CROWD: usize = Self::CAPACITY;
 
     fn weight((): &()) -> usize {
         1

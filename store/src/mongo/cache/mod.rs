@@ -1,8 +1,8 @@
-//! Keeps what MongoDB answered to reads of items, and gives it again only while MongoDB would.
+//! Keeps what was read of items, and gives it again only while MongoDB would: single reads, and whole queries' answers.
 //!
-//! An entry is right if its read saw the last write that the [`Follower`] has heard of, and the follower was
-//! checked after the request's [`Horizon`]. In any doubt the read goes to MongoDB. Permissions, definitions and placement are
-//! part of the question or are applied to its answer, so the cache knows nothing of them.
+//! An entry is right if its reads saw the last write to its [`Source`]s that the [`Follower`] has heard of, and the
+//! follower was checked after the request's [`Horizon`]. In any doubt the read goes to MongoDB. Permissions, definitions
+//! and placement are part of the question or are applied to its answer, so the cache knows nothing of them.
 
 mod follower;
 mod shares;
@@ -12,47 +12,61 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use allot_model::{Item, Prefix};
+use allot_model::Prefix;
+use bytes::Bytes;
 use foldhash::{HashMap, fast::RandomState};
-use serde::Serialize;
+use tokio::time::timeout;
 
-use self::follower::{Checks, Follower};
+use self::follower::{Checks, Follower, Slots};
 use self::shares::{Share, Shares};
 use super::{Batcher, Cluster, Clusters, Horizon, PhysicalCollection, Tick};
-use crate::{Lookups, Result};
+use crate::Lookups;
 
 /// It also bounds how long something that was erased stays in a server's memory.
 const KEPT_FOR: Duration = Duration::from_secs(60);
 /// Nothing is kept of a collection that was written more lately than this, since it would soon be dropped.
 const QUIET_FOR: Duration = Duration::from_millis(100);
+/// After this a request stops waiting for a check, and meets the fault in its own reads.
+const MAX_WAIT: Duration = Duration::from_secs(1);
 const MAX_ENTRY_BYTES: usize = 128 << 10;
 const ENTRY_OVERHEAD_BYTES: usize = 400;
-const ITEM_OVERHEAD_BYTES: usize = 80;
+const PART_OVERHEAD_BYTES: usize = 80;
 /// So many questions that missed are remembered, by hash.
 const MISSES_REMEMBERED: usize = 1 << 18;
 
-/// Where a read goes.
+/// One collection's items.
 pub(crate) struct Source<'a> {
-    pub cluster: &'a Cluster,
     pub physical: &'a PhysicalCollection,
     pub prefix: Prefix<'a>,
 }
 
-type Key = (PhysicalCollection, Vec<u8>);
+pub(crate) struct Question<'a> {
+    pub cluster: &'a Cluster,
+    pub site: &'a str,
+    /// All that decides the answer, beside the items of its sources.
+    pub text: Vec<u8>,
+    /// How often it must have missed before its answer is worth the room. From 1 to 3.
+    pub kept_after: u32,
+}
+
+/// Whether it is for a near horizon, and a question's text. What a near member gave never answers an exact read.
+type Key = (bool, Vec<u8>);
 
 pub struct ReadCache {
     entries: moka::sync::Cache<Key, Arc<Entry>, RandomState>,
     /// By cluster. It is empty if the cache is off.
     followers: HashMap<String, (Arc<Follower>, Arc<Batcher<Checks>>)>,
     shares: Shares,
+    /// Each has part of a question's hash, and in its two lowest bits how often that missed.
     missed: Box<[AtomicU32]>,
     hasher: RandomState,
     pub lookups: Lookups,
 }
 
 pub(crate) struct Entry {
-    pub items: Vec<Item>,
-    /// The horizon of the read from MongoDB, and when that ended.
+    pub parts: Vec<Bytes>,
+    sources: Vec<Slots>,
+    /// The horizon of its first read, and when its last one ended.
     horizon: Tick,
     ended: Tick,
     share: Share,
@@ -64,13 +78,12 @@ pub(crate) enum Lookup<'a> {
     Miss(Option<Fill<'a>>),
 }
 
-/// Collects the answer of a read from MongoDB.
+/// Collects an answer, and where it came from.
 pub(crate) struct Fill<'a> {
     cache: &'a ReadCache,
+    follower: &'a Follower,
     key: Key,
-    items: Vec<Item>,
-    horizon: Tick,
-    share: Share,
+    entry: Entry,
 }
 
 impl ReadCache {
@@ -92,62 +105,60 @@ impl ReadCache {
         }
     }
 
-    /// `question` is all that decides the answer, beside the items of `source`.
-    pub(crate) async fn look_up(
-        &self,
-        source: Source<'_>,
-        question: impl Serialize,
-        horizon: &Horizon,
-    ) -> Result<Lookup<'_>> {
-        let Some((follower, checks)) = self.followers.get(&source.cluster.name) else {
-            return Ok(Lookup::Miss(None));
-        };
-        // What a near member gave is never the answer to an exact read.
-        let key = (source.physical.clone(), encode(source.prefix, (horizon.is_near, question))?);
+    pub(crate) fn is_on(&self) -> bool {
+        !self.followers.is_empty()
+    }
+
+    pub(crate) async fn look_up(&self, question: Question<'_>, horizon: &Horizon) -> Lookup<'_> {
+        let Question { cluster, site, text, kept_after } = question;
+        let Some((follower, checks)) = self.followers.get(&cluster.name) else { return Lookup::Miss(None) };
+        let mut key = (horizon.is_near, text);
         if let Some(entry) = self.entries.get(&key) {
-            let is_unchanged = || follower.unchanged_since(&source) < entry.horizon;
+            let written = || follower.unchanged_since(&entry.sources);
             // The entry may hold a write that came after this query began. Its later reads must then see that too.
             let is_checked = || follower.was_checked_after(horizon.get().max(entry.ended));
-            if is_unchanged() && !is_checked() && !source.cluster.is_near(horizon) && follower.is_keeping_up()
+            if written() < entry.horizon
+                && !is_checked()
+                && !cluster.is_near(horizon)
+                && follower.is_keeping_up()
             {
-                // If it fails, the read from MongoDB is retried or reports why.
-                _ = checks.submit(&(), ()).await;
+                _ = timeout(MAX_WAIT, checks.submit(&(), ())).await;
             }
             // In this order: a check that ends between the two may have found a write.
-            let (is_checked, is_unchanged) = (is_checked(), is_unchanged());
-            if is_unchanged {
-                horizon.raise(follower.unchanged_since(&source).min(entry.horizon));
-                return Ok(self
+            let (is_checked, written) = (is_checked(), written());
+            if written < entry.horizon {
+                horizon.raise(written);
+                return self
                     .lookups
                     .count(is_checked.then_some(entry))
-                    .map_or(Lookup::Miss(None), Lookup::Hit));
+                    .map_or(Lookup::Miss(None), Lookup::Hit);
             }
             self.entries.invalidate(&key);
         }
         self.lookups.count(None::<()>);
-        Ok(Lookup::Miss(self.fill(key, &source, follower, horizon.get())))
-    }
-
-    /// A question that is asked only once takes no room.
-    fn fill(
-        &self,
-        mut key: Key,
-        source: &Source<'_>,
-        follower: &Arc<Follower>,
-        horizon: Tick,
-    ) -> Option<Fill<'_>> {
-        let hash = self.hasher.hash_one(&key);
-        let mark = (hash >> 32) as u32;
-        if self.missed[hash as usize % MISSES_REMEMBERED].swap(mark, Relaxed) != mark {
-            return None;
+        if self.count_miss(&key) < kept_after {
+            return Lookup::Miss(None);
         }
         follower.keep_running();
-        if horizon <= follower.unchanged_since(source).plus(QUIET_FOR) {
-            return None;
-        }
         key.1.shrink_to_fit();
-        let (share, bytes) = (self.shares.of(source.prefix.site), ENTRY_OVERHEAD_BYTES + key.1.len());
-        Fill { cache: self, key, items: Vec::new(), horizon, share }.grown(bytes)
+        let (share, bytes) = (self.shares.of(site), ENTRY_OVERHEAD_BYTES + key.1.len());
+        let entry = Entry {
+            parts: Vec::new(),
+            sources: Vec::new(),
+            horizon: horizon.get(),
+            ended: Tick::NEVER,
+            share,
+        };
+        Lookup::Miss(Fill { cache: self, follower, key, entry }.grown(bytes))
+    }
+
+    /// Returns how often the question missed before, up to 3.
+    fn count_miss(&self, key: &Key) -> u32 {
+        let hash = self.hasher.hash_one(key);
+        let (remembered, mark) = (&self.missed[hash as usize % MISSES_REMEMBERED], (hash >> 32) as u32 & !3);
+        let before = remembered.load(Relaxed).checked_sub(mark).filter(|misses| *misses <= 3).unwrap_or(0);
+        remembered.store(mark + (before + 1).min(3), Relaxed);
+        before
     }
 
     /// Lets go of the entries that have expired, which otherwise waits for the cache's next use.
@@ -159,30 +170,28 @@ impl ReadCache {
     }
 }
 
-fn encode(Prefix { site, database, collection }: Prefix<'_>, question: impl Serialize) -> Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Whole<T> {
-        parts: T,
-    }
-    Ok(bson::serialize_to_vec(&Whole { parts: (site, database.as_str(), collection, question) })?)
-}
-
 impl Fill<'_> {
+    /// Names something that the answer is read from. None if that was written too lately.
+    pub fn of(mut self, source: &Source<'_>) -> Option<Self> {
+        let slots = self.follower.slots_of(source);
+        self.entry.sources.push(slots);
+        (self.follower.unchanged_since(&[slots]).plus(QUIET_FOR) < self.entry.horizon).then_some(self)
+    }
+
     /// None once the answer is too large to keep.
-    pub fn with(self, item: &Item) -> Option<Self> {
-        let mut fill = self.grown(item.size() + ITEM_OVERHEAD_BYTES)?;
-        // A copy, or it would keep the whole reply in memory.
-        fill.items.push(Item::new(item.stored().to_owned()));
+    pub fn with(self, part: &[u8]) -> Option<Self> {
+        let mut fill = self.grown(part.len() + PART_OVERHEAD_BYTES)?;
+        fill.entry.parts.push(Bytes::copy_from_slice(part));
         Some(fill)
     }
 
     /// Keeps the answer, which must be whole.
     pub fn finish(self) {
-        let Self { cache, key, items, horizon, share } = self;
-        cache.entries.insert(key, Arc::new(Entry { items, horizon, ended: Tick::now(), share }));
+        self.cache.entries.insert(self.key, Arc::new(Entry { ended: Tick::now(), ..self.entry }));
     }
 
     fn grown(mut self, bytes: usize) -> Option<Self> {
-        (self.share.bytes() + bytes <= MAX_ENTRY_BYTES && self.share.grow(bytes)).then_some(self)
+        let share = &mut self.entry.share;
+        (share.bytes() + bytes <= MAX_ENTRY_BYTES && share.grow(bytes)).then_some(self)
     }
 }
