@@ -78,7 +78,7 @@ impl Counter {
 }
 
 /// Asks until the cache has answered, and returns that answer.
-async fn cached(caller: &Caller, app: &TestApp, query: &str) -> Value {
+pub async fn cached(caller: &Caller, app: &TestApp, query: &str) -> Value {
     let mut data = Value::Null;
     eventually("the cache answers", async || {
         let before = app.gauge(HITS).await;

@@ -6,7 +6,7 @@ use allot_mongod::Mongod;
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::cached_reads::HITS;
+use super::cached_reads::{HITS, cached};
 use crate::app::{Caller, Region, Site, TestApp, eventually};
 use crate::sites::shop::move_to;
 
@@ -135,10 +135,10 @@ async fn a_lagging_member_is_not_asked_after_a_new_index_or_a_move() {
 }
 
 #[tokio::test]
-async fn a_grant_through_a_reference_is_never_looked_up_in_the_cache() {
+async fn a_grants_lookup_and_its_items_are_never_one_from_the_cache_and_one_from_the_member() {
     let world = World::start().await;
     let notes = r#"mutation { createCollection(input: {
-        name: "notes", fields: {name: "on", type: REFERENCE, references: "counters"}
+        name: "notes", fields: {name: "on", type: REFERENCE, references: "counters", reverse: "notes"}
         permissions: {grants: {to: ANYONE, can: READ, where: {on: {n: {eq: 0}}}}}
     }) { name } }"#;
     world.home.admin().query(notes).await.data();
@@ -155,9 +155,22 @@ async fn a_grant_through_a_reference_is_never_looked_up_in_the_cache() {
     eventually("the cache answers another query", async || {
         under_grant().await;
         read(&visitor, READ).await;
-        hits().await > 20.0
+        hits().await > 20.0 && world.far.app.gauge("allot_near_member").await == 1.0
     })
     .await;
+
+    let (admin, list) =
+        (world.home.admin(), "{ notes_list { nodes { _id on { notes { totalCount nodes { _id } } } } } }");
+    cached(&visitor, &world.far.app, list).await;
+    world.count().await;
+    admin.insert("notes", json!({"_id": "secret", "on": "it"})).await;
+    eventually("the grant no longer applies", async || {
+        let answer = visitor.query(list).await;
+        assert!(!answer.text.contains("secret"));
+        answer.data()["notes_list"]["nodes"] == json!([])
+    })
+    .await;
+    assert!(!world.far.app.log().contains("a read failed on the near member"));
 }
 
 #[tokio::test]
@@ -169,7 +182,7 @@ async fn if_no_member_has_the_tag_the_primary_answers_and_the_log_says_so() {
     site.admin().insert("counters", json!({"_id": "it", "n": 3})).await;
 
     assert_eq!(read(&site.visitor(), READ).await, 3);
-    let warnings = || site.app.logged("no member with the tag of --near is usable").len();
+    let warnings = || site.app.logged("visitors read from the primary, not from a near member").len();
     eventually("it warns", async || warnings() > 0).await;
     assert_eq!((warnings(), site.app.gauge("allot_near_member").await), (1, 0.0));
 }

@@ -32,7 +32,7 @@ impl Partition {
         };
         let parts = (self.physical.identity(), prefix.site, prefix.database, prefix.collection, question);
         let (cluster, text) = (&*self.site.storage.cluster, bson::serialize_to_vec(&Whole { parts })?);
-        // Later than a whole answer, which would make this one needless.
+        // Later than a whole answer, which may make this one needless.
         match cache.look_up(Question { cluster, site: prefix.site, text, kept_after: 2 }, horizon).await {
             Lookup::Miss(fill) => {
                 let fill = fill.and_then(|fill| fill.of(&Source { physical: &self.physical, prefix }));

@@ -1,8 +1,9 @@
 //! How new the answers to a query's reads must be.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use super::near::MAX_AGE;
+use super::near::{MAX_AGE, Member};
 use super::tick::{SharedTick, Tick};
 
 /// A query's next read must see every write that was acknowledged before this instant.
@@ -11,11 +12,17 @@ pub(crate) struct Horizon {
     /// Whether a near member may answer.
     pub is_near: bool,
     is_cached: AtomicBool,
+    pub(super) member: OnceLock<Arc<Member>>,
 }
 
 impl Horizon {
     pub fn exact() -> Self {
-        Self { tick: SharedTick::new(Tick::now()), is_near: false, is_cached: true.into() }
+        Self {
+            tick: SharedTick::new(Tick::now()),
+            is_near: false,
+            is_cached: true.into(),
+            member: OnceLock::new(),
+        }
     }
 
     /// A few seconds ago, but never before the site's record was read. What that record relies on, such as a move's
@@ -25,6 +32,7 @@ impl Horizon {
             tick: SharedTick::new(Tick::now().minus(MAX_AGE).max(record_read)),
             is_near: true,
             is_cached: true.into(),
+            member: OnceLock::new(),
         }
     }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bson::{Document, Timestamp, doc};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use mongodb::options::{ClientOptions, DatabaseOptions, SelectionCriteria, ServerAddress};
+use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern, SelectionCriteria, ServerAddress};
 use mongodb::raw_batch_cursor::{RawBatch, SessionRawBatchCursor};
 use mongodb::{Client, ClientSession, ServerInfo};
 use tokio::{sync::watch, time::sleep, time::timeout};
@@ -89,9 +89,11 @@ impl Near {
         })
     }
 
-    /// The member, if it may answer a query's next read.
+    /// The member, if it may answer a query's next read. A query keeps to the probe that it met first.
     pub(super) fn member(&self, horizon: &Horizon) -> Option<Arc<Member>> {
-        self.member.borrow().clone().filter(|member| horizon.is_near && member.probed > horizon.get())
+        let is_fit = |member: &Arc<Member>| horizon.is_near && member.probed > horizon.get();
+        let latest = self.member.borrow().clone().filter(is_fit)?;
+        Some(horizon.member.get_or_init(|| latest).clone()).filter(is_fit)
     }
 
     /// None if the primary must answer.
@@ -137,11 +139,11 @@ impl Near {
                 }
                 _ => {
                     tried.clear();
-                    "none that has it answers".into()
+                    "no member with the tag of --near answers".into()
                 }
             };
             if !std::mem::replace(&mut has_warned, true) {
-                tracing::warn!(%error, cluster = cluster.name, "no member with the tag of --near is usable");
+                tracing::warn!(%error, cluster = cluster.name, "visitors read from the primary, not from a near member");
             }
             sleep(PROBE_PAUSE).await;
         }
@@ -187,16 +189,14 @@ impl Near {
 }
 
 impl Member {
-    /// Its reads wait until the member has what the probe found, as after a restart it may not.
+    /// Its reads see the data as of the probe, so they agree with each other even while the member catches up.
     async fn session(&self) -> mongodb::error::Result<ClientSession> {
-        let mut session = self.client.start_session().causal_consistency(true).await?;
-        session.advance_operation_time(self.time);
-        Ok(session)
+        self.client.start_session().snapshot(true).snapshot_time(self.time).await
     }
 
     fn database(&self, name: &str) -> mongodb::Database {
         let options = DatabaseOptions::builder().selection_criteria(self.only_here.clone());
-        self.client.database_with_options(name, options.build())
+        self.client.database_with_options(name, options.read_concern(ReadConcern::snapshot()).build())
     }
 
     /// The member's copy of a collection.

@@ -58,7 +58,10 @@ impl SiteHandle {
     /// For a query of nothing but items, before its first read. `fields` is all that it asks.
     pub async fn cached_answer(&self, fields: impl Serialize) -> Result<Cached<'_>> {
         let (site, caller, cache) = (self.site(), self.caller(), &self.store().reads);
-        let Some(query) = self.query().filter(|_| cache.is_on()) else { return Ok(Cached::Missing(None)) };
+        // Each member would need copies of their own, and together they would fill the site's share.
+        let Some(query) = self.query().filter(|_| cache.is_on() && caller.role != Role::Member) else {
+            return Ok(Cached::Missing(None));
+        };
         let who = (caller.database, caller.role, caller.owner(), &caller.roles);
         // Each version of a site has its own answers, so a change of definitions applies at once.
         let Some(text) = short_json((&site.key, site.made, who, fields)) else {

@@ -95,6 +95,11 @@ impl Follower {
         self.behind_until.get() < Tick::now() && self.cluster.is_up()
     }
 
+    /// Call it when a check has taken too long.
+    pub fn bypass(&self) {
+        self.behind_until.raise(Tick::now().plus(BYPASS_FOR));
+    }
+
     /// Has the stream followed for as long as an entry that is made now may be kept.
     pub fn keep_running(self: &Arc<Self>) {
         self.needed_until.raise(Tick::now().plus(KEPT_FOR));
@@ -195,7 +200,7 @@ impl Follower {
             .await
         {
             Ok(Ok(_)) => self.checked.raise(began),
-            _ => self.behind_until.raise(Tick::now().plus(BYPASS_FOR)),
+            _ => self.bypass(),
         }
         Ok(())
     }

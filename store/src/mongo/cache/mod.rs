@@ -121,8 +121,9 @@ impl ReadCache {
                 && !is_checked()
                 && !cluster.is_near(horizon)
                 && follower.is_keeping_up()
+                && timeout(MAX_WAIT, checks.submit(&(), ())).await.is_err()
             {
-                _ = timeout(MAX_WAIT, checks.submit(&(), ())).await;
+                follower.bypass();
             }
             // In this order: a check that ends between the two may have found a write.
             let (is_checked, written) = (is_checked(), written());
