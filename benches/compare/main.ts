@@ -29,9 +29,11 @@ assert(
   [Number(options.seconds ?? 1), rounds].every((n) => Number.isInteger(n) && n > 0),
   USAGE,
 );
-const chosen = options.only
-  .split(",")
-  .map((name) => ({ name, ...(WORKLOADS[name] ?? assert.fail(USAGE)) }));
+const names = options.only.split(",");
+const chosen = Object.entries(WORKLOADS).flatMap(([name, workload]) =>
+  names.includes(name) ? { name, ...workload } : [],
+);
+assert(chosen.length === new Set(names).size, USAGE);
 
 /** As plain JavaScript, so that no loader of TypeScript counts towards its time or memory. */
 function buildNodeServer(): string {

@@ -189,9 +189,13 @@ const uncached = (workload: Workload): Workload => ({
   variables: { ALLOT_READ_CACHE_BYTES: "0" },
 });
 
+const { insert, ...others } = BY_DEFAULT;
+
+/** In the order in which they run. `insert` is last, since it adds products that no check knows of. */
 export const WORKLOADS: Record<string, Workload> = {
-  ...BY_DEFAULT,
-  "get-uncached": uncached(BY_DEFAULT.get),
-  "list-uncached": uncached(BY_DEFAULT.list),
-  "page-uncached": uncached(BY_DEFAULT.page),
+  ...others,
+  "get-uncached": uncached(others.get),
+  "list-uncached": uncached(others.list),
+  "page-uncached": uncached(others.page),
+  insert,
 };
