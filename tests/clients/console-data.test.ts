@@ -88,6 +88,9 @@ test("the grid draws only what is in sight, and fetches more as it scrolls", asy
   }, 1);
 
   assert.ok((await page.getByRole("row").count()) < 40);
+
+  await page.getByRole("columnheader", { name: "Name" }).click();
+  await equals(() => page.getByRole("grid").evaluate((grid) => grid.scrollTop), 0);
 });
 
 test("an item is added with a control for each type, and errors stand beside their fields", async (t) => {

@@ -1,6 +1,12 @@
 import "react-data-grid/lib/styles.css";
-import { type ReactNode, type UIEvent, useMemo } from "react";
-import { type Column, DataGrid, SelectColumn, type SortColumn } from "react-data-grid";
+import { type ReactNode, type UIEvent, useEffect, useMemo, useRef } from "react";
+import {
+  type Column,
+  DataGrid,
+  type DataGridHandle,
+  SelectColumn,
+  type SortColumn,
+} from "react-data-grid";
 import type { Field } from "../api.ts";
 import { type Item, labelOf, plainField, type Shape, SYSTEM_FIELDS, titleField } from "./shape.ts";
 import { isNumber, toText } from "./values.ts";
@@ -42,12 +48,20 @@ export function Grid({
       : own;
   }, [shape]);
 
+  const grid = useRef<DataGridHandle>(null);
+  const order = JSON.stringify(sort);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: A new order starts at its first item.
+  useEffect(() => {
+    grid.current?.element?.scrollTo({ top: 0 });
+  }, [order]);
+
   function onScroll({ currentTarget: { scrollTop, scrollHeight, clientHeight } }: UIEvent): void {
     if (scrollHeight - scrollTop - clientHeight < 30 * ROW_HEIGHT) onNearEnd();
   }
 
   return (
     <DataGrid
+      ref={grid}
       className="grid"
       aria-label={`Items of ${labelOf(shape.collection)}`}
       columns={columns}
