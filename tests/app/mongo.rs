@@ -54,8 +54,15 @@ impl TestApp {
         collections
     }
 
-    /// The documents that match, wherever they lie, each with its `database.collection`.
+    /// As [`Self::stored_anywhere`], without sites' activity, whose parcels and splits look like any metric's.
     pub async fn stored(&self, filter: Document) -> Vec<(String, Document)> {
+        let mut found = self.stored_anywhere(filter).await;
+        found.retain(|(place, _)| !place.contains("_catalog.activity@"));
+        found
+    }
+
+    /// The documents that match, wherever they lie, each with its `database.collection`.
+    pub async fn stored_anywhere(&self, filter: Document) -> Vec<(String, Document)> {
         let mut found = Vec::new();
         for collection in self.physical_collections().await {
             let documents: Vec<_> =

@@ -239,13 +239,19 @@ async fn a_site_is_refused_more_than_its_share_of_the_cache() {
     for site in [&quiet, &greedy] {
         cached(&site.visitor(), &app, get).await;
     }
-    let (admin, before) = (greedy.admin(), app.gauge(HITS).await);
+    let admin = greedy.admin();
+    let read_all = async || {
+        for id in 0..60 {
+            admin.query(&format!(r#"{{ counters_get(id: "{id}") {{ n }} }}"#)).await.data();
+        }
+    };
+    read_all().await;
+    read_all().await;
+    let before = app.gauge(HITS).await;
+
+    read_all().await;
 
     // Each answer takes over 400 bytes, so all would fit the cache, and 25 at most fit an eighth of it.
-    for id in (0..60).cycle().take(3 * 60) {
-        admin.query(&format!(r#"{{ counters_get(id: "{id}") {{ n }} }}"#)).await.data();
-    }
-
     assert!(app.gauge(HITS).await - before <= 25.0);
     assert_eq!(cached(&quiet.visitor(), &app, get).await, json!({"it": {"n": 0}}));
 }

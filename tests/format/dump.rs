@@ -61,7 +61,8 @@ impl Dump {
 
     /// How many documents have `field`, in the collections whose names end so.
     pub fn count(&self, ending: &str, field: &str) -> usize {
-        let named = self.collections.iter().filter(|collection| collection.name.ends_with(ending));
+        let named =
+            self.collections.iter().filter(|it| it.database != "_catalog" && it.name.ends_with(ending));
         named.flat_map(|collection| &collection.documents).filter(|found| found.contains_key(field)).count()
     }
 }

@@ -18,6 +18,7 @@ use reqwest::Method;
 
 use self::dump::Dump;
 use crate::app::{Answer, Outcome, SECRET, TestApp, allot, eventually, unique};
+use crate::sites::shop::show;
 
 fn kept(format: i32, kind: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../tests/format/dumps/{format}.{kind}.gz"))
@@ -41,6 +42,9 @@ async fn open(dump: Dump, format: i32) {
     dump.load(&mongodb::Client::with_uri_str(&uri).await.unwrap(), &database).await;
     let app = TestApp::start_on(&uri, &["--fold-delay-ms", "0"]).await;
 
+    let activity = r#"activity(from: "2020-01-01", to: "2999-01-01") { itemsWritten }"#;
+    let written = show(&app.site_named(sample::SITES[0]), activity).await["activity"]["itemsWritten"].take();
+    assert_eq!(written != 0, format >= 2, "{written} items were written");
     sample::check_catalog(&app).await;
     for id in sample::SITES {
         sample::check(&app.site_named(id), format).await;

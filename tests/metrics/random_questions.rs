@@ -135,7 +135,7 @@ impl Trial {
 /// Makes every day look as if it had been folded when events that lack a segment were counted only in the totals.
 async fn forget_rests(app: &TestApp) {
     let physical =
-        app.physical_collections().await.into_iter().find(|it| it.name().ends_with("@splits")).unwrap();
+        app.physical_collections().await.into_iter().find(|it| it.name() == "default-1@splits").unwrap();
     for (_, mut head) in app.stored(doc! {"_id": {"$regex": "@0_"}}).await {
         for (_, notes) in head.iter_mut().filter(|(name, _)| name.starts_with('n')) {
             let Bson::Binary(notes) = notes else { continue };

@@ -1,5 +1,6 @@
 //! What a site is billed for.
 
+use bson::{DateTime, Document, doc};
 use serde_json::json;
 
 use crate::app::{TestApp, eventually};
@@ -53,4 +54,50 @@ async fn activity_equals_what_was_sent_through_two_servers() {
         [activity(&idle, "2020-01-01").await, activity(&site, "2998-01-01").await],
         [nothing.clone(), nothing]
     );
+}
+
+#[tokio::test]
+async fn activity_counts_once_through_folds_and_unanswered_commits_and_goes_with_its_site() {
+    let (app, _mongod) = TestApp::alone(&[]).await;
+    let site = app.site().await;
+    let catalog = app.mongo().await.database(&format!("{}_catalog", app.database));
+    let [inbox, splits] = ["activity@inbox", "activity@splits"].map(|it| catalog.collection::<Document>(it));
+    let waiting = async || inbox.count_documents(doc! {"pending": {"$exists": true}}).await.unwrap();
+    // A server that starts looks at once for what is due.
+    let fold = async || {
+        let due = doc! {"$set": {"pending": DateTime::from_millis(0)}};
+        inbox.update_many(doc! {"pending": {"$exists": true}}, due).await.unwrap();
+        let other = app.another().await;
+        eventually("nothing waits", async || waiting().await == 0).await;
+        other.stop().await;
+    };
+    let requests = async |to: &str| {
+        let fields = format!(r#"activity(from: "2020-01-01", to: "{to}") {{ requests }}"#);
+        show(&site, &fields).await["activity"]["requests"].as_u64().unwrap()
+    };
+
+    let unanswered = doc! {"code": 100, "errmsg": "committed, but the server is not told"};
+    app.sabotage(Some(doc! {"failCommands": ["commitTransaction"], "writeConcernError": unanswered})).await;
+    site.admin().query("{ __typename }").await;
+    eventually("the request is stored", async || waiting().await == 1).await;
+    fold().await;
+    assert_eq!([requests("2999-01-01").await, requests("2020-12-31").await], [1, 0]);
+
+    app.sabotage(None).await;
+    let other = app.another().await;
+    for server in [&app, &app, &other] {
+        site.on(server).admin().query("{ __typename }").await;
+    }
+    other.stop().await;
+    app.stop().await;
+    app.restart().await;
+    assert_eq!(requests("2999-01-01").await, 4);
+    fold().await;
+    assert_eq!(requests("2999-01-01").await, 4);
+
+    site.admin().query("{ __typename }").await;
+    app.operator().query(&format!("mutation {{ removeSite(id: {:?}) }}", site.id)).await.data();
+    app.stop().await;
+    fold().await;
+    assert_eq!(splits.count_documents(doc! {}).await.unwrap(), 0);
 }

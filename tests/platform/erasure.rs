@@ -25,7 +25,13 @@ async fn erase(site: &Site, options: &str) -> Value {
 /// The physical collections that have these bytes anywhere.
 async fn traces(app: &TestApp, bytes: &[u8]) -> Vec<String> {
     let has = |document: &bson::Document| document.to_vec().unwrap().windows(bytes.len()).contains(&bytes);
-    app.stored(doc! {}).await.into_iter().filter(|(_, it)| has(it)).map(|(place, _)| place).dedup().collect()
+    app.stored_anywhere(doc! {})
+        .await
+        .into_iter()
+        .filter(|(_, it)| has(it))
+        .map(|(place, _)| place)
+        .dedup()
+        .collect()
 }
 
 async fn hash_of_member(site: &Site) -> Vec<u8> {

@@ -10,7 +10,7 @@ use crate::app::{Site, TestApp, eventually};
 async fn traces(site: &Site) -> Vec<String> {
     let shelves = site.app.physical_collections().await.into_iter().map(|shelf| shelf.name().to_owned());
     let documents =
-        site.app.stored(doc! {}).await.into_iter().map(|(place, found)| format!("{place} {found}"));
+        site.app.stored_anywhere(doc! {}).await.into_iter().map(|(place, found)| format!("{place} {found}"));
     shelves.chain(documents).filter(|trace| trace.contains(&site.id)).collect()
 }
 

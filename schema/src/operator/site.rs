@@ -75,8 +75,7 @@ impl Site {
         let days = DayRange::new(Some(from.0), Some(to.0), None, to.0)?;
         let sum = store(context).activity_log.sum(self.0.lineage(), days).await?;
         let [requests, items_written, events, bytes_sent] =
-            [sum.requests, sum.items_written, sum.events, sum.bytes_sent]
-                .map(|figure| Count(figure.unsigned_abs()));
+            [sum.requests, sum.items_written, sum.events, sum.bytes_sent].map(Count);
         Ok(Activity { requests, items_written, events, bytes_sent })
     }
 

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::budget::{Budget, Claim, Full};
 use super::holder::{Holder, Running};
 use super::rates::Counted;
-use super::{Admission, Client, cpu};
-use crate::catalog::{Activity, Lineage};
+use super::{Activity, Admission, Client, cpu};
+use crate::catalog::Lineage;
 use crate::{Error, Result, error};
 
 /// Memory is claimed in steps of at least this, so that a small request asks the budget once.
@@ -154,7 +154,7 @@ impl Account {
 
     /// Counts bytes of an answer towards the site's activity.
     pub fn count_sent(&self, bytes: usize) {
-        self.bill(Activity { bytes_sent: bytes as i64, ..Activity::default() });
+        self.bill(Activity { bytes_sent: bytes as u64, ..Activity::default() });
     }
 
     pub fn used(&self) -> usize {

@@ -25,6 +25,8 @@ pub use self::cpu::LARGE_BYTES;
 pub use self::holder::Holder;
 pub(crate) use self::item_locks::{ItemLocks, LockedItems};
 pub use self::memory::MemoryPlan;
+pub(crate) use self::meter::Activities;
+pub use self::meter::Activity;
 pub use self::rates::{Rate, Rates};
 pub use self::settings::Settings;
 pub use self::site_load::SiteLoad;

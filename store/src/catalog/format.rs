@@ -11,7 +11,8 @@ use futures::future::BoxFuture;
 use mongodb::{IndexModel, options::IndexOptions};
 
 use super::{Catalog, lease::LEASE};
-use crate::{Result, mongo::ELECTION_WAIT};
+use crate::Result;
+use crate::mongo::{DataKind, ELECTION_WAIT};
 
 type Migration = for<'a> fn(&'a Catalog) -> BoxFuture<'a, Result<()>>;
 
@@ -132,6 +133,9 @@ impl Catalog {
         for (name, since) in [("failures", "at"), ("rollouts", "ended"), ("conflicts", "at")] {
             self.create_reports(name, since).await?;
         }
+        for kind in [DataKind::Inbox, DataKind::Splits] {
+            self.activity(kind).prepare(kind.indexes(), false).await?;
+        }
         let linked = doc! {"definitions.link.template": {"$exists": true}};
         let by_template = doc! {"definitions.link.template": 1, "_id": 1, "definitions.link.percentile": 1};
         let expiring =
@@ -141,7 +145,6 @@ impl Catalog {
                 "rollouts",
                 index(doc! {"running": 1}, IndexOptions::builder().sparse(true).unique(true).build()),
             ),
-            ("activity", expiring.clone()),
             ("salts", expiring),
             (
                 self.sites.name(),

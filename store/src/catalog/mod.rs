@@ -1,6 +1,5 @@
 //! The catalog: which sites exist, where they lie and what they define; and how all servers agree on that.
 
-mod activity;
 mod bases;
 mod batched;
 mod directory;
@@ -26,8 +25,6 @@ use bson::{Document, oid::ObjectId};
 use mongodb::Collection;
 use parking_lot::Mutex;
 
-pub(crate) use self::activity::{Activities, utc_day};
-pub use self::activity::{Activity, ActivityLog};
 pub use self::directory::SiteFilter;
 pub(crate) use self::directory::{already_exists, no_such_site};
 pub use self::format::FORMAT_VERSION;
@@ -54,7 +51,7 @@ pub(crate) use self::rollouts::Outcome;
 pub use self::rollouts::{Rollout, RolloutConflict, RolloutOptions, RolloutState, Rollouts};
 pub(crate) use self::salts::Salts;
 use crate::Result;
-use crate::mongo::{Batcher, Cluster, clock};
+use crate::mongo::{Batcher, Cluster, DataKind, PhysicalCollection, clock};
 
 pub struct Catalog {
     /// The default cluster.
@@ -99,6 +96,11 @@ impl Catalog {
             identity: Mutex::new(ObjectId::new()),
             in_flight: Arc::default(),
         })
+    }
+
+    /// The inbox or the splits of all sites' activity.
+    pub(crate) fn activity(&self, kind: DataKind) -> PhysicalCollection {
+        self.cluster.physical("catalog".into(), format!("activity@{kind}"))
     }
 
     /// Checks the cluster, learns its time, and prepares the stored format.

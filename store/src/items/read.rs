@@ -77,8 +77,8 @@ async fn hand_out(
 
 impl Partition {
     /// Whether a near member would answer the next read.
-    pub(super) fn is_near(&self) -> bool {
-        self.horizon.as_deref().is_some_and(|horizon| self.site.storage.cluster.is_near(horizon))
+    pub(super) fn choose_near(&self) -> bool {
+        self.horizon.as_deref().is_some_and(|horizon| self.site.storage.cluster.choose_near(horizon))
     }
 
     /// Waits until a query for up to so many items may start. Never wait for this while holding an earlier result of it.

@@ -2,6 +2,7 @@
 //!
 //! docs/metric-storage.md explains the design.
 
+mod activity;
 mod allowance;
 mod cache;
 mod clear;
@@ -26,6 +27,7 @@ use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use allot_model::MetricDefinition;
 
+pub use self::activity::ActivityLog;
 use self::cache::MonthCache;
 pub(crate) use self::clear::clear_days;
 pub use self::define::{define_metric, remove_metric};

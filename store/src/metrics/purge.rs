@@ -8,10 +8,8 @@ use itertools::Itertools;
 use super::layout::{MetricPrefix, MonthKey, Sheet, within};
 use crate::Result;
 use crate::catalog::{Task, WaitFor};
-use crate::mongo::{DataKind, Section};
+use crate::mongo::{DataKind, IDS_PER_COMMAND, Section};
 use crate::site::{JobLock, Site};
-
-const IDS_PER_DELETE: usize = 1000;
 
 pub(crate) async fn purge_metric(lock: &JobLock, metric: u32) -> Result<()> {
     let published = lock.publish(WaitFor::Everything).await?;
@@ -64,7 +62,7 @@ async fn erase_before(site: &Site, metric: &MetricPrefix, oldest: Month) -> Resu
         }
     }
     // A month ends with its head: whatever is left of it is then neither read nor added to.
-    for ids in heads.chunks(IDS_PER_DELETE).chain(others.chunks(IDS_PER_DELETE)) {
+    for ids in heads.chunks(IDS_PER_COMMAND).chain(others.chunks(IDS_PER_COMMAND)) {
         splits.delete_many(doc! { "_id": { "$in": ids } }).await?;
     }
     Ok(())

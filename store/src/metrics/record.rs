@@ -14,7 +14,7 @@ use super::inbox::{self, Note};
 use super::input::NewEvent;
 use crate::mongo::{DataKind, Usage};
 use crate::site::{Site, SiteHandle, Transaction};
-use crate::{Result, catalog::Activity};
+use crate::{Result, admission::Activity};
 
 /// An event counts towards its client's rate once more for each so many bytes of its segments' values.
 pub(super) const EVENT_BYTES: usize = 256;
@@ -161,7 +161,7 @@ impl Metrics {
 
 impl Recorded {
     fn activity(&self) -> Activity {
-        Activity { events: self.recorded as i64, ..Activity::default() }
+        Activity { events: self.recorded as u64, ..Activity::default() }
     }
 
     fn require_whole(&self) -> Result<()> {

@@ -7,10 +7,11 @@ use allot_model::{Days, Month};
 use bson::{RawDocumentBuf, doc};
 use itertools::Itertools;
 use mongodb::{ClientSession, options::ReadConcern};
+use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
 use super::allowance::Allowance;
-use super::cache::Wanted;
+use super::cache::{Overlay, Wanted};
 use super::fetch::Fetch;
 use super::layout::{Capacity, MetricPrefix, MonthKey, MonthPart, Splits, Stamp, Unfolded, within};
 use super::{Metrics, inbox, inbox::Kinds, traffic::OpenVisits};
@@ -27,6 +28,8 @@ pub struct Outline {
     heads: BTreeMap<Month, Stamp>,
     unfolded: Unfolded,
     unfolded_bytes: usize,
+    /// Of the inbox documents that `unfolded` is from.
+    digest: Sha256,
     /// For the metric of visits.
     pub(super) visitors_now: u64,
 }
@@ -144,6 +147,7 @@ impl Snapshot {
                         account.set_delayed(true);
                     }
                     outline.unfolded_bytes += parcel.memory();
+                    outline.digest.update(document.as_bytes());
                     outline.unfolded.push(parcel);
                 }
             }
@@ -168,23 +172,39 @@ impl Snapshot {
 
         let mut folded = self.metrics.cache.read(Fetch { snapshot: self, session }, stored.collect()).await?;
         let mut months = HashMap::with_capacity(days.len());
-        for key in days.into_keys() {
+        for (key, days) in days {
             let mut splits = folded.remove(key).unwrap_or_default();
-            let outline = outlines.get(&key.metric).filter(|outline| outline.unfolded.has(key.month));
-            if let Some(outline) = outline.cloned() {
-                let MonthKey { sheet, month, .. } = *key;
-                let capacity =
-                    Capacity::of(&key.metric, &self.handle.site().definitions, self.handle.limits());
-                // Decoding and hashing make an event cost far more than as many bytes of tallies.
-                let bytes = splits.memory() + 8 * outline.unfolded_bytes;
-                // The splits that the events change are copied.
-                self.handle.account().hold_idle(splits.memory().min(64 * outline.unfolded_bytes))?;
-                let add = move || splits.plus(outline.unfolded.additions(sheet, month), capacity);
-                splits = self.compute(bytes, add).await?.into();
+            if let Some(outline) = outlines.get(&key.metric).filter(|it| it.unfolded.has(key.month)) {
+                splits = self.overlay(MonthPart { key: key.clone(), days }, splits, outline.clone()).await?;
             }
             months.insert(key, splits);
         }
         Ok(parts.iter().map(|part| (part.clone(), months[&part.key].clone())).collect())
+    }
+
+    /// Adds the unfolded events to a month.
+    async fn overlay(
+        &self,
+        part: MonthPart,
+        stored: Arc<Splits>,
+        outline: Arc<Outline>,
+    ) -> Result<Arc<Splits>> {
+        let (cache, digest) = (&self.metrics.cache, outline.digest.clone().finalize().into());
+        if let Some(splits) = cache.overlay(&part, &stored, digest) {
+            return Ok(splits);
+        }
+        let MonthKey { ref metric, sheet, month } = part.key;
+        let capacity = Capacity::of(metric, &self.handle.site().definitions, self.handle.limits());
+        // Decoding and hashing make an event cost far more than as many bytes of tallies.
+        let bytes = stored.memory() + 8 * outline.unfolded_bytes;
+        // The splits that the events change are copied.
+        let (added, copied) = (outline.unfolded_bytes, stored.memory().min(64 * outline.unfolded_bytes));
+        self.handle.account().hold_idle(copied)?;
+        let base = stored.clone();
+        let add = move || base.plus(outline.unfolded.additions(sheet, month), capacity);
+        let splits = Arc::new(self.compute(bytes, add).await?);
+        cache.keep_overlay(part, &stored, Overlay { digest, splits: splits.clone(), copied: copied + added });
+        Ok(splits)
     }
 
     /// Runs one piece of a request's arithmetic at a time, so that its deadline can stop the rest.

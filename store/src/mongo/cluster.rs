@@ -160,8 +160,8 @@ impl Cluster {
         Ok(self.read(read).await?.get_timestamp("operationTime")?)
     }
 
-    /// Whether a near member may answer a query's next read.
-    pub fn is_near(&self, horizon: &Horizon) -> bool {
+    /// Whether a near member may answer a query's next read. If so, the query is bound to that member.
+    pub fn choose_near(&self, horizon: &Horizon) -> bool {
         self.near.as_ref().is_some_and(|near| near.member(horizon).is_some())
     }
 

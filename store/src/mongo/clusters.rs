@@ -35,7 +35,7 @@ impl Clusters {
 
     /// Each cluster's name, and whether visitors read from a near member of it.
     pub fn near_members(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.all().map(|cluster| (cluster.name.as_str(), cluster.is_near(&Horizon::near(Tick::FIRST))))
+        self.all().map(|cluster| (cluster.name.as_str(), cluster.choose_near(&Horizon::near(Tick::FIRST))))
     }
 
     /// Refuses a cluster that an operator names and this server was not given.

@@ -17,23 +17,17 @@ pub(crate) struct Horizon {
 
 impl Horizon {
     pub fn exact() -> Self {
-        Self {
-            tick: SharedTick::new(Tick::now()),
-            is_near: false,
-            is_cached: true.into(),
-            member: OnceLock::new(),
-        }
+        Self::new(Tick::now(), false)
     }
 
     /// A few seconds ago, but never before the site's record was read. What that record relies on, such as a move's
     /// copy or an index, was written before it.
     pub fn near(record_read: Tick) -> Self {
-        Self {
-            tick: SharedTick::new(Tick::now().minus(MAX_AGE).max(record_read)),
-            is_near: true,
-            is_cached: true.into(),
-            member: OnceLock::new(),
-        }
+        Self::new(Tick::now().minus(MAX_AGE).max(record_read), true)
+    }
+
+    fn new(tick: Tick, is_near: bool) -> Self {
+        Self { tick: SharedTick::new(tick), is_near, is_cached: true.into(), member: OnceLock::new() }
     }
 
     /// For reads that must agree with each other. The cache and a near member can be seconds apart.

@@ -42,7 +42,7 @@ pub(crate) use self::inserts::{Inserts, Outcome, insert_items};
 pub(crate) use self::kinds::{DataKind, ids_under};
 pub use self::near::Tag;
 pub(crate) use self::part::{Chunk, Part};
-pub(crate) use self::physical::PhysicalCollection;
+pub(crate) use self::physical::{IDS_PER_COMMAND, PhysicalCollection};
 pub(crate) use self::reply::items_in;
 pub(crate) use self::section::Section;
 pub use self::storage::Placement;

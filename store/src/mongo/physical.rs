@@ -4,13 +4,15 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use bson::{RawDocumentBuf, doc};
-use futures::TryStreamExt;
+use bson::{Bson, Document, RawDocumentBuf, doc};
+use futures::{Stream, TryStreamExt};
 use mongodb::IndexModel;
-use mongodb::options::{CommitQuorum, ReadConcern};
+use mongodb::options::{CommitQuorum, Hint, ReadConcern};
 
 use super::mongo_code;
 use crate::Result;
+
+pub(crate) const IDS_PER_COMMAND: usize = 1_000;
 
 /// A MongoDB collection, as opposed to a site's collection. It is cheap to clone.
 #[derive(Clone)]
@@ -56,6 +58,20 @@ impl PhysicalCollection {
             }
             found => Ok(found?.try_next().await?.unwrap_or_default()),
         }
+    }
+
+    /// Divides a range of ids into filters, each for as many documents as one command should change.
+    pub async fn batches(
+        &self,
+        range: Document,
+    ) -> Result<impl Stream<Item = Result<Document>> + Unpin + use<>> {
+        let query = self.find(range).projection(doc! {"_id": 1}).hint(Hint::Keys(doc! {"_id": 1}));
+        let filter = |batch: Vec<RawDocumentBuf>| {
+            let ids = batch.iter().filter_map(|found| Bson::try_from(found.get("_id").ok()??).ok());
+            doc! {"_id": {"$in": Vec::from_iter(ids)}}
+        };
+        let batches = query.batch_size(IDS_PER_COMMAND as u32).await?.try_chunks(IDS_PER_COMMAND);
+        Ok(batches.map_ok(filter).map_err(|failed| failed.1.into()))
     }
 
     /// Creates the collection and the indexes, unless they exist. With `images`, change streams can

@@ -9,6 +9,7 @@ use crate::{Result, metrics::Metrics, mongo::ELECTION_WAIT, site::Store, webhook
 
 /// A server that is killed loses the activity of so long.
 const ACTIVITY_PERIOD: Duration = Duration::from_secs(8);
+const ACTIVITY_FOLD_PERIOD: Duration = Duration::from_mins(1);
 
 /// Waits for MongoDB, however long that takes. It fails only if waiting cannot help, as when the data is from a newer
 /// release.
@@ -28,6 +29,14 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
         loop {
             tokio::time::sleep(ACTIVITY_PERIOD).await;
             store.store_activity().await;
+        }
+    });
+    in_background(store, |store| async move {
+        loop {
+            if let Err(error) = store.activity_log.fold_due().await {
+                tracing::warn!(%error, "could not fold sites' activity");
+            }
+            tokio::time::sleep(ACTIVITY_FOLD_PERIOD).await;
         }
     });
     in_background(store, |store| async move { store.reads.keep_sweeping().await });

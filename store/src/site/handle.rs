@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{query::Query, store::Store, version::Site, version::View};
-use crate::admission::{Account, LockedItems};
-use crate::catalog::{Activity, Epoch, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
+use crate::admission::{Account, Activity, LockedItems};
+use crate::catalog::{Epoch, LEASE, SiteRecord, WaitFor, WriteGate, no_such_site};
 use crate::mongo::{ELECTION_WAIT, clock};
 use crate::{Result, error};
 

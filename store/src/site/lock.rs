@@ -3,16 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use allot_model::refuse;
-use bson::{Bson, Document, doc};
+use bson::Document;
 use futures::TryStreamExt;
-use mongodb::options::Hint;
 
 use super::{permit::WritePermit, store::Store, version::Site};
 use crate::catalog::{HeldLock, Published, Queue, SiteRecord, Task, WaitFor, WriteGate, id_of, no_such_site};
 use crate::mongo::PhysicalCollection;
 use crate::{Result, task};
-
-const IDS_PER_DELETE: usize = 1_000;
 
 /// A job does its work through this. The lock is released when it is dropped.
 pub(crate) struct JobLock {
@@ -150,12 +147,10 @@ impl JobLock {
     where
         F: IntoFuture<Output = mongodb::error::Result<T>>,
     {
-        let query = physical.find(range).projection(doc! {"_id": 1}).hint(Hint::Keys(doc! {"_id": 1}));
-        let mut batches = query.batch_size(IDS_PER_DELETE as u32).await?.try_chunks(IDS_PER_DELETE);
-        while let Some(batch) = batches.try_next().await.map_err(|failed| failed.1)? {
+        let mut batches = physical.batches(range).await?;
+        while let Some(batch) = batches.try_next().await? {
             self.current_site().await?;
-            let keys = batch.iter().filter_map(|found| Bson::try_from(found.get("_id").ok()??).ok());
-            command(doc! {"_id": {"$in": Vec::from_iter(keys)}}).await?;
+            command(batch).await?;
         }
         Ok(())
     }

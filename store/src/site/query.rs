@@ -84,15 +84,13 @@ impl SiteHandle {
 impl Keeper<'_> {
     /// `json` is the data of an answer that has no errors.
     pub fn keep(self, json: &[u8]) {
-        if self.query.is_bound.load(Relaxed) {
-            return;
-        }
+        let Some(fill) = self.fill.with(json).filter(|_| !self.query.is_bound.load(Relaxed)) else { return };
         let (site, database) = (self.handle.site(), self.handle.caller().database);
-        let fill = self.query.collections.lock().iter().try_fold(self.fill, |fill, collection| {
+        let fill = self.query.collections.lock().iter().try_fold(fill, |fill, collection| {
             let prefix = Prefix { site: &site.key, database, collection: &collection.key };
             fill.of(&Source { physical: &site.storage.items(database, &collection.key), prefix })
         });
-        if let Some(fill) = fill.and_then(|fill| fill.with(json)) {
+        if let Some(fill) = fill {
             fill.finish();
         }
     }

@@ -8,10 +8,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::cache::{SiteCache, new_cache};
 use super::wakeups::Wakeups;
 use crate::admission::{self, Admission, ItemLocks, MemoryPlan, SiteLoads};
-use crate::catalog::{
-    ActivityLog, Catalog, Jobs, PoolSettings, Pools, Relocations, Rollouts, Salts, SiteRecord,
-};
+use crate::catalog::{Catalog, Jobs, PoolSettings, Pools, Relocations, Rollouts, Salts, SiteRecord};
 use crate::lookups::Lookups;
+use crate::metrics::ActivityLog;
 use crate::mongo::{
     Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, ReadCache, Streams, Tag,
     Usage, clock,
@@ -132,18 +131,22 @@ impl Store {
         self.stopping.cancel();
         self.tasks.close();
         let finished = tokio::time::timeout(STOP_TIMEOUT, self.tasks.wait()).await.is_ok();
-        _ = tokio::time::timeout(Duration::from_secs(2), self.store_activity()).await;
+        let store_activity = async {
+            while !self.store_activity().await {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
+        };
+        _ = tokio::time::timeout(Duration::from_secs(2), store_activity).await;
         self.stopped.cancel();
         if finished && self.has_lease() {
             _ = tokio::time::timeout(Duration::from_secs(2), self.catalog.leave()).await;
         }
     }
 
-    /// Stores what sites have done since the last call. What cannot be stored now is kept for the next.
-    pub(crate) async fn store_activity(&self) {
-        if let Err(error) = self.activity_log.add(|| self.admission.meter.take()).await {
-            tracing::warn!(%error, "could not store sites' activity");
-        }
+    /// Stores what sites have done since the last call. False if some of it is left for the next.
+    pub(crate) async fn store_activity(&self) -> bool {
+        let stored = self.activity_log.add(|| self.admission.meter.take()).await;
+        stored.inspect_err(|error| tracing::warn!(%error, "could not store sites' activity")).is_ok()
     }
 
     /// Measures what a site stores.

@@ -16,7 +16,7 @@ pub(crate) use self::messages::{Message, RETRIED_FOR, WAKE_AFTER};
 pub use self::versions::Version;
 pub(crate) use self::versions::names_after;
 use super::Partition;
-use crate::{catalog::Activity, mongo::Growth};
+use crate::{admission::Activity, mongo::Growth};
 
 /// Whether a write changes its item, and not only the copies for indexes or a new field's default.
 pub(super) fn is_change(old: Option<&Item>, new: Option<&Item>) -> bool {
@@ -48,7 +48,7 @@ impl Partition {
     pub(super) fn bill(&self, items: usize) {
         let (store, site) = (self.store.clone(), self.site.lineage);
         let bill = move || {
-            store.admission.meter.add(site, Activity { items_written: items as i64, ..Activity::default() })
+            store.admission.meter.add(site, Activity { items_written: items as u64, ..Activity::default() })
         };
         match &self.transaction {
             _ if items == 0 => {}

@@ -42,7 +42,7 @@ impl Items {
     /// A few small items share a command with other requests' gets.
     async fn fetch(&self, partition: &Partition, ids: Vec<&str>, each: Each<'_>) -> Result<()> {
         let share = self.handle.site().load.shared_get(self.handle.account(), ids.len()).await;
-        if share.is_none() || partition.transaction.is_some() || partition.is_near() {
+        if share.is_none() || partition.transaction.is_some() || partition.choose_near() {
             let _permit = if share.is_none() { Some(partition.throttle(ids.len()).await?) } else { None };
             return Box::pin(partition.find_by_ids(ids, each)).await;
         }

@@ -19,7 +19,7 @@ const STOP_WEIGHT: usize = 24 << 20;
 /// When all metrics together pass this, every one with more than a trickle slows down.
 const CROWDED_WEIGHT: usize = 512 << 20;
 const TRICKLE_WEIGHT: usize = 16 << 10;
-const METRICS_PER_FOLD: usize = 24;
+pub const METRICS_PER_FOLD: usize = 24;
 const RETRY: Duration = Duration::from_millis(200);
 
 /// An amount of waiting events.

@@ -15,9 +15,9 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub(crate) use self::backlog::Load;
-use self::backlog::{BUDGET, Backlog, Intake, Lane, Next, Outcome};
-use self::transaction::Fold;
+pub(crate) use self::backlog::{BUDGET, Load, METRICS_PER_FOLD};
+use self::backlog::{Backlog, Intake, Lane, Next, Outcome};
+pub(super) use self::transaction::Fold;
 use super::inbox::MAX_REPLY;
 use super::layout::{Capacity, MetricPrefix};
 use super::traffic::{Join, Joined};
@@ -140,7 +140,8 @@ impl Folder {
                 let Some(joined) = self.join(&group, budget).await? else { return Ok(None) };
                 let (storage, capacities) = (&group[0].1.site.storage, group.iter().map(capacity).collect());
                 let metrics = &group.iter().map(|(metric, _)| metric.clone()).collect_vec();
-                let folded = Fold { storage, metrics, budget, max_bytes, capacities }.run().await?;
+                let (inbox, splits) = (&storage[DataKind::Inbox], &storage[DataKind::Splits]);
+                let folded = Fold { inbox, splits, metrics, budget, max_bytes, capacities }.run().await?;
                 Result::<_>::Ok(folded.map(|folded| (joined, folded)))
             };
             let folded = fold.await;

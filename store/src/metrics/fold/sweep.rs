@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use bson::{DateTime, doc};
-use futures::TryStreamExt;
 
 use super::{Folder, backlog::Load};
 use crate::Result;
@@ -32,16 +31,9 @@ impl Folder {
     /// as one event.
     async fn adopt(self: &Arc<Self>, storage: &SiteStorage, age: Duration) -> Result<()> {
         let before = DateTime::from_millis((clock::now() - age).as_millisecond());
-        let first_three = doc! { "$slice": [{ "$split": ["$_id", "@"] }, 3] };
-        let pipeline = [
-            doc! { "$match": { "pending": { "$lte": before } } },
-            doc! { "$group": { "_id": first_three, "parcel": { "$first": "$_id" }, "parcels": { "$sum": 1 } } },
-        ];
-        let mut metrics = storage[DataKind::Inbox].aggregate(pipeline).hint(inbox::pending_index()).await?;
-        while let Some(found) = metrics.try_next().await? {
-            let metric = inbox::metric(found.get_str("parcel")?)?;
+        for waiting in inbox::due(&storage[DataKind::Inbox], before).await? {
+            let (metric, events) = (waiting.metric()?, waiting.parcels);
             if !self.backlog.lock().knows(&metric) {
-                let events = found.get_i32("parcels")?.unsigned_abs() as usize;
                 let load = Load { events, weight: events * Parcel::DOCUMENT_WEIGHT };
                 self.fold_later(&metric, &storage.cluster.name, load);
             }

@@ -9,12 +9,13 @@ use mongodb::ClientSession;
 use super::{backlog::Load, postponed, writer::SplitWriter};
 use crate::metrics::inbox::{self, Kinds, MAX_REPLY, ParcelKey};
 use crate::metrics::layout::{Addition, Capacity, MetricPrefix, MonthKey, Sheet, Split, Unfolded};
-use crate::mongo::{DataKind, SiteStorage};
+use crate::mongo::PhysicalCollection;
 use crate::{Result, task};
 
 /// Metrics that share an inbox and a collection of splits.
 pub struct Fold<'a> {
-    pub storage: &'a SiteStorage,
+    pub inbox: &'a PhysicalCollection,
+    pub splits: &'a PhysicalCollection,
     pub metrics: &'a [MetricPrefix],
     /// In the units of [`Unfolded::take`].
     pub budget: usize,
@@ -35,7 +36,7 @@ impl Fold<'_> {
     /// Safe to run again after any failure, even one that leaves the outcome unknown.
     /// `None` if another server is folding the same events.
     pub async fn run(&self) -> Result<Option<Folded>> {
-        let mut session = inbox::begin(&self.storage[DataKind::Inbox]).await?;
+        let mut session = inbox::begin(self.inbox).await?;
         let outcome = self.within(&mut session).await;
         inbox::end(session, outcome).await
     }
@@ -47,13 +48,13 @@ impl Fold<'_> {
             claimed => claimed?,
         };
         let ((heads, others), events) = task::spawn_blocking(|| (additions(&events), events)).await?;
-        let mut writer = SplitWriter::new(&self.storage[DataKind::Splits], session, &self.capacities);
+        let mut writer = SplitWriter::new(self.splits, session, &self.capacities);
         writer.add(heads, usize::MAX).await?;
         let unreached = writer.add(others, self.max_bytes).await?;
         writer.flush().await?;
         if !unreached.is_empty() {
             let remainder = task::spawn_blocking(move || remainder(&events, unreached)).await??;
-            self.storage[DataKind::Inbox].insert_many(remainder).session(session).await?;
+            self.inbox.insert_many(remainder).session(session).await?;
             folded.all = false;
         }
         Ok(Some(folded))
@@ -61,8 +62,7 @@ impl Fold<'_> {
 
     /// Takes as many events out of the inbox as the budget allows.
     async fn claim(&self, session: &mut ClientSession) -> Result<(BTreeMap<MetricPrefix, Unfolded>, Folded)> {
-        let physical = &self.storage[DataKind::Inbox];
-        let mut cursor = inbox::first_reply(physical, self.metrics, Kinds::NEW, MAX_REPLY, session).await?;
+        let mut cursor = inbox::first_reply(self.inbox, self.metrics, Kinds::NEW, MAX_REPLY, session).await?;
         let (mut events, mut loads) = (BTreeMap::<_, Unfolded>::new(), HashMap::<_, Load>::new());
         let (mut budget, mut bytes, mut ids, mut divided) = (self.budget, 0, Vec::new(), None);
         let mut is_finishing = false;
@@ -92,19 +92,16 @@ impl Fold<'_> {
         let all = budget > 0 && inbox::is_whole_reply(ids.len(), MAX_REPLY, bytes);
         let (keyed, unkeyed): (Vec<_>, Vec<_>) = ids.into_iter().partition(|id| inbox::is_keyed(id));
         if !unkeyed.is_empty() {
-            self.storage[DataKind::Inbox]
-                .delete_many(doc! { "_id": { "$in": unkeyed } })
-                .session(&mut *session)
-                .await?;
+            self.inbox.delete_many(doc! { "_id": { "$in": unkeyed } }).session(&mut *session).await?;
         }
         if !keyed.is_empty() {
-            self.storage[DataKind::Inbox]
+            self.inbox
                 .update_many(doc! { "_id": { "$in": keyed } }, inbox::emptied())
                 .session(&mut *session)
                 .await?;
         }
         if let Some((id, rest)) = divided {
-            self.storage[DataKind::Inbox]
+            self.inbox
                 .update_one(doc! { "_id": id }, inbox::reduced_to(&rest)?)
                 .session(&mut *session)
                 .await?;
@@ -127,7 +124,7 @@ impl Fold<'_> {
         mut budget: usize,
         session: &mut ClientSession,
     ) -> Result<()> {
-        let (physical, mut documents) = (&self.storage[DataKind::Inbox], Vec::new());
+        let mut documents = Vec::new();
         for (metric, events) in events.iter_mut().filter(|(_, events)| postponed::is_scattered(events)) {
             for (month, parcel) in events.drain() {
                 let document = inbox::document(&ParcelKey::Postponed(month).id(metric), &parcel)?;
@@ -137,24 +134,24 @@ impl Fold<'_> {
             budget = self.budget;
         }
         if !documents.is_empty() {
-            physical.insert_many(documents).session(&mut *session).await?;
+            self.inbox.insert_many(documents).session(&mut *session).await?;
         }
         let (waiting, mut ids) =
-            (inbox::weights(physical, self.metrics, Kinds::POSTPONED, session).await?, Vec::new());
+            (inbox::weights(self.inbox, self.metrics, Kinds::POSTPONED, session).await?, Vec::new());
         for (metric, parcels) in &waiting {
             let is_postponing = folded.postponing.contains(metric);
             let chosen = postponed::choose(parcels, is_postponing, &mut budget);
             folded.all &= is_postponing || chosen.len() == parcels.len();
             ids.extend(chosen);
         }
-        for document in inbox::read(physical, &ids, session).await? {
+        for document in inbox::read(self.inbox, &ids, session).await? {
             events
                 .entry(inbox::metric(document.get_str("_id")?)?)
                 .or_default()
                 .push(inbox::unpack(&document)?);
         }
         if !ids.is_empty() {
-            physical.delete_many(doc! { "_id": { "$in": ids } }).session(session).await?;
+            self.inbox.delete_many(doc! { "_id": { "$in": ids } }).session(session).await?;
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
 pub use self::waiting::{
-    Kinds, MAX_REPLY, begin, end, first_reply, is_whole_reply, pending, pending_index, read, weights,
+    Kinds, MAX_REPLY, begin, due, end, first_reply, is_whole_reply, pending, pending_index, read, weights,
 };
 use super::layout::{MetricPrefix, Parcel};
 use crate::mongo::{Batch, PhysicalCollection, clock, mongo_code, refused_inserts, refused_write};
@@ -36,6 +36,8 @@ pub enum ParcelKey<'a> {
     OpenVisits(usize),
     /// A page view that belongs to no visit yet.
     View,
+    /// Says that all of the metric is to be erased. It sorts last.
+    Tombstone,
 }
 
 impl ParcelKey<'_> {
@@ -49,6 +51,7 @@ impl ParcelKey<'_> {
             Self::Postponed(month) => format!("{metric}p{month}.{}", uuid::Uuid::now_v7().simple()),
             Self::OpenVisits(number) => format!("{metric}r{number}"),
             Self::View => format!("{metric}v{}", uuid::Uuid::now_v7().simple()),
+            Self::Tombstone => format!("{metric}x{}", uuid::Uuid::now_v7().simple()),
         }
     }
 }
@@ -167,6 +170,10 @@ pub fn is_keyed(id: &str) -> bool {
 
 pub fn is_remainder(id: &str) -> bool {
     kind(id) == Some('a')
+}
+
+pub fn is_tombstone(id: &str) -> bool {
+    kind(id) == Some('x')
 }
 
 pub fn holds_open_visits(id: &str) -> bool {

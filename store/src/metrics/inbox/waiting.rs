@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use bson::{Document, RawDocumentBuf, doc};
+use bson::{DateTime, Document, RawDocumentBuf, doc};
 use futures::TryStreamExt;
 use itertools::Itertools;
 use mongodb::options::{Hint, ReadConcern, WriteConcern};
 use mongodb::{ClientSession, SessionCursor};
+use serde::Deserialize;
 
 use crate::Result;
 use crate::metrics::layout::{MetricPrefix, within};
@@ -41,6 +42,29 @@ pub fn pending(metrics: &[MetricPrefix], Kinds(first, last): Kinds) -> Document 
         doc! { "_id": within(metric.ids(first).start..metric.ids(last).end), "pending": { "$exists": true } }
     };
     doc! { "$or": metrics.iter().map(of_metric).collect_vec() }
+}
+
+/// What one metric has waiting.
+#[derive(Deserialize)]
+pub struct Due {
+    pub last_id: String,
+    pub parcels: usize,
+}
+
+impl Due {
+    pub fn metric(&self) -> Result<MetricPrefix> {
+        super::metric(&self.last_id)
+    }
+}
+
+/// The documents that were pending at a time. It reads only the index.
+pub async fn due(inbox: &PhysicalCollection, time: DateTime) -> Result<Vec<Due>> {
+    let first_three = doc! { "$slice": [{ "$split": ["$_id", "@"] }, 3] };
+    let pipeline = [
+        doc! { "$match": { "pending": { "$lte": time } } },
+        doc! { "$group": { "_id": first_three, "last_id": { "$max": "$_id" }, "parcels": { "$sum": 1 } } },
+    ];
+    Ok(inbox.aggregate(pipeline).hint(pending_index()).with_type().await?.try_collect().await?)
 }
 
 pub async fn begin(inbox: &PhysicalCollection) -> Result<ClientSession> {

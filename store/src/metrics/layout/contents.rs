@@ -84,7 +84,7 @@ impl Contents {
 
     /// Drops the tallies and users of all other days. Every value keeps its position.
     pub fn narrow(&mut self, days: Days) {
-        self.counters.days.retain(|day, _| days.contains(*day));
+        self.counters.narrow(days);
         self.notes.retain(|day, _| days.contains(*day));
         self.users.clear(Days::ALL.without(days));
     }

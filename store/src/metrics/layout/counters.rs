@@ -1,6 +1,9 @@
 //! A split's tallies: by day, then by value.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use allot_model::{Day, Days, Definitions, Limits, TrafficMetric};
 use foldhash::fast::RandomState;
@@ -40,7 +43,7 @@ impl Capacity {
     }
 
     /// Enough for `values` in a month. Splits fill unevenly, so each has ten standard deviations to spare.
-    pub(super) fn for_month(values: usize) -> Self {
+    pub fn for_month(values: usize) -> Self {
         let mean = values.div_ceil(Split::COUNT);
         Self { names: mean + 10 * mean.isqrt(), bytes_beside_name: 2_100 }
     }
@@ -67,6 +70,8 @@ pub struct Counters {
     /// Set if clearing days made room in a full split: how many values it had before. Later ones may have missed
     /// events.
     pub(super) sure: Option<usize>,
+    /// Each value's count over all of `days`, once a read has needed it.
+    totals: OnceLock<Arc<[u64]>>,
 }
 
 impl Counters {
@@ -88,11 +93,38 @@ impl Counters {
         self.days.iter().filter(move |(day, _)| days.contains(**day)).map(|(day, tallies)| (*day, &**tallies))
     }
 
+    /// Sets `counts` to each value's count over some days. For most of a month, it subtracts the other days.
+    pub fn count(&self, days: Days, counts: &mut Vec<u64>) {
+        let tallies = |days| self.days(days).map(|(_, day)| day);
+        let add_up = |days, counts: &mut Vec<u64>| {
+            counts.resize(self.hashes.len(), 0);
+            tallies(days).for_each(|day| day.counts().for_each(|(at, n)| counts[usize::from(at)] += n));
+        };
+        counts.clear();
+        if 2 * tallies(days).count() <= self.days.len() {
+            return add_up(days, counts);
+        }
+        counts.extend_from_slice(self.totals.get_or_init(|| {
+            let mut totals = Vec::new();
+            add_up(Days::ALL, &mut totals);
+            totals.into()
+        }));
+        let others = tallies(Days::ALL.without(days));
+        others.for_each(|day| day.counts().for_each(|(at, n)| counts[usize::from(at)] -= n));
+    }
+
+    /// Drops the tallies of all other days.
+    pub(super) fn narrow(&mut self, days: Days) {
+        self.totals.take();
+        self.days.retain(|day, _| days.contains(*day));
+    }
+
     /// Returns the names of the values that are new to the split, and adds to `full` the days of those that found no
     /// room.
     ///
     /// A split that has refused a value takes no more, until some are cleared.
     pub(super) fn add(&mut self, new: NewTallies, capacity: Capacity, full: &mut Days) -> Vec<String> {
+        self.totals.take();
         let mut indexes = vec![None; new.len()];
         for (value_index, hash) in self.hashes.iter().enumerate() {
             if let Some(index) = new.get_index_of(hash) {
@@ -134,7 +166,7 @@ impl Counters {
 
     /// Forgets some days, and the values that no other day has. Returns the names of those that stay.
     pub(super) fn clear(&mut self, days: Days, names: &Names, full: Days) -> Names {
-        self.days.retain(|day, _| !days.contains(*day));
+        self.narrow(Days::ALL.without(days));
         let kept = self.used();
         let new_index = |old: ValueIndex| kept.partition_point(|value_index| *value_index < old);
         for day in self.days.values_mut() {
@@ -152,7 +184,8 @@ impl Counters {
     }
 
     pub(super) fn memory(&self) -> usize {
-        size_of_val(self.hashes.as_slice()) + self.days.values().map(|day| day.memory()).sum::<usize>()
+        self.hashes.len() * size_of::<(ValueHash, u64)>()
+            + self.days.values().map(|day| day.memory()).sum::<usize>()
     }
 }
 

@@ -105,11 +105,7 @@ impl ValueTotals {
         score: &Score,
     ) -> impl Iterator<Item = (ValueIndex, ValueHash, i128)> {
         let (values, Self { counts, sums }) = (contents.counters.hashes(), self);
-        counts.clear();
-        counts.resize(values.len(), 0);
-        for (_, tallies) in contents.counters.days(days) {
-            tallies.counts().for_each(|(value_index, count)| counts[usize::from(value_index)] += count);
-        }
+        contents.counters.count(days, counts);
         sums.clear();
         if let Score::Sum = score {
             sums.resize(values.len(), 0);

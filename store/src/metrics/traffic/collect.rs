@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::visits::{PAUSE, View};
 use crate::Result;
-use crate::catalog::Activity;
+use crate::admission::Activity;
 use crate::metrics::event::Rules;
 use crate::metrics::fold::Load;
 use crate::metrics::inbox::{self, ParcelKey};

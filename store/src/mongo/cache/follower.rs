@@ -100,10 +100,10 @@ impl Follower {
         self.behind_until.raise(Tick::now().plus(BYPASS_FOR));
     }
 
-    /// Has the stream followed for as long as an entry that is made now may be kept.
+    /// Has the stream followed for as long as an entry that is used now may be kept.
     pub fn keep_running(self: &Arc<Self>) {
         self.needed_until.raise(Tick::now().plus(KEPT_FOR));
-        if !self.is_running.swap(true, SeqCst) {
+        if !self.is_running.load(SeqCst) && !self.is_running.swap(true, SeqCst) {
             tokio::spawn(self.clone().run());
         }
     }

@@ -22,13 +22,15 @@ use self::shares::{Share, Shares};
 use super::{Batcher, Cluster, Clusters, Horizon, PhysicalCollection, Tick};
 use crate::Lookups;
 
-/// It also bounds how long something that was erased stays in a server's memory.
+/// Since its last use. It also bounds how long something that was erased stays in a server's memory.
 const KEPT_FOR: Duration = Duration::from_secs(60);
 /// Nothing is kept of a collection that was written more lately than this, since it would soon be dropped.
 const QUIET_FOR: Duration = Duration::from_millis(100);
 /// After this a request stops waiting for a check, and meets the fault in its own reads.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 const MAX_ENTRY_BYTES: usize = 128 << 10;
+/// An entry that is this cheap is kept one miss sooner.
+const SMALL_ENTRY_BYTES: usize = 2 << 10;
 const ENTRY_OVERHEAD_BYTES: usize = 400;
 const PART_OVERHEAD_BYTES: usize = 80;
 /// So many questions that missed are remembered, by hash.
@@ -84,6 +86,7 @@ pub(crate) struct Fill<'a> {
     follower: &'a Follower,
     key: Key,
     entry: Entry,
+    max_bytes: usize,
 }
 
 impl ReadCache {
@@ -92,14 +95,14 @@ impl ReadCache {
             let follower = Follower::new(cluster.clone());
             (cluster.name.clone(), (follower.clone(), Batcher::new(Checks(follower))))
         };
-        let entries = moka::sync::Cache::builder().max_capacity(bytes as u64).time_to_live(KEPT_FOR);
+        let entries = moka::sync::Cache::builder().max_capacity(bytes as u64).time_to_idle(KEPT_FOR);
         Self {
             entries: entries
                 .weigher(|_, entry: &Arc<Entry>| entry.share.bytes() as u32)
                 .build_with_hasher(Default::default()),
             followers: clusters.all().filter(|_| bytes > 0).map(follow).collect(),
             shares: Shares::new(bytes),
-            missed: std::iter::repeat_with(AtomicU32::default).take(MISSES_REMEMBERED).collect(),
+            missed: std::iter::repeat_with(AtomicU32::default).take(MISSES_REMEMBERED.min(bytes)).collect(),
             hasher: Default::default(),
             lookups: Lookups::default(),
         }
@@ -119,7 +122,7 @@ impl ReadCache {
             let is_checked = || follower.was_checked_after(horizon.get().max(entry.ended));
             if written() < entry.horizon
                 && !is_checked()
-                && !cluster.is_near(horizon)
+                && !cluster.choose_near(horizon)
                 && follower.is_keeping_up()
                 && timeout(MAX_WAIT, checks.submit(&(), ())).await.is_err()
             {
@@ -129,6 +132,7 @@ impl ReadCache {
             let (is_checked, written) = (is_checked(), written());
             if written < entry.horizon {
                 horizon.raise(written);
+                follower.keep_running();
                 return self
                     .lookups
                     .count(is_checked.then_some(entry))
@@ -137,10 +141,14 @@ impl ReadCache {
             self.entries.invalidate(&key);
         }
         self.lookups.count(None::<()>);
-        if self.count_miss(&key) < kept_after {
-            return Lookup::Miss(None);
-        }
-        follower.keep_running();
+        let max_bytes = match kept_after.saturating_sub(self.count_miss(&key)) {
+            0 => {
+                follower.keep_running();
+                MAX_ENTRY_BYTES
+            }
+            1 => SMALL_ENTRY_BYTES,
+            _ => return Lookup::Miss(None),
+        };
         key.1.shrink_to_fit();
         let (share, bytes) = (self.shares.of(site), ENTRY_OVERHEAD_BYTES + key.1.len());
         let entry = Entry {
@@ -150,13 +158,13 @@ impl ReadCache {
             ended: Tick::NEVER,
             share,
         };
-        Lookup::Miss(Fill { cache: self, follower, key, entry }.grown(bytes))
+        Lookup::Miss(Fill { cache: self, follower, key, entry, max_bytes }.grown(bytes))
     }
 
     /// Returns how often the question missed before, up to 3.
     fn count_miss(&self, key: &Key) -> u32 {
         let hash = self.hasher.hash_one(key);
-        let (remembered, mark) = (&self.missed[hash as usize % MISSES_REMEMBERED], (hash >> 32) as u32 & !3);
+        let (remembered, mark) = (&self.missed[hash as usize % self.missed.len()], (hash >> 32) as u32 & !3);
         let before = remembered.load(Relaxed).checked_sub(mark).filter(|misses| *misses <= 3).unwrap_or(0);
         remembered.store(mark + (before + 1).min(3), Relaxed);
         before
@@ -193,6 +201,6 @@ impl Fill<'_> {
 
     fn grown(mut self, bytes: usize) -> Option<Self> {
         let share = &mut self.entry.share;
-        (share.bytes() + bytes <= MAX_ENTRY_BYTES && share.grow(bytes)).then_some(self)
+        (share.bytes() + bytes <= self.max_bytes && share.grow(bytes)).then_some(self)
     }
 }

@@ -1,14 +1,11 @@
 //! Erases all that a site has in one place.
 
-use bson::{Document, RawArrayBuf, doc, rawdoc};
+use bson::{Document, RawDocumentBuf, doc};
 use futures::TryStreamExt;
-use mongodb::options::Hint;
 
 use super::{fence::Fence, target::commands};
 use crate::Result;
 use crate::mongo::{DataKind, Part, PhysicalCollection, SiteStorage};
-
-const IDS_PER_DELETE: i64 = 1_000;
 
 /// Safe to run twice. Pass a fence if the site still exists: it may move back here, and a paused worker must not erase
 /// it then.
@@ -25,11 +22,9 @@ pub(crate) async fn erase(storage: &SiteStorage, site: &str, mut fence: Option<&
 }
 
 async fn delete_in_batches(physical: &PhysicalCollection, range: Document, fence: &mut Fence) -> Result<()> {
-    let query = physical.find(range).projection(doc! {"_id": 1}).hint(Hint::Keys(doc! {"_id": 1}));
-    let mut batches = query.batch_size(IDS_PER_DELETE as u32).await?.try_chunks(IDS_PER_DELETE as usize);
-    while let Some(batch) = batches.try_next().await.map_err(|failed| failed.1)? {
-        let keys = RawArrayBuf::from_iter(batch.iter().filter_map(|found| found.get("_id").ok()?));
-        fence.write(physical, &commands(physical, Some(rawdoc! {"_id": {"$in": keys}}), &[])).await?;
+    let mut batches = physical.batches(range).await?;
+    while let Some(batch) = batches.try_next().await? {
+        fence.write(physical, &commands(physical, Some(RawDocumentBuf::try_from(batch)?), &[])).await?;
     }
     Ok(())
 }
