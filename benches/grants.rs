@@ -55,7 +55,7 @@ async fn fill(rig: &Rig, name: &str, count: u64, item: impl Fn(u64) -> Value) ->
 #[tokio::main]
 async fn main() -> Result<()> {
     let Arguments { teams, bench: true } = Arguments::parse() else { return Ok(()) };
-    let rig = Rig::start(&["--open-pools", "1"]).await?;
+    let rig = Rig::start(&["--open-pools", "1", rig::UNCACHED]).await?;
     rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": SITE})).await?;
     rig.ask(SITE, TEAMS, Value::Null).await?;
     fill(&rig, "Teams", teams, |n| json!({"_id": n})).await?;

@@ -18,6 +18,9 @@ use tokio::process::{Child, Command};
 /// What MongoDB takes by itself on a machine with 17 GB.
 const MONGODB_CACHE: &str = "cache_size=8G";
 
+/// For a benchmark that repeats a read to learn what that costs MongoDB.
+pub const UNCACHED: &str = "--read-cache-bytes=0";
+
 pub struct Rig {
     pub mongo: mongodb::Client,
     pub site_address: SocketAddr,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::rig::UNCACHED;
 use crate::workload::{Kind, Platform};
 
 const CLIENTS: [usize; 2] = [1, 32];
@@ -18,7 +19,7 @@ struct Figures {
 }
 
 pub async fn run(time: Duration) -> Result<()> {
-    let platforms = [Platform::seeded(1).await?, Platform::seeded(10).await?];
+    let platforms = [Platform::seeded(1, &[UNCACHED]).await?, Platform::seeded(10, &[UNCACHED]).await?];
     println!(
         "\n| request | clients | a second | median, ms | CPU, µs | CPU with ten times the data | ratio |"
     );

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::workload::{Kind, Platform};
 
 pub async fn run(minutes: u32) -> Result<()> {
-    let platform = Platform::seeded(5).await?;
+    let platform = Platform::seeded(5, &[]).await?;
     // Of a hundred requests, as a platform might see them.
     let mix = || match rand::random_range(0..100) {
         0..40 => Kind::Get,

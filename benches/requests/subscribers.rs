@@ -18,7 +18,7 @@ const SUBSCRIBERS: usize = 5000;
 type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 pub async fn run() -> Result<()> {
-    let Platform { rig, shops } = Platform::seeded(1).await?;
+    let Platform { rig, shops } = Platform::seeded(1, &[]).await?;
     let before = rig.server_megabytes()?;
     let each = stream::iter(0..SUBSCRIBERS).map(|at| subscribe(&rig, format!("shop-{}", at % shops)));
     let mut sockets: Vec<Socket> = each.buffer_unordered(16).try_collect().await?;

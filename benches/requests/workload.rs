@@ -57,8 +57,8 @@ pub struct Platform {
 }
 
 impl Platform {
-    pub async fn seeded(scale: usize) -> Result<Self> {
-        let platform = Self { rig: Rig::start(&[]).await?, shops: scale * SHOPS };
+    pub async fn seeded(scale: usize, flags: &[&str]) -> Result<Self> {
+        let platform = Self { rig: Rig::start(flags).await?, shops: scale * SHOPS };
         let rig = &platform.rig;
         let create = "mutation($inputs: [SiteInput!]!) { createSites(inputs: $inputs) { applied } }";
         rig.operate(create, json!({"inputs": {"id": "template"}})).await?;

@@ -32,7 +32,7 @@ struct Arguments {
 #[tokio::main]
 async fn main() -> Result<()> {
     let Arguments { items, chinook, bench: true } = Arguments::parse() else { return Ok(()) };
-    let rig = Rig::start(&["--open-pools", "1", "--max-request-ms", "60000"]).await?;
+    let rig = Rig::start(&["--open-pools", "1", "--max-request-ms", "60000", rig::UNCACHED]).await?;
     rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": SITE})).await?;
     match chinook {
         Some(directory) => ranking::compare(&rig, &directory.join("Track.csv")).await,

@@ -29,7 +29,7 @@ const FLOOD_TIME: Duration = Duration::from_secs(7);
 const QUIET_PAUSE: Duration = Duration::from_millis(10);
 
 pub async fn run(items: usize) -> Result<()> {
-    let rig = Rig::start(&[]).await?;
+    let rig = Rig::start(&[rig::UNCACHED]).await?;
     // With two pools open, the third site joins the first.
     for site in ["noisy", "other", "quiet"] {
         rig.operate("mutation($id: ID!) { createSite(input: {id: $id}) { id } }", json!({"id": site}))

@@ -17,6 +17,8 @@ const CHANGE: &str = r#"mutation { updateCollection(name: "posts", changes: {
 const OWN_FIELD: &str = r#"mutation { updateCollection(name: "posts", changes: {addFields: {name: "stars", type: STRING}}) { name } }"#;
 const REPORT: &str =
     "query($id: ID!) { rollout(id: $id) { state changed conflicted conflicts(first: 1000) { site } } }";
+/// The aim: five minutes for 100,000.
+const SECONDS_FOR_A_SITE: f64 = 0.003;
 
 pub async fn run(sites: usize) -> Result<()> {
     let mut rig = Rig::start(&[]).await?;
@@ -53,6 +55,9 @@ pub async fn run(sites: usize) -> Result<()> {
         let posts = rig.ask(&site, "{ posts_list { nodes { stars } } }", json!({})).await?;
         ensure!(posts["posts_list"]["nodes"] == json!([{"stars": 3}, {"stars": 3}]), "{site} has {posts}");
     }
+    ensure!(first.milliseconds(99).max(second.milliseconds(99)) < 100.0, "the quiet site misses its aim");
+    ensure!(peak < 500, "the server's memory misses its aim");
+    ensure!(took <= sites as f64 * SECONDS_FOR_A_SITE, "the rollout's time misses its aim");
     Ok(())
 }
 

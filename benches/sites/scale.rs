@@ -10,7 +10,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::{rig::Rig, times::Times};
+use crate::rig::{Rig, UNCACHED};
+use crate::times::Times;
 
 const DEFINITIONS: &str = r#"mutation {
     pages: createCollection(input: {name: "pages", fields: [
@@ -37,7 +38,7 @@ const SPREAD_TIME: Duration = Duration::from_secs(20);
 
 pub async fn run(sites: usize) -> Result<()> {
     let sites = sites.max(FEW_SITES);
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Rig::start(&[UNCACHED]).await?;
     make_template(&rig).await?;
 
     let mut creation = create(&rig, 0..FEW_SITES).await?;
