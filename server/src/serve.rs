@@ -67,7 +67,7 @@ impl Server {
         let deadline = tokio::time::Instant::now() + STOP_TIMEOUT;
         self.site.stop(deadline).await;
         self.operator.stop(deadline).await;
-        self.app.store.stop().await;
+        operations::stop(&self.app.store, &self.app.metrics).await;
         self.app.telemetry.flush().await;
         tracing::info!("stopped");
         Ok(())

@@ -3,6 +3,7 @@
 use allot_model::DayRange;
 use allot_store::Result;
 use allot_store::catalog::{SiteLimitsChange, SiteRecord};
+use allot_store::metrics::ActivityLog;
 use async_graphql::{Context, ID, InputObject, MaybeUndefined, Object, SimpleObject};
 
 use super::indexes::Index;
@@ -73,7 +74,7 @@ impl Site {
         #[graphql(desc = "The last day, included.")] to: Date,
     ) -> Result<Activity> {
         let days = DayRange::new(Some(from.0), Some(to.0), None, to.0)?;
-        let sum = store(context).activity_log.sum(self.0.lineage(), days).await?;
+        let sum = ActivityLog::new(&store(context).catalog).sum(self.0.lineage(), days).await?;
         let [requests, items_written, events, bytes_sent] =
             [sum.requests, sum.items_written, sum.events, sum.bytes_sent].map(Count);
         Ok(Activity { requests, items_written, events, bytes_sent })
@@ -99,7 +100,7 @@ impl Site {
 /// What a site has done, in both of its databases. It is some seconds behind, and a killed server loses at most 10 s of it.
 #[derive(SimpleObject)]
 struct Activity {
-    /// Requests with a valid token that no rate refused. Each operation on a WebSocket is one.
+    /// Requests with a valid token that `requestsPerSecond` did not refuse. Each operation on a WebSocket is one.
     requests: Count,
     /// Items that were inserted, changed or removed.
     items_written: Count,

@@ -18,7 +18,7 @@ pub struct Activity {
 }
 
 /// By site, and by the second at which the day began in UTC.
-pub(crate) type Activities = HashMap<(Lineage, i64), Activity>;
+type Activities = HashMap<(Lineage, i64), Activity>;
 
 #[derive(Default)]
 pub(crate) struct Meter(Mutex<Activities>);

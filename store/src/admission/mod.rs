@@ -25,7 +25,6 @@ pub use self::cpu::LARGE_BYTES;
 pub use self::holder::Holder;
 pub(crate) use self::item_locks::{ItemLocks, LockedItems};
 pub use self::memory::MemoryPlan;
-pub(crate) use self::meter::Activities;
 pub use self::meter::Activity;
 pub use self::rates::{Rate, Rates};
 pub use self::settings::Settings;

@@ -28,6 +28,7 @@ use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 use allot_model::MetricDefinition;
 
 pub use self::activity::ActivityLog;
+use self::activity::ActivityWriter;
 use self::cache::MonthCache;
 pub(crate) use self::clear::clear_days;
 pub use self::define::{define_metric, remove_metric};
@@ -69,6 +70,7 @@ pub struct Settings {
 /// What one server keeps for all sites' metrics. Events are recorded through it, and a [`Snapshot`] reads through it.
 pub struct Metrics {
     pub folder: Arc<Folder>,
+    pub(crate) activity: Arc<ActivityWriter>,
     cache: MonthCache,
     inserts: Arc<Batcher<inbox::Insert>>,
     visit_wait: Duration,
@@ -78,6 +80,7 @@ impl Metrics {
     pub fn new(store: Arc<Store>, settings: &Settings) -> Self {
         let delay = Duration::from_millis(settings.fold_delay_ms.into());
         Self {
+            activity: ActivityWriter::new(&store).into(),
             cache: MonthCache::new(store.memory.months),
             folder: Folder::new(store, delay, settings.fold_bytes.get()).into(),
             inserts: Batcher::new(inbox::Insert),

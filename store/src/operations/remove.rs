@@ -10,6 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::leftovers::{Leftovers, all_leftovers, erase_leftovers};
 use super::runner::lock_changes;
 use crate::catalog::{Removal, SiteRecord, Stage, Task, WaitFor, id_of};
+use crate::metrics::ActivityLog;
 use crate::mongo::{Placement, clock};
 use crate::site::{JobLock, Store};
 use crate::{Result, task};
@@ -43,7 +44,7 @@ pub(crate) async fn finish_removal(removal: &Removal, lock: &JobLock) -> Result<
     store.catalog.forget_notices(&site.id).await?;
     store.catalog.forget_bases(&site).await?;
     store.rollouts.forget_site(&site.id).await?;
-    store.activity_log.forget_site(site.lineage()).await?;
+    ActivityLog::new(&store.catalog).forget_site(site.lineage()).await?;
     store.salts.forget_site(site.lineage()).await?;
     store.catalog.sites.delete_one(doc! {"_id": &site.id, "key": &site.key}).await?;
 

@@ -1,6 +1,6 @@
 //! What all of a server's requests and jobs share.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use allot_model::{Limits, Reachable};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -10,15 +10,11 @@ use super::wakeups::Wakeups;
 use crate::admission::{self, Admission, ItemLocks, MemoryPlan, SiteLoads};
 use crate::catalog::{Catalog, Jobs, PoolSettings, Pools, Relocations, Rollouts, Salts, SiteRecord};
 use crate::lookups::Lookups;
-use crate::metrics::ActivityLog;
 use crate::mongo::{
     Batcher, Cluster, Clusters, ELECTION_WAIT, Gets, Inserts, PhysicalCollection, ReadCache, Streams, Tag,
     Usage, clock,
 };
 use crate::{Result, task};
-
-/// How long a stopping server waits for its writes.
-const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args, Clone, Debug)]
 #[group(id = "store")]
@@ -44,7 +40,6 @@ pub struct Store {
     pub jobs: Jobs,
     pub relocations: Relocations,
     pub rollouts: Rollouts,
-    pub activity_log: ActivityLog,
     pub(crate) salts: Salts,
     pub memory: MemoryPlan,
     pub admission: Arc<Admission>,
@@ -89,7 +84,6 @@ impl Store {
             inserts: Batcher::new(Inserts),
             change_streams: Streams::default(),
             item_locks: Arc::default(),
-            activity_log: ActivityLog::new(&catalog),
             salts: Salts::new(&catalog, memory.small_cache),
             rollouts: Rollouts::new(&catalog),
             prepared: moka::future::Cache::new(1000),
@@ -124,29 +118,6 @@ impl Store {
     /// Whether requests can start. If not, they wait for the catalog's primary.
     pub fn has_lease(&self) -> bool {
         self.catalog.lease.held().is_some()
-    }
-
-    /// Lets writes under way finish, then tells the other servers that this one has gone.
-    pub async fn stop(&self) {
-        self.stopping.cancel();
-        self.tasks.close();
-        let finished = tokio::time::timeout(STOP_TIMEOUT, self.tasks.wait()).await.is_ok();
-        let store_activity = async {
-            while !self.store_activity().await {
-                tokio::time::sleep(Duration::from_millis(200)).await;
-            }
-        };
-        _ = tokio::time::timeout(Duration::from_secs(2), store_activity).await;
-        self.stopped.cancel();
-        if finished && self.has_lease() {
-            _ = tokio::time::timeout(Duration::from_secs(2), self.catalog.leave()).await;
-        }
-    }
-
-    /// Stores what sites have done since the last call. False if some of it is left for the next.
-    pub(crate) async fn store_activity(&self) -> bool {
-        let stored = self.activity_log.add(|| self.admission.meter.take()).await;
-        stored.inspect_err(|error| tracing::warn!(%error, "could not store sites' activity")).is_ok()
     }
 
     /// Measures what a site stores.

@@ -1,12 +1,15 @@
-//! Starts a server's background work.
+//! Starts a server's background work, and ends it.
 
 use std::{sync::Arc, time::Duration};
 
 use allot_model::Code;
 
 use super::{leftovers::sweep_leftovers, rollout::sweep_rollouts, sweep::sweep_jobs};
-use crate::{Result, metrics::Metrics, mongo::ELECTION_WAIT, site::Store, webhooks};
+use crate::metrics::{ActivityLog, Metrics};
+use crate::{Result, mongo::ELECTION_WAIT, site::Store, webhooks};
 
+/// How long a stopping server waits for its writes.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that is killed loses the activity of so long.
 const ACTIVITY_PERIOD: Duration = Duration::from_secs(8);
 const ACTIVITY_FOLD_PERIOD: Duration = Duration::from_mins(1);
@@ -25,15 +28,16 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
     in_background(store, sweep_jobs);
     in_background(store, sweep_leftovers);
     in_background(store, sweep_rollouts);
-    in_background(store, |store| async move {
+    let activity = metrics.activity.clone();
+    in_background(store, |_| async move {
         loop {
             tokio::time::sleep(ACTIVITY_PERIOD).await;
-            store.store_activity().await;
+            activity.flush().await;
         }
     });
     in_background(store, |store| async move {
         loop {
-            if let Err(error) = store.activity_log.fold_due().await {
+            if let Err(error) = ActivityLog::new(&store.catalog).fold_due().await {
                 tracing::warn!(%error, "could not fold sites' activity");
             }
             tokio::time::sleep(ACTIVITY_FOLD_PERIOD).await;
@@ -62,6 +66,23 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
     }
     while store.catalog.lease.wait(ELECTION_WAIT).await.is_err() {}
     Ok(())
+}
+
+/// Lets writes under way finish, then tells the other servers that this one has gone.
+pub async fn stop(store: &Store, metrics: &Metrics) {
+    store.stopping.cancel();
+    store.tasks.close();
+    let finished = tokio::time::timeout(STOP_TIMEOUT, store.tasks.wait()).await.is_ok();
+    let flush = async {
+        while !metrics.activity.flush().await {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    _ = tokio::time::timeout(Duration::from_secs(2), flush).await;
+    store.stopped.cancel();
+    if finished && store.has_lease() {
+        _ = tokio::time::timeout(Duration::from_secs(2), store.catalog.leave()).await;
+    }
 }
 
 /// Runs a loop until the server stops.

@@ -3,65 +3,38 @@
 //! Its inbox and splits lie in the catalog and not with the site, so that it fills no quota, and no restore takes it
 //! back.
 
-use std::{collections::VecDeque, iter::once, time::Duration};
+mod writer;
 
-use allot_model::{Database, DayRange, Moment, SegmentSet, SetKey};
+use std::time::Duration;
+
+use allot_model::{Database, DayRange, SetKey};
 use bson::{RawDocumentBuf, doc, rawdoc};
 use futures::TryStreamExt;
-use itertools::Itertools;
-use jiff::{Timestamp, tz::TimeZone};
 use mongodb::options::ReadConcern;
 use rand::seq::SliceRandom;
-use tokio::sync::Mutex;
 
+pub(crate) use self::writer::ActivityWriter;
 use super::fold::{BUDGET, Fold, METRICS_PER_FOLD};
 use super::inbox::{self, Kinds, ParcelKey};
 use super::layout::{Capacity, Contents, Event, MetricPrefix, MonthKey, Parcel, within};
-use crate::admission::{Activities, Activity};
+use crate::Result;
+use crate::admission::Activity;
 use crate::catalog::{Catalog, Lineage};
-use crate::mongo::{DataKind, PhysicalCollection, clock, mongo_code, refused_inserts, refused_write};
-use crate::{Error, Result};
+use crate::mongo::{DataKind, PhysicalCollection, clock};
 
-/// A fold costs far more than a parcel, and reads count what waits. So a busy site has one fold for many parcels.
-const FOLD_AFTER: Duration = Duration::from_mins(5);
 /// How long a removed site's activity may still come, from a server that was cut off.
 const ERASE_AGAIN_AFTER: Duration = Duration::from_hours(24);
-const SITES_PER_BATCH: usize = 1000;
 const BY_FIGURE: SetKey = SetKey(1);
 
 pub struct ActivityLog {
     inbox: PhysicalCollection,
     splits: PhysicalCollection,
-    unstored: Mutex<VecDeque<Vec<RawDocumentBuf>>>,
 }
 
 impl ActivityLog {
-    pub(crate) fn new(catalog: &Catalog) -> Self {
+    pub fn new(catalog: &Catalog) -> Self {
         let [inbox, splits] = [DataKind::Inbox, DataKind::Splits].map(|kind| catalog.activity(kind));
-        Self { inbox, splits, unstored: Mutex::default() }
-    }
-
-    /// Stores what an earlier call has left, and then what `take` gives.
-    pub(crate) async fn add(&self, take: impl FnOnce() -> Activities) -> Result<()> {
-        let mut batches = self.unstored.lock().await;
-        self.store(&mut batches).await?;
-        *batches = take().into_iter().chunks(SITES_PER_BATCH).into_iter().map(batch).try_collect()?;
-        self.store(&mut batches).await
-    }
-
-    async fn store(&self, batches: &mut VecDeque<Vec<RawDocumentBuf>>) -> Result<()> {
-        while let Some(batch) = batches.front() {
-            let mut session = inbox::begin(&self.inbox).await?;
-            let sent = self.inbox.insert_many(batch).session(&mut session).await;
-            let outcome = refused_inserts(sent).and_then(|refused| match refused.first() {
-                None => Ok(Some(())),
-                Some(receipt) if receipt.code == mongo_code::DUPLICATE_KEY => Ok(None),
-                Some(refusal) => Err(refused_write(refusal.code, &refusal.message)),
-            });
-            inbox::end(session, outcome).await?;
-            batches.pop_front();
-        }
-        Ok(())
+        Self { inbox, splits }
     }
 
     /// Folds the sites that have waited long enough, and erases the removed ones. One failure does not stop the rest.
@@ -142,33 +115,4 @@ fn prefix(site: Lineage) -> MetricPrefix {
 fn figures(activity: &mut Activity) -> [(&'static str, &mut u64); 4] {
     let Activity { requests, items_written, events, bytes_sent } = activity;
     [("requests", requests), ("items", items_written), ("events", events), ("bytes", bytes_sent)]
-}
-
-/// The documents of one transaction. The first is a receipt that outlives their fold, so that a batch which is sent
-/// again counts once.
-fn batch(entries: impl Iterator<Item = ((Lineage, i64), Activity)>) -> Result<Vec<RawDocumentBuf>> {
-    let receipt =
-        rawdoc! {"_id": format!("receipt@{}", uuid::Uuid::now_v7().simple()), "folded": clock::date()};
-    let parcels = entries.map(|((site, day), activity)| {
-        let moment = Moment::of(Timestamp::from_second(day).map_err(Error::internal)?, &TimeZone::UTC)?;
-        inbox::packed(
-            &ParcelKey::None.id(&prefix(site)),
-            clock::date_in(FOLD_AFTER),
-            &parcel(moment, activity),
-        )
-    });
-    once(Ok(receipt)).chain(parcels).collect()
-}
-
-fn parcel(moment: Moment, mut activity: Activity) -> Parcel {
-    let mut events = Vec::new();
-    for (name, left) in figures(&mut activity) {
-        while *left > 0 {
-            let count = u32::try_from(*left).unwrap_or(u32::MAX);
-            events.push(Event { moment, count, value: None, user: None, segments: vec![Some(name.into())] });
-            *left -= u64::from(count);
-        }
-    }
-    let set = |key, segments| SegmentSet { key, segments, counters: true, users: false };
-    Parcel { sets: vec![set(SetKey::EMPTY, Vec::new()), set(BY_FIGURE, vec![0])], events }
 }
