@@ -1,8 +1,10 @@
 //! Shares the CPU. A task cannot be interrupted while it is being polled, so each poll of a large request first takes
 //! its part of a budget. The memory that a request holds stands for how long its polls may take.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Instant};
+use std::task::{Context, Poll, Wake};
+use std::{pin::pin, sync::Arc, time::Instant};
 
+use tokio::sync::Notify;
 use tokio::task::{block_in_place, yield_now};
 
 use super::{Admission, Budget, Client};
@@ -27,24 +29,38 @@ pub(super) async fn paced<F: Future>(
     bytes: impl Fn() -> usize,
     work: F,
 ) -> F::Output {
-    let mut work = pin!(work);
+    let (mut work, mut alarm) = (pin!(work), None::<Arc<Alarm>>);
     loop {
-        let (bytes, mut claim) = (bytes().min(LARGE_BYTES), None);
-        if bytes >= PACED_BYTES {
-            let price = if bytes == LARGE_BYTES { (2 * bytes).min(cpu.size / 11 * 8) } else { bytes };
-            claim = Some(cpu.wait(client, arrival, move || price).await);
-            // Lets the runtime check its sockets for other requests.
-            yield_now().await;
+        let bytes = bytes().min(LARGE_BYTES);
+        if bytes < PACED_BYTES {
+            if let Poll::Ready(outcome) = futures::poll!(work.as_mut()) {
+                return outcome;
+            }
+            futures::pending!();
+            continue;
         }
-        let step = poll_fn(|context| match bytes {
-            LARGE_BYTES => Poll::Ready(block_in_place(|| work.as_mut().poll(context))),
-            _ => Poll::Ready(work.as_mut().poll(context)),
-        });
-        if let Poll::Ready(outcome) = step.await {
+        let price = if bytes == LARGE_BYTES { (2 * bytes).min(cpu.size / 11 * 8) } else { bytes };
+        let claim = cpu.wait(client, arrival, move || price).await;
+        // Lets the runtime check its sockets for other requests.
+        yield_now().await;
+        let alarm = &*alarm.get_or_insert_default();
+        let mut step = || work.as_mut().poll(&mut Context::from_waker(&alarm.clone().into()));
+        if let Poll::Ready(outcome) = if bytes == LARGE_BYTES { block_in_place(step) } else { step() } {
             return outcome;
         }
         drop(claim);
-        futures::pending!();
+        alarm.0.notified().await;
+    }
+}
+
+/// Tells that paced work can go on. A wake of its task does not: two in one task would wake each other by yielding,
+/// without end.
+#[derive(Default)]
+struct Alarm(Notify);
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_one();
     }
 }
 
@@ -62,5 +78,36 @@ impl Admission {
         }
         let cpu = self.cpu.clone();
         Ok(task::spawn(async move { paced(&cpu, client, arrival, || bytes, async { work() }).await }).await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::Cell, future::poll_fn};
+
+    use allot_model::Caller;
+    use futures::FutureExt;
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn waiting_work_is_not_polled_when_its_task_wakes_for_something_else() {
+        let (cpu, client) = (budget(), Client::of(&Caller::default(), [192, 0, 2, 1].into()));
+        let ((send, mut receive), polls) = (oneshot::channel(), Cell::new(0));
+        let work = poll_fn(|context| {
+            polls.set(polls.get() + 1);
+            receive.poll_unpin(context)
+        });
+        let other = async {
+            for _ in 0..100 {
+                yield_now().await;
+            }
+            send.send("done").unwrap();
+        };
+
+        let (outcome, ()) = tokio::join!(paced(&cpu, client, Instant::now(), || PACED_BYTES, work), other);
+
+        assert_eq!((outcome, polls.get()), (Ok("done"), 2));
     }
 }
