@@ -26,6 +26,28 @@ async fn a_body_that_will_be_refused_is_not_waited_for() {
 }
 
 #[tokio::test]
+async fn a_client_that_sends_all_of_a_refused_body_gets_the_refusal_and_keeps_its_connection() {
+    let app = TestApp::shared().await;
+    let token = app.site().await.visitor().token.unwrap();
+    // More than the kernel's buffers hold.
+    let body = vec![b' '; 17 << 20];
+    let mut connection = TcpStream::connect(app.address()).await.unwrap();
+
+    let refused =
+        [("/graphql", "expired"), ("/graphql", &token), ("/collect", ""), ("/collections/a/import", &token)];
+    for (path, token) in refused {
+        let headers = format!("authorization: Bearer {token}\r\ncontent-type: application/json");
+        let head = format!("POST {path} HTTP/1.1\r\n{headers}\r\ncontent-length: {}\r\n\r\n", body.len());
+        connection.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
+    }
+    connection.write_all(b"GET /nothing HTTP/1.1\r\nconnection: close\r\n\r\n").await.unwrap();
+
+    let responses = Upload(connection).response().await;
+    let statuses: Vec<_> = responses.split("HTTP/1.1 ").skip(1).map(|response| &response[..3]).collect();
+    assert_eq!(statuses, ["401", "413", "413", "403", "404"]);
+}
+
+#[tokio::test]
 async fn a_body_is_bounded_in_bytes_however_it_is_sent_and_in_values_however_short_they_are() {
     let app = TestApp::start_with(&["--max-body-bytes", "5000", "--max-body-values", "100"]).await;
     let visitor = app.site().await.visitor();

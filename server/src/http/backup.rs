@@ -59,7 +59,7 @@ pub async fn restore(
     let mut upload = StreamReader::new(Box::pin(chunks.fuse()));
     // In a task of its own, since a driver future must not be dropped when the client hangs up.
     let restore = task::spawn(async move {
-        let outcome = match options {
+        match options {
             RestoreOptions { replace: false, cluster } => {
                 operations::restore(&app.store, id, cluster, &mut upload).await
             }
@@ -67,10 +67,7 @@ pub async fn restore(
                 operations::restore_in_place(&app.store, &id, &mut upload).await
             }
             _ => Err(error!(BadInput, "A site that is replaced stays on its cluster. Move it afterwards.")),
-        };
-        // A client that is still sending would otherwise see a broken connection, and not the refusal.
-        _ = tokio::io::copy(&mut upload, &mut tokio::io::sink()).await;
-        outcome
+        }
     });
     let site = restore.await.map_err(allot_store::Error::from)??;
     Ok(Json(json!({"id": site.id, "timeZone": site.time_zone})))

@@ -4,7 +4,6 @@ use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Durat
 
 use allot_store::admission::{Admission, Budget};
 use anyhow::{Context, Result};
-use axum::body::Body;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -14,6 +13,7 @@ use tokio_util::{io::InspectReader, sync::CancellationToken, task::TaskTracker};
 
 use super::App;
 use super::connection::{Connection, MAX_HEAD_BYTES};
+use super::lingering::Lingering;
 use super::routes::{Routes, Side};
 
 const BACKLOG: u32 = 4096;
@@ -42,12 +42,13 @@ impl Listener {
             connections: connections.clone(),
         };
 
-        let (routes, capacity) = (Arc::new(Routes::new(app, side)), app.settings.capacity.clone());
+        let routes = Arc::new(Routes::new(app, side));
+        let (idle, stall) = (app.settings.capacity.idle(), app.settings.capacity.stall());
         let (places, admission) = match side {
             Side::Site => (app.connections.clone(), app.store.admission.clone()),
             Side::Operator => (
                 Budget::new("connections", OPERATOR_CONNECTIONS, usize::MAX),
-                Admission::new(app.settings.store.admission.clone(), OPERATOR_MEMORY_BYTES, capacity.stall()),
+                Admission::new(app.settings.store.admission.clone(), OPERATOR_MEMORY_BYTES, stall),
             ),
         };
         let accepting = closing.clone().run_until_cancelled_owned(async move {
@@ -62,8 +63,8 @@ impl Listener {
                 let Some(connection) = connection else { continue };
                 let mut stream = TimeoutWriter::new(stream);
                 // A client that has stopped reading is cut off.
-                stream.set_timeout(Some(capacity.stall()));
-                tokio::spawn(serve_connection(stream, routes.clone(), connection.into(), capacity.idle()));
+                stream.set_timeout(Some(stall));
+                tokio::spawn(serve_connection(stream, routes.clone(), connection.into(), (idle, stall)));
                 // A flood of connections then waits in the kernel's queue, and not ahead of open connections' requests.
                 tokio::task::yield_now().await;
             }
@@ -109,10 +110,10 @@ async fn serve_connection(
     stream: TimeoutWriter<TcpStream>,
     routes: Arc<Routes>,
     connection: Arc<Connection>,
-    idle: Duration,
+    (idle, stall): (Duration, Duration),
 ) {
     let service = service_fn(|request: hyper::Request<_>| async {
-        let mut request = request.map(Body::new);
+        let mut request = request.map(|body| Lingering::around(body, stall));
         request.extensions_mut().insert(connection.clone());
         connection.set_in_request(true);
         let response = routes.answer(request).await;

@@ -11,6 +11,7 @@ mod dev;
 mod export;
 mod graphql;
 mod import;
+mod lingering;
 mod listener;
 mod operator;
 mod parameters;

@@ -17,7 +17,6 @@ use futures::{FutureExt, StreamExt, stream};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use self::upload::Upload;
 use super::{App, answer::Refusal, bearer::SiteCaller};
 use crate::files::import::{ImportOptions, Job, PROGRESS_TYPE, Report, Tracker};
 use crate::files::read::Source;
@@ -32,7 +31,6 @@ pub async fn import(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let mut upload = Upload::new(body, app.settings.capacity.stall());
     let Path(collection) = collection?;
     let Query(mut query) = query?;
     admit(&app, &caller, &account, &collection).await?;
@@ -47,7 +45,7 @@ pub async fn import(
 
     account.start_import().await?;
     let max_bytes = app.settings.capacity.max_import_bytes;
-    let (file, length) = upload.receive(max_bytes).await?;
+    let (file, length) = upload::receive(body, max_bytes, app.settings.capacity.stall()).await?;
     let tracker = Arc::new(Tracker::new(length));
     let source =
         Source { file, name, max_bytes, progress: tracker.bytes.clone(), account: Some(account.clone()) };
