@@ -48,6 +48,17 @@ async fn a_client_that_sends_all_of_a_refused_body_gets_the_refusal_and_keeps_it
 }
 
 #[tokio::test]
+async fn a_refusal_of_a_body_that_was_held_back_says_that_the_connection_ends() {
+    let mut connection = TcpStream::connect(TestApp::shared().await.address()).await.unwrap();
+
+    let head = "POST /graphql HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 100\r\n\r\n";
+    connection.write_all(head.as_bytes()).await.unwrap();
+
+    let response = Upload(connection).response().await;
+    assert!(response.starts_with("HTTP/1.1 401") && response.contains("connection: close"), "{response}");
+}
+
+#[tokio::test]
 async fn a_body_is_bounded_in_bytes_however_it_is_sent_and_in_values_however_short_they_are() {
     let app = TestApp::start_with(&["--max-body-bytes", "5000", "--max-body-values", "100"]).await;
     let visitor = app.site().await.visitor();

@@ -4,6 +4,7 @@
 //! proxy may lose the next request that it sends there, which can be anyone's.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -12,7 +13,10 @@ use axum::body::Body;
 use bytes::Bytes;
 use futures::StreamExt;
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
+use hyper::{Request, header::EXPECT};
 use tokio::time::timeout;
+
+use super::connection::Connection;
 
 /// A client that sends nothing for so long has stopped.
 const MAX_PAUSE: Duration = Duration::from_secs(5);
@@ -20,12 +24,15 @@ const MAX_PAUSE: Duration = Duration::from_secs(5);
 pub struct Lingering {
     /// `None` only while it is dropped.
     body: Option<Incoming>,
-    max_time: Duration,
+    /// The client waits for the `100 Continue` that the first read sends.
+    is_held_back: bool,
+    connection: Arc<Connection>,
 }
 
 impl Lingering {
-    pub fn around(body: Incoming, max_time: Duration) -> Body {
-        Body::new(Self { body: Some(body), max_time })
+    pub fn request(request: Request<Incoming>, connection: Arc<Connection>) -> Request<Body> {
+        let is_held_back = request.headers().contains_key(EXPECT);
+        request.map(|body| Body::new(Self { body: Some(body), is_held_back, connection }))
     }
 }
 
@@ -37,6 +44,7 @@ impl HttpBody for Lingering {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        self.is_held_back = false;
         self.body.as_mut().map_or(Poll::Ready(None), |body| Pin::new(body).poll_frame(context))
     }
 
@@ -47,8 +55,12 @@ impl HttpBody for Lingering {
 
 impl Drop for Lingering {
     fn drop(&mut self) {
-        if let Some(rest) = self.body.take().filter(|body| !body.is_end_stream()) {
-            task::spawn(timeout(self.max_time, discard(rest)));
+        let Some(rest) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
+        if self.is_held_back {
+            // The body may never come, and the next request would be taken for it.
+            self.connection.closing.cancel();
+        } else {
+            task::spawn(self.connection.closing.clone().run_until_cancelled_owned(discard(rest)));
         }
     }
 }

@@ -4,6 +4,7 @@ use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Durat
 
 use allot_store::admission::{Admission, Budget};
 use anyhow::{Context, Result};
+use axum::http::{HeaderValue, StatusCode, header::CONNECTION};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -42,13 +43,12 @@ impl Listener {
             connections: connections.clone(),
         };
 
-        let routes = Arc::new(Routes::new(app, side));
-        let (idle, stall) = (app.settings.capacity.idle(), app.settings.capacity.stall());
+        let (routes, capacity) = (Arc::new(Routes::new(app, side)), app.settings.capacity.clone());
         let (places, admission) = match side {
             Side::Site => (app.connections.clone(), app.store.admission.clone()),
             Side::Operator => (
                 Budget::new("connections", OPERATOR_CONNECTIONS, usize::MAX),
-                Admission::new(app.settings.store.admission.clone(), OPERATOR_MEMORY_BYTES, stall),
+                Admission::new(app.settings.store.admission.clone(), OPERATOR_MEMORY_BYTES, capacity.stall()),
             ),
         };
         let accepting = closing.clone().run_until_cancelled_owned(async move {
@@ -63,8 +63,8 @@ impl Listener {
                 let Some(connection) = connection else { continue };
                 let mut stream = TimeoutWriter::new(stream);
                 // A client that has stopped reading is cut off.
-                stream.set_timeout(Some(stall));
-                tokio::spawn(serve_connection(stream, routes.clone(), connection.into(), (idle, stall)));
+                stream.set_timeout(Some(capacity.stall()));
+                tokio::spawn(serve_connection(stream, routes.clone(), connection.into(), capacity.idle()));
                 // A flood of connections then waits in the kernel's queue, and not ahead of open connections' requests.
                 tokio::task::yield_now().await;
             }
@@ -110,14 +110,20 @@ async fn serve_connection(
     stream: TimeoutWriter<TcpStream>,
     routes: Arc<Routes>,
     connection: Arc<Connection>,
-    (idle, stall): (Duration, Duration),
+    idle: Duration,
 ) {
     let service = service_fn(|request: hyper::Request<_>| async {
-        let mut request = request.map(|body| Lingering::around(body, stall));
+        let mut request = Lingering::request(request, connection.clone());
         request.extensions_mut().insert(connection.clone());
         connection.set_in_request(true);
-        let response = routes.answer(request).await;
+        let mut response = routes.answer(request).await;
         connection.set_in_request(false);
+        if response.status() == StatusCode::REQUEST_TIMEOUT {
+            connection.closing.cancel();
+        }
+        if connection.closing.is_cancelled() {
+            response.headers_mut().entry(CONNECTION).or_insert(HeaderValue::from_static("close"));
+        }
         Ok::<_, Infallible>(response)
     });
     let charged = connection.clone();
