@@ -37,14 +37,16 @@ impl MemoryPlan {
         if months > whole / 2 {
             refuse!(
                 BadInput,
-                "--metric-cache-bytes may be half of --memory-bytes, which is {whole}. Raise that too."
+                "--metric-cache-bytes may be at most {}, half of --memory-bytes. Raise that too.",
+                whole / 2
             );
         }
         let reads = settings.read_cache_bytes.unwrap_or(whole / 24);
         if reads > whole / 4 {
             refuse!(
                 BadInput,
-                "--read-cache-bytes may be a quarter of --memory-bytes, which is {whole}. Raise that too."
+                "--read-cache-bytes may be at most {}, a quarter of --memory-bytes. Raise that too.",
+                whole / 4
             );
         }
         Ok(Self {

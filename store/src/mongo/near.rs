@@ -10,6 +10,7 @@ use std::time::Duration;
 use bson::{Document, Timestamp, doc};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use itertools::Itertools;
 use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern, SelectionCriteria, ServerAddress};
 use mongodb::raw_batch_cursor::{RawBatch, SessionRawBatchCursor};
 use mongodb::{Client, ClientSession, ServerInfo};
@@ -43,8 +44,11 @@ impl FromStr for Tag {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let pair = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
-        let (name, value) = pair.ok_or("give a tag's name and its value, as in region=eu")?;
+        let pair = text
+            .split('=')
+            .collect_tuple::<(_, _)>()
+            .filter(|(name, value)| !name.is_empty() && !value.is_empty());
+        let (name, value) = pair.ok_or("give one tag's name and its value, as in region=eu")?;
         Ok(Self { name: name.into(), value: value.into() })
     }
 }
@@ -139,7 +143,8 @@ impl Near {
                 }
                 _ => {
                     tried.clear();
-                    "no member with the tag of --near answers".into()
+                    format!("no member with the tag {}={} of --near answers", self.tag.name, self.tag.value)
+                        .into()
                 }
             };
             if !std::mem::replace(&mut has_warned, true) {
@@ -183,7 +188,8 @@ impl Near {
             Member { client: self.client.clone(), address: address.clone(), only_here, probed, time };
         let (barrier, mut session) = (member.database(&cluster.prefix), member.session().await?);
         let barrier = barrier.collection::<Document>("barrier");
-        barrier.find_one(doc! {}).max_time(PROBE_TIMEOUT).session(&mut session).await?;
+        // Longer than the probe waits, so that the log gives a plain cause.
+        barrier.find_one(doc! {}).max_time(PROBE_TIMEOUT + PROBE_PAUSE).session(&mut session).await?;
         Ok(member)
     }
 }
