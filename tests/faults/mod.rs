@@ -1,5 +1,6 @@
 //! Servers and MongoDB come and go, and nothing that was acknowledged is lost or applied twice.
 
+mod abandoned;
 mod cached_reads;
 #[cfg(target_os = "linux")]
 mod clocks;

@@ -8,7 +8,8 @@ use futures::TryStreamExt;
 use mongodb::{change_stream::event::ChangeStreamEvent, options::ReturnDocument};
 
 use super::{Catalog, format::FORMAT_VERSION, publish::Notice};
-use crate::{Error, Result, mongo::clock};
+use crate::mongo::{PROCESS, clock};
+use crate::{Error, Result};
 
 const HEARTBEAT: Duration = Duration::from_millis(400);
 
@@ -59,6 +60,7 @@ impl Catalog {
             let sent = Instant::now();
             let heartbeat = doc! {
                 "$set": {"sentMs": (sent - began).as_millis() as i64, "format": FORMAT_VERSION},
+                "$setOnInsert": {"process": PROCESS.as_str()},
                 "$currentDate": {"at": true},
             };
             let heartbeat = self.servers.find_one_and_update(doc! {"_id": identity}, heartbeat).upsert(true);

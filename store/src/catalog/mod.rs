@@ -1,5 +1,6 @@
 //! The catalog: which sites exist, where they lie and what they define; and how all servers agree on that.
 
+mod abandoned;
 mod bases;
 mod batched;
 mod directory;

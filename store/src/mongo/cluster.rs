@@ -7,8 +7,9 @@ use bson::{Timestamp, doc};
 use mongodb::Client;
 use mongodb::error::ErrorKind;
 use mongodb::event::EventHandler;
-use mongodb::options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern};
+use mongodb::options::{ClientOptions, DriverInfo, ReadConcern, ReadPreference, WriteConcern};
 
+use super::idle::PROCESS;
 use super::near::{Near, Tag};
 use super::{horizon::Horizon, physical::PhysicalCollection, primary::Primary, stopwatch::Stopwatch};
 use crate::{Error, Result, error, task};
@@ -50,6 +51,7 @@ impl Cluster {
         options.read_concern = Some(ReadConcern::majority());
         options.selection_criteria = Some(ReadPreference::Primary.into());
         options.app_name.get_or_insert_with(|| "allot".into());
+        options.driver_info = Some(DriverInfo::builder().name(PROCESS.as_str()).build());
         options.max_pool_size.get_or_insert(100);
         options.server_selection_timeout.get_or_insert(ELECTION_WAIT);
         let (primary, stopwatch) = (Arc::new(Primary::new()), Arc::<Stopwatch>::default());

@@ -2,7 +2,6 @@
 //!
 //! This layer knows a site only by its key and its [`Placement`].
 
-mod abandoned;
 mod batcher;
 mod cache;
 pub mod clock;
@@ -11,6 +10,7 @@ mod clusters;
 mod errors;
 mod gets;
 mod horizon;
+mod idle;
 pub(crate) mod indexes;
 mod inserts;
 mod kinds;
@@ -37,6 +37,7 @@ pub(crate) use self::clusters::Clusters;
 pub(crate) use self::errors::{refused_inserts, refused_write};
 pub(crate) use self::gets::Gets;
 pub(crate) use self::horizon::Horizon;
+pub(crate) use self::idle::{IdleTransaction, PROCESS};
 pub(crate) use self::indexes::Unique;
 pub(crate) use self::inserts::{Inserts, Outcome, insert_items};
 pub(crate) use self::kinds::{DataKind, ids_under};

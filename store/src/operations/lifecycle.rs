@@ -56,7 +56,9 @@ pub async fn start(store: &Arc<Store>, metrics: &Metrics) -> Result<()> {
                 near.keep_probing(&probed).await;
             }
         });
-        in_background(store, |_| async move { abandoned.end_abandoned_transactions().await });
+        in_background(store, |store| async move {
+            store.catalog.keep_ending_abandoned_transactions(&abandoned).await
+        });
         in_background(store, |_| async move {
             while !cluster.is_up() {
                 tokio::time::sleep(Duration::from_secs(1)).await;
