@@ -8,8 +8,8 @@ use serde_json::json;
 use super::load::DEFINITIONS;
 use crate::app::{Site, TestApp, eventually};
 
-/// Less than the 10 s after which any idle transaction is ended.
-const TIME_LIMIT: [&str; 2] = ["--max-request-ms", "8000"];
+/// Room for a busy machine, but less than the 10 s after which any idle transaction is ended.
+pub const TIME_LIMIT: [&str; 2] = ["--max-request-ms", "8000"];
 const INCREMENT: &str = r#"mutation { counters_update(id: "all", increment: {n: 1}) { n } }"#;
 const ENDING: &str = "ending the transactions of a server that has gone";
 
@@ -22,12 +22,13 @@ async fn site_without_commits(app: &TestApp) -> Site {
     site
 }
 
+/// It also returns once the app has ended one, which can then no longer be seen.
 async fn until_a_transaction_has_idled(app: &TestApp, time: Duration) {
     let admin = app.mongo().await.database("admin");
     let idle = doc! {"transaction.timeInactiveMicros": {"$gt": time.as_micros() as i64}};
     let pipeline = [doc! {"$currentOp": {}}, doc! {"$match": idle}];
     let is_found = async || admin.aggregate(pipeline.clone()).await.unwrap().advance().await.unwrap();
-    eventually("a transaction is idle", is_found).await;
+    eventually("a transaction is idle", async || is_found().await || !app.logged(ENDING).is_empty()).await;
 }
 
 #[tokio::test]
@@ -55,6 +56,7 @@ async fn an_item_that_a_killed_server_was_changing_is_free_within_a_requests_tim
 #[tokio::test]
 async fn a_living_server_keeps_a_transaction_that_idles_for_longer_than_a_lease() {
     let (app, _mongod) = TestApp::alone(&["--max-request-ms", "30000"]).await;
+    let peer = app.another().await;
     let admin = site_without_commits(&app).await.admin();
     let mend = async {
         until_a_transaction_has_idled(&app, Duration::from_secs(4)).await;
@@ -64,5 +66,5 @@ async fn a_living_server_keeps_a_transaction_that_idles_for_longer_than_a_lease(
     let (answer, ()) = tokio::join!(admin.query(INCREMENT), mend);
 
     assert_eq!(answer.data()["counters_update"]["n"], 1);
-    assert!(app.logged(ENDING).is_empty());
+    assert!(app.logged(ENDING).is_empty() && peer.logged(ENDING).is_empty());
 }

@@ -109,7 +109,7 @@ async fn a_rolling_restart_fails_no_write() {
 
 #[tokio::test]
 async fn a_killed_server_loses_no_write_that_it_acknowledged() {
-    let first = TestApp::start_with(&FOLD_OFTEN).await;
+    let first = TestApp::start_with(&[FOLD_OFTEN, abandoned::TIME_LIMIT].concat()).await;
     let site = first.site_with(DEFINITIONS).await;
     let survivor = site.on(&first.another().await);
     let load = Load::start(&[site, survivor.clone()]).await;

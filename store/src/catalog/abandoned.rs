@@ -5,13 +5,13 @@ use std::time::Duration;
 use bson::{Document, doc};
 use futures::TryStreamExt;
 
-use super::{Catalog, LEASE};
+use super::{Catalog, Epoch, LEASE};
 use crate::Result;
 use crate::mongo::{Cluster, IdleTransaction};
 
 /// With [`LEASE`], it must stay well within a request's time limit, so that a write outlasts a dead server's hold.
 const PERIOD: Duration = Duration::from_secs(1);
-/// A transaction that has been idle this long is ended whoever began it.
+/// A transaction that has been idle this long in all is ended whoever began it.
 const MAX_IDLE: Duration = Duration::from_secs(10);
 
 impl Catalog {
@@ -19,12 +19,9 @@ impl Catalog {
     pub(crate) async fn keep_ending_abandoned_transactions(&self, cluster: &Cluster) {
         let mut last_epoch = None;
         loop {
-            // Servers that were cut off together with this one get a period to come back.
-            let epoch = self.lease.held();
-            let is_steady = epoch.is_some() && epoch == last_epoch;
-            last_epoch = epoch;
+            let earlier = std::mem::replace(&mut last_epoch, self.lease.held());
             if cluster.is_up()
-                && let Err(error) = self.end_abandoned_transactions(cluster, is_steady).await
+                && let Err(error) = self.end_abandoned_transactions(cluster, earlier).await
             {
                 tracing::warn!(%error, "could not look for abandoned transactions");
             }
@@ -32,9 +29,18 @@ impl Catalog {
         }
     }
 
-    async fn end_abandoned_transactions(&self, cluster: &Cluster, is_steady: bool) -> Result<()> {
+    /// It takes others for gone only if this server's own lease has had no gap since the `earlier` round. Servers that
+    /// were cut off together with it thus get time to come back.
+    async fn end_abandoned_transactions(&self, cluster: &Cluster, earlier: Option<Epoch>) -> Result<()> {
         let mut idle = cluster.idle_transactions(LEASE).await?;
-        let gone = if is_steady && !idle.is_empty() { self.gone().await? } else { Vec::new() };
+        let is_steady = || earlier.is_some() && self.lease.held() == earlier;
+        let mut gone = Vec::new();
+        if !idle.is_empty() && is_steady() {
+            gone = self.gone().await?;
+            if !is_steady() {
+                return Ok(());
+            }
+        }
         let is_of_gone = |idle: &IdleTransaction| gone.iter().any(|process| idle.is_of(process));
         idle.retain(|idle| idle.idle_for() > MAX_IDLE || is_of_gone(idle));
         if !idle.is_empty() {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::cluster::Cluster;
 use crate::Result;
 
-/// This process's name. Its connections give it to MongoDB, which appends it to the driver's.
+/// This process's name. MongoDB knows its connections by it, at the end of the driver's name.
 pub(crate) static PROCESS: LazyLock<String> = LazyLock::new(|| format!("allot-{}", ObjectId::new()));
 
 #[derive(Deserialize)]
@@ -22,6 +22,7 @@ pub(crate) struct IdleTransaction {
 }
 
 impl IdleTransaction {
+    /// The sum of its pauses between commands.
     pub fn idle_for(&self) -> Duration {
         Duration::from_micros(self.micros)
     }
